@@ -1,0 +1,3 @@
+"""Compositional generalisation with Scallop programs and PyTorch."""
+
+__all__: list[str] = []

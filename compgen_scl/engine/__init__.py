@@ -1,0 +1,1 @@
+"""Scallop on tensors."""

@@ -1,0 +1,1 @@
+"""The one training loop, its metrics and its run folders. Private."""

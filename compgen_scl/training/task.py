@@ -16,7 +16,7 @@ Example = TypeVar("Example")
 class Dataset(Generic[Example]):
     name: str
     splits: Mapping[str, Sequence[Example]]
-    """`train` is learned from; every other split is scored."""
+    """`train` is learned from and all are scored. Those with the word `dev` in their name are sampled each epoch."""
     published: Mapping[str, float] = field(default_factory=dict)
     """The paper's accuracy by split, where the data is the paper's."""
 
@@ -72,6 +72,8 @@ class Task(ABC, Generic[Example]):
         """JSON values that `restore` needs beside the settings and weights, such as a vocabulary."""
         return {}
 
-    def illustrate(self, dataset: Dataset[Example], predictions: Mapping[str, Sequence[Prediction]]) -> dict[str, bytes]:
+    def illustrate(
+        self, dataset: Dataset[Example], predictions: Mapping[str, Sequence[Prediction]]
+    ) -> dict[str, bytes]:
         """Further files for the run folder, by name."""
         return {}

@@ -1,0 +1,61 @@
+"""What every command shares: its parser, its output and its exit status."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from argparse import ArgumentParser
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from compgen_scl.errors import InputError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+class Command(Protocol):
+    def __call__(self, argv: Sequence[str] | None = None) -> int: ...
+
+
+def command(body: Callable[[Sequence[str]], None]) -> Command:
+    """Make a function of the command line's words into a `main` that returns an exit status."""
+
+    def main(argv: Sequence[str] | None = None) -> int:
+        try:
+            body(sys.argv[1:] if argv is None else argv)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # Python flushes again at exit, and would complain then.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return BROKEN_PIPE
+        except (InputError, OSError) as error:
+            tell(f"error: {error}")
+            return BAD_INPUT
+        except KeyboardInterrupt as interrupt:
+            tell(f"interrupted: {interrupt}" if interrupt.args else "interrupted")
+            return INTERRUPTED
+        return 0
+
+    return main
+
+
+def new_parser(name: str, description: str | None) -> ArgumentParser:
+    # An abbreviation that works today would break when a later flag shares its prefix.
+    return ArgumentParser(prog=f"compgen-scl {name}", description=description, allow_abbrev=False)
+
+
+def printable(text: str) -> str:
+    """Escape the control characters in a user's text, so that a terminal shows them and does not obey them."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def tell(message: str) -> None:
+    """Write to standard error, which leaves standard output to the result."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))

@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data and conformance cases, which is not part of the repository."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the public data and conformance cases in ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def paper_data(shared, monkeypatch):
+    """Make `--data paper` read local files."""
+    raw = shared / "data" / "raw"
+    monkeypatch.setenv("COMPGEN_SCL_DATA", str(raw))
+    return raw

@@ -16,6 +16,7 @@ _COMMANDS = {
     "train": "train a task from its answers, and save the run",
     "evaluate": "score a saved run",
     "run": "run a Scallop program and print its relations",
+    "export": "write the generated pictures as PNG files with their boxes and labels",
 }
 
 

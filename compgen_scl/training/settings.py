@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -94,9 +95,15 @@ class Settings:
 
     @property
     def reasoning(self) -> Reasoning:
-        from compgen_scl.reasoning.reasoner import Reasoning
+        from compgen_scl.training.timing import TimedReasoning
 
-        return Reasoning(self.engine, self.provenance, self.k)
+        return TimedReasoning(self.engine, self.provenance, self.k)
+
+    def portable(self) -> Self:
+        """Give the same settings in a form that holds in any working directory."""
+        if self.data and self.data not in self.DATASETS and Path(self.data).exists():
+            return replace(self, data=str(Path(self.data).absolute()))
+        return self
 
     @classmethod
     def options(cls) -> Iterator[Option]:

@@ -18,7 +18,7 @@ class Dataset(Generic[Example]):
     splits: Mapping[str, Sequence[Example]]
     """`train` is learned from and all are scored. Those with the word `dev` in their name are sampled each epoch."""
     published: Mapping[str, float] = field(default_factory=dict)
-    """The paper's accuracy by split, where the data is the paper's."""
+    """The paper's accuracy by split, as a fraction, where the data is the paper's."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ class Task(ABC, Generic[Example]):
 
     model: nn.Module
     """Every weight that a run saves. The loop moves it to the device and sets its mode."""
+    prediction_batch_size: int = 128
 
     @abstractmethod
     def stages(self, train: Sequence[Example]) -> Sequence[Stage[Any]]: ...

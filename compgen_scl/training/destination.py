@@ -1,0 +1,89 @@
+"""Choosing the folder that a run writes to, so that it destroys nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from compgen_scl.errors import InputError
+from compgen_scl.training.run_folder import RunFolder
+
+
+@contextmanager
+def claim(out: Path | None, default: Path, overwrite: bool) -> Iterator[tuple[RunFolder, Path]]:
+    """Give the folder to write to, and the path at which the run will be once the block ends without an error.
+
+    The two differ when there is something to lose: the new run then grows in a sub-folder until it is finished.
+    """
+    with ExitStack() as cleanup:
+        if out is not None and out.is_dir():
+            path = out
+        else:
+            path = _create(out, default)
+            cleanup.callback(_remove_if_empty, path)
+        cleanup.enter_context(_locked(path))
+
+        folder = RunFolder(path)
+        contents = _contents_to_keep(folder)
+        if contents is None:
+            yield folder, path
+            return
+        if not overwrite:
+            raise InputError(f"{path} already holds {contents}; choose another --out, or pass --overwrite")
+        replacement = _create_numbered(path / "unfinished")
+        cleanup.callback(_remove_if_empty, replacement)
+        yield RunFolder(replacement), path
+        folder.replace_with(RunFolder(replacement))
+
+
+def _contents_to_keep(folder: RunFolder) -> str | None:
+    if folder.holds_run():
+        return "a finished run" if folder.is_finished() else None
+    return "other files" if any(not entry.name.startswith(".") for entry in folder.path.iterdir()) else None
+
+
+def _create(out: Path | None, default: Path) -> Path:
+    try:
+        if out is None:
+            return _create_numbered(default)
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {out or default} ({error.strerror}); choose another --out") from None
+    return out
+
+
+def _create_numbered(first: Path) -> Path:
+    first.parent.mkdir(parents=True, exist_ok=True)
+    path, numbers = first, count(2)
+    while True:
+        with suppress(FileExistsError):
+            path.mkdir()
+            return path
+        path = first.with_name(f"{first.name}-{next(numbers)}")
+
+
+def _remove_if_empty(path: Path) -> None:
+    with suppress(OSError):
+        path.rmdir()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    file = folder / ".compgen-scl.lock"
+    lock = FileLock(file, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another run is being trained in {folder}; choose another --out") from None
+    except OSError as error:
+        raise InputError(f"cannot write in {folder} ({error.strerror}); choose another --out") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            file.unlink()
+        lock.release()

@@ -1,0 +1,53 @@
+"""Loading a saved run, and scoring a task on every split of its data."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+from compgen_scl._command import tell
+from compgen_scl.errors import InputError
+from compgen_scl.training.catalogue import task_module
+from compgen_scl.training.devices import check_device
+from compgen_scl.training.display import progress_bar
+from compgen_scl.training.run_folder import FORMAT, SETTINGS, WEIGHTS, RunFolder
+from compgen_scl.training.scoring import predict, score
+from compgen_scl.training.seeding import seeded
+from compgen_scl.training.settings import Settings
+from compgen_scl.training.task import Dataset, Prediction, Task
+
+
+def evaluate(folder: RunFolder, name: str, settings: Settings) -> dict[str, Any]:
+    """Score a run under the task and settings that `RunFolder.read_settings` gave."""
+    with seeded(settings.seed):
+        task = load(folder, name, settings)
+        metrics, _ = measure(name, task, task_module(name).load_data(settings))
+    return metrics | {"run": str(folder.path), "finished": folder.is_finished()}
+
+
+def load(folder: RunFolder, name: str, settings: Settings) -> Task[Any]:
+    check_device(settings.device)
+    checkpoint = folder.read_checkpoint(name)
+    task = task_module(name).restore(settings, checkpoint.state)
+    try:
+        task.model.load_state_dict(checkpoint.weights)
+    except RuntimeError:
+        raise InputError(
+            f"{folder.path / WEIGHTS} does not fit the networks that {SETTINGS} describes; "
+            "use the two files of one run, unedited"
+        ) from None
+    if not folder.is_finished():
+        tell(f"warning: {folder.path} is unfinished; its weights are from {checkpoint.position}")
+    task.model.to(settings.device).eval()
+    return task
+
+
+def measure(name: str, task: Task[Any], dataset: Dataset[Any]) -> tuple[dict[str, Any], dict[str, list[Prediction]]]:
+    """Give the metrics that `train` and `evaluate` share, and the predictions behind them."""
+    examples = sum(map(len, dataset.splits.values()))
+    if not examples:
+        raise InputError(f"{dataset.name} has no examples to score; choose other --data")
+    tell(f"Scoring {examples} examples")
+    with progress_bar("scoring", examples) as advance:
+        predictions = predict(task, dataset.splits, advance)
+    return {"format": FORMAT, "task": name, **asdict(score(dataset, predictions))}, predictions

@@ -1,0 +1,85 @@
+"""The one training loop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from compgen_scl.errors import InputError
+from compgen_scl.training.task import Stage
+from compgen_scl.training.timing import Stopwatch, time_reasoning
+
+
+@dataclass(frozen=True)
+class Epoch:
+    stage: str
+    number: int
+    loss: float
+    """The mean over the examples of the steps that were not skipped."""
+    examples: int
+    unexplained: int
+    steps: int
+    skipped_steps: int
+    """Those whose loss or gradient was not finite."""
+    seconds: float
+    reasoning_seconds: float
+
+
+def fit(stage: Stage[Any], seed: int, advance: Callable[[int], None] = lambda examples: None) -> Iterator[Epoch]:
+    """Train a stage's network, and pause after each epoch. `advance` hears how many examples each step took."""
+    parameters = [parameter for parameter in stage.network.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.Adam(parameters, fused=all(p.device.type in ("cpu", "cuda") for p in parameters))
+    shuffler = torch.Generator().manual_seed(seed)
+    steps = math.ceil(len(stage.examples) / stage.batch_size)
+
+    for epoch in range(stage.epochs):
+        stage.network.train()
+        loss_sum, counted, unexplained, skipped, updates = 0.0, 0, 0, 0, 0
+        # Batches are as even as can be: a last batch of one would get a whole step, and break batch normalisation.
+        batches = torch.randperm(len(stage.examples), generator=shuffler).tensor_split(steps)
+        with Stopwatch() as stopwatch, time_reasoning() as reasoning:
+            for step, indices in enumerate(batches):
+                optimiser.param_groups[0]["lr"] = stage.learning_rate * (1 - (epoch + step / steps) / stage.epochs)
+                optimiser.zero_grad()
+                loss = stage.loss([stage.examples[index] for index in indices.tolist()])
+                if loss.value.requires_grad:
+                    loss.value.backward()
+                if _is_finite(loss.value, parameters):
+                    optimiser.step()
+                    loss_sum += loss.value.item() * len(indices)
+                    counted += len(indices)
+                    updates += loss.value.requires_grad
+                else:
+                    skipped += 1
+                unexplained += loss.unexplained
+                advance(len(indices))
+
+        if not counted:
+            raise InputError(
+                f"training diverged: no step of epoch {epoch + 1} had a finite loss and gradient; "
+                "try a lower --learning-rate or another --provenance"
+            )
+        if not updates and unexplained < len(stage.examples):
+            raise InputError("the loss has no gradient; choose a differentiable --provenance, such as difftopkproofs")
+        yield Epoch(
+            stage=stage.name,
+            number=epoch + 1,
+            loss=loss_sum / counted,
+            examples=len(stage.examples),
+            unexplained=unexplained,
+            steps=steps,
+            skipped_steps=skipped,
+            seconds=stopwatch.seconds,
+            reasoning_seconds=reasoning.seconds,
+        )
+
+
+def _is_finite(loss: Tensor, parameters: Sequence[Tensor]) -> bool:
+    """`loss` is a scalar. A sum is finite only if all its terms are, and is quicker than a test of each."""
+    sums = [parameter.grad.sum() for parameter in parameters if parameter.grad is not None]
+    return math.isfinite(loss.item()) and (not sums or bool(torch.stack(sums).isfinite().all()))

@@ -1,0 +1,71 @@
+"""From a task's predictions to its metrics."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from compgen_scl.training.task import Dataset, Example, Prediction, Task
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each mapping is by split. A split with no examples has no score."""
+
+    data: str
+    accuracy: dict[str, float]
+    examples: dict[str, int]
+    unanswered: dict[str, int]
+    concept_accuracy: dict[str, dict[str, float]]
+    published: dict[str, float]
+
+
+def predict(
+    task: Task[Example],
+    splits: Mapping[str, Sequence[Example]],
+    advance: Callable[[int], None] = lambda examples: None,
+) -> dict[str, list[Prediction]]:
+    task.model.eval()
+    predictions: dict[str, list[Prediction]] = {}
+    with torch.no_grad():
+        for split, examples in splits.items():
+            for start in range(0, len(examples), task.prediction_batch_size):
+                batch = examples[start : start + task.prediction_batch_size]
+                answers = task.predict(batch)
+                if len(answers) != len(batch):
+                    raise RuntimeError(
+                        f"{type(task).__name__} made {len(answers)} predictions for {len(batch)} examples"
+                    )
+                predictions.setdefault(split, []).extend(answers)
+                advance(len(batch))
+    return predictions
+
+
+def accuracy(predictions: Mapping[str, Sequence[Prediction]]) -> dict[str, float]:
+    return {split: sum(bool(p.correct) for p in made) / len(made) for split, made in predictions.items()}
+
+
+def score(dataset: Dataset[Any], predictions: Mapping[str, Sequence[Prediction]]) -> Scores:
+    concepts = {split: _concept_accuracy(made) for split, made in predictions.items()}
+    return Scores(
+        data=dataset.name,
+        accuracy=accuracy(predictions),
+        examples={split: len(made) for split, made in predictions.items()},
+        unanswered={split: sum(p.predicted is None for p in made) for split, made in predictions.items()},
+        concept_accuracy={split: known for split, known in concepts.items() if known},
+        published={split: figure for split, figure in dataset.published.items() if split in predictions},
+    )
+
+
+def _concept_accuracy(predictions: Sequence[Prediction]) -> dict[str, float]:
+    right: Counter[str] = Counter()
+    judged: Counter[str] = Counter()
+    for prediction in predictions:
+        for concept, (hits, total) in prediction.concepts.items():
+            right[concept] += hits
+            judged[concept] += total
+    return {concept: right[concept] / total for concept, total in judged.items() if total}

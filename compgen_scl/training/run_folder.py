@@ -73,7 +73,7 @@ class RunFolder:
             settings = settings_class(task).from_saved(values)
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
-        if ":" in settings.provenance and "provenance" not in overrides:
+        if not settings.provenance.isidentifier() and "provenance" not in overrides:
             raise InputError(
                 f"{file} names code to import as its provenance, and a run folder may come from anyone; "
                 f"if you trust that code, pass --provenance {shlex.quote(settings.provenance)}"

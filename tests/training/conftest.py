@@ -1,0 +1,47 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from compgen_scl.__main__ import main
+from compgen_scl.training.catalogue import TASKS
+
+
+@pytest.fixture(autouse=True)
+def toy_tasks(monkeypatch, tmp_path):
+    for name in list(TASKS):
+        monkeypatch.delitem(TASKS, name)
+    monkeypatch.setitem(TASKS, "toy", ("tests.training.toy:ToySettings", "tests.training.toy"))
+    monkeypatch.setitem(TASKS, "other", ("tests.training.toy:OtherSettings", "tests.training.toy"))
+    monkeypatch.chdir(tmp_path)
+
+
+class Commands:
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def __call__(self, line, status=0):
+        """Run a command line, check its exit status, and give what it wrote."""
+        actual = main(line.split())
+        output = self.capsys.readouterr()
+        assert actual == status, output.err
+        return output
+
+    def json(self, line):
+        return json.loads(self(f"{line} --json").out)
+
+    def refusal(self, line):
+        output = self(line, status=2)
+        assert output.out == ""
+        return output.err
+
+
+@pytest.fixture
+def cli(capsys):
+    return Commands(capsys)
+
+
+@pytest.fixture
+def run(cli):
+    cli("train --task toy --out run")
+    return Path("run")

@@ -1,0 +1,234 @@
+import json
+import signal
+from itertools import count
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from PIL import Image
+
+from compgen_scl.training.history import History
+from compgen_scl.training.run_folder import RunFolder
+from tests.training import toy
+
+STEPS_IN_AN_EPOCH = 4
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in Path(folder).iterdir() if file.is_file()}
+
+
+def read(file):
+    return json.loads(Path(file).read_text())
+
+
+def press_ctrl_c(monkeypatch, owner, method, call):
+    original, calls = getattr(owner, method), count(1)
+
+    def interrupted(*arguments):
+        if next(calls) == call:
+            signal.raise_signal(signal.SIGINT)
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, method, interrupted)
+
+
+@pytest.fixture(autouse=True)
+def quick_plots(request, monkeypatch):
+    if "plot" not in request.node.name:
+        monkeypatch.setattr(History, "plot", lambda history: b"")
+
+
+def test_a_run_learns_and_an_unanswered_example_counts_as_wrong(run):
+    metrics = read(run / "metrics.json")
+    assert metrics["accuracy"] == {"train": 1.0, "dev": 1.0, "similar": 0.75}
+    assert metrics["unanswered"] == {"train": 0, "dev": 0, "similar": 1}
+    assert metrics["concept_accuracy"]["similar"] == {"positive": 1.0}
+
+
+def test_the_folder_holds_every_part_with_its_format(run):
+    documents = {"settings.json", "curve.json", "timings.json", "metrics.json"}
+    assert set(contents(run)) == documents | {"weights.safetensors", "predictions.jsonl", "curve.png", "sheet-0.txt"}
+    assert {read(run / name)["format"] for name in documents} == {1}
+    rows = [json.loads(line) for line in (run / "predictions.jsonl").read_text().splitlines()]
+    assert len(rows) == 38
+    assert rows[-1].pop("probability") > 0.5
+    assert rows[-1] == {
+        "format": 1,
+        "split": "similar",
+        "id": "15",
+        "expected": True,
+        "predicted": True,
+        "correct": True,
+        "details": {"size": 15},
+    }
+
+
+def test_the_curve_and_its_plot_follow_the_loss_and_only_the_dev_splits(run):
+    epochs = read(run / "curve.json")["epochs"]
+    assert [epoch["epoch"] for epoch in epochs] == [1, 2, 3]
+    assert epochs[-1]["loss"] < epochs[0]["loss"]
+    assert epochs[-1]["accuracy"] == {"dev": 1.0}
+    with Image.open(run / "curve.png") as image:
+        assert image.width > 2 * image.height
+
+
+def test_the_table_names_the_data_and_shows_the_papers_figures_and_the_concepts(cli):
+    output = cli("train --task toy")
+    assert "Data: small numbers" in output.out
+    assert ["similar", "4", "75.0%", "86.6%", "1", "100.0%"] in [line.split() for line in output.out.splitlines()]
+    assert "epoch 3/3" in output.err
+
+
+def test_odd_split_names_stay_text_in_the_table_and_the_plot(cli):
+    Path("d.json").write_text(json.dumps({"train": [1, -1], "[/b]:cat:\x1b[2J": [1], r"dev $\oops$": [1]}))
+    output = cli("train --task toy --data d.json")
+    assert r"[/b]:cat:\x1b[2J" in output.out
+    assert "\x1b" not in output.out + output.err
+
+
+def test_json_is_all_that_reaches_standard_output(cli):
+    result = cli.json("train --task toy --out run")
+    assert result["accuracy"] == read("run/metrics.json")["accuracy"]
+    assert result["run"] == "run"
+    assert 0 < result["timings"]["training_seconds"] < result["timings"]["total_seconds"]
+
+
+def test_the_same_seed_gives_the_same_bytes_and_another_does_not(cli, run):
+    cli("train --task toy --out again")
+    cli("train --task toy --out other --seed 1")
+    assert contents("again") | {"timings.json": None} == contents(run) | {"timings.json": None}
+    assert contents("other")["weights.safetensors"] != contents(run)["weights.safetensors"]
+
+
+def test_unexplained_examples_are_counted_and_reported(cli):
+    Path("d.json").write_text(json.dumps({"train": [1, 0, -1, 0, 2]}))
+    assert "cannot explain: 2 of 5" in cli("train --task toy --data d.json --out run").out
+    assert read("run/metrics.json")["training"]["sign"]["unexplained"] == 2
+
+
+def test_without_out_each_run_gets_a_new_folder(cli):
+    assert [cli.json("train --task toy")["run"] for _ in range(2)] == ["runs/toy", "runs/toy-2"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--epochs 0", "--epochs must be at least 1, not 0"),
+        ("--k -1", "--k must be at least 1"),
+        ("--seed 99999999999999999999999", "--seed must be at most"),
+        ("--learning-rate nan", "--learning-rate must be a finite number"),
+        ("--engine prolog", "--engine must be one of embedded, scallopy"),
+        ("--shape round", "--shape belongs to --task other"),
+        ("--no-mirror", "--no-mirror belongs to --task other"),
+        ("--device abacus", "cannot use the device 'abacus'"),
+        ("--device cuda:99", "cannot use the device 'cuda:99'"),
+        ("--device meta", "cannot use the device 'meta'"),
+        ("--out file", "cannot make the folder file"),
+        ("--out file/run", "cannot make the folder file/run"),
+    ],
+)
+def test_bad_flags_are_refused_before_any_work(cli, flags, message):
+    Path("file").write_text("mine")
+    error = cli.refusal(f"train --task toy --json {flags}")
+    assert message in error
+    assert "chatter" not in error
+    assert [path.name for path in Path().iterdir()] == ["file"]
+
+
+def test_data_without_a_train_split_is_refused_and_leaves_no_folder(cli):
+    Path("d.json").write_text(json.dumps({"test": [1]}))
+    assert "split called train (its splits: test)" in cli.refusal("train --task toy --data d.json --out run")
+    assert not Path("run").exists()
+
+
+def test_a_finished_run_is_not_overwritten_unasked(cli, run):
+    before = contents(run)
+    assert "already holds a finished run" in cli.refusal("train --task toy --out run --seed 1")
+    assert contents(run) == before
+
+
+def test_an_unrelated_folder_is_not_written_to_unasked(cli):
+    Path("mine").mkdir()
+    Path("mine/settings.json").write_text('{"format": 1}')
+    assert "already holds other files" in cli.refusal("train --task toy --out mine")
+    assert contents("mine") == {"settings.json": b'{"format": 1}'}
+
+
+def test_an_empty_folder_is_used(cli):
+    Path("empty").mkdir()
+    cli("train --task toy --out empty")
+    assert Path("empty/metrics.json").exists()
+
+
+def test_overwrite_replaces_the_run_and_keeps_other_files(cli, run):
+    (run / "notes.txt").write_text("mine")
+    expected = set(contents(run)) - {"sheet-0.txt"} | {"sheet-1.txt"}
+    cli("train --task toy --out run --seed 1 --overwrite")
+    assert {path.name for path in run.iterdir()} == expected
+    assert read(run / "settings.json")["settings"]["seed"] == 1
+
+
+def test_overwrite_removes_nothing_outside_the_folder(cli, run):
+    Path("mine").write_text("mine")
+    (run / "metrics.json").write_text(json.dumps({"format": 1, "illustrations": ["../mine"]}))
+    cli("train --task toy --out run --overwrite")
+    assert Path("mine").read_text() == "mine"
+
+
+def test_an_overwrite_that_fails_loses_nothing(cli, run):
+    before = contents(run)
+    assert "absent.json" in cli.refusal("train --task toy --out run --overwrite --data absent.json")
+    assert contents(run) == before
+    assert not (run / "unfinished").exists()
+
+
+def test_an_interrupted_overwrite_keeps_both_runs(cli, run, monkeypatch):
+    before = contents(run)
+    press_ctrl_c(monkeypatch, toy.ToyTask, "loss", STEPS_IN_AN_EPOCH + 1)
+    assert "run/unfinished keeps epoch 1/3" in cli("train --task toy --out run --overwrite --seed 1", status=130).err
+    assert contents(run) == before
+    assert cli.json("evaluate run/unfinished")["finished"] is False
+
+
+def test_ctrl_c_keeps_the_last_finished_epoch_and_the_run_can_be_repeated(cli, monkeypatch):
+    press_ctrl_c(monkeypatch, toy.ToyTask, "loss", 2 * STEPS_IN_AN_EPOCH + 2)
+    assert "run keeps epoch 2/3" in cli("train --task toy --out run", status=130).err
+    assert set(contents("run")) == {"settings.json", "weights.safetensors", "curve.json"}
+    output = cli("evaluate run --json")
+    assert json.loads(output.out)["accuracy"]["dev"] == 1.0
+    assert "unfinished; its weights are from epoch 2/3" in output.err
+    cli("train --task toy --out run")
+    assert Path("run/metrics.json").exists()
+
+
+def test_ctrl_c_in_the_first_epoch_leaves_nothing(cli, monkeypatch):
+    press_ctrl_c(monkeypatch, toy.ToyTask, "loss", 2)
+    assert "nothing was saved" in cli("train --task toy --out run", status=130).err
+    assert not Path("run").exists()
+
+
+def test_ctrl_c_waits_for_a_save_in_progress(cli, monkeypatch):
+    press_ctrl_c(monkeypatch, RunFolder, "write_checkpoint", 2)
+    assert "run keeps epoch 2/3" in cli("train --task toy --out run", status=130).err
+    assert len(read("run/curve.json")["epochs"]) == 2
+
+
+def test_a_full_disk_leaves_the_last_whole_checkpoint(cli, monkeypatch):
+    writes = count(1)
+
+    def sync(descriptor):
+        if next(writes) > 3:
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", sync)
+    error = cli.refusal("train --task toy --out run")
+    assert "No space left on device: 'run/weights.safetensors'" in error
+    assert set(contents("run")) == {"settings.json", "weights.safetensors", "curve.json"}
+    assert "epoch 1/3" in cli("evaluate run").err
+
+
+def test_two_runs_cannot_share_a_folder(cli):
+    Path("run").mkdir()
+    with FileLock("run/.compgen-scl.lock"):
+        assert "another run is being trained" in cli.refusal("train --task toy --out run --overwrite")

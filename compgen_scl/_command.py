@@ -7,6 +7,7 @@ import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
+from io import TextIOWrapper
 from typing import Any, Protocol
 
 from compgen_scl.errors import InputError
@@ -24,6 +25,8 @@ def command(body: Callable[[Sequence[str]], None]) -> Command:
     """Make a function of the command line's words into a `main` that returns an exit status."""
 
     def main(argv: Sequence[str] | None = None) -> int:
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             body(sys.argv[1:] if argv is None else argv)
             sys.stdout.flush()

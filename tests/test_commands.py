@@ -1,11 +1,13 @@
 import subprocess
 import sys
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 import pytest
 
 from compgen_scl import __version__
 from compgen_scl.__main__ import _COMMANDS, main
+from compgen_scl._command import command
 
 ROOT = Path(__file__).parents[1]
 
@@ -53,3 +55,10 @@ def test_a_reader_that_stops_early_causes_no_complaint():
     process.stdout.close()
     with process:
         assert process.stderr.read() == b""
+
+
+def test_text_that_the_terminal_cannot_encode_is_escaped(monkeypatch):
+    terminal = TextIOWrapper(BytesIO(), encoding="ascii")
+    monkeypatch.setattr(sys, "stdout", terminal)
+    assert command(lambda argv: print(*argv, end=""))(["café"]) == 0
+    assert terminal.buffer.getvalue() == rb"caf\xe9"

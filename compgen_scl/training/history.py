@@ -72,7 +72,7 @@ class History:
         if scored:
             panel, splits = panels[-1], list(scored[0][1])
             lines = panel.plot([number for number, _ in scored], [list(a.values()) for _, a in scored], marker=".")
-            for label in panel.legend(lines, splits, fontsize="small").get_texts():
+            for label in panel.legend(lines, splits, loc="lower right", fontsize="small").get_texts():
                 label.set_parse_math(False)
             panel.set(title="Accuracy on dev samples", ylim=(0, 1.02))
             panel.yaxis.set_major_formatter(PercentFormatter(1))

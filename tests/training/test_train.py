@@ -1,5 +1,6 @@
 import json
 import signal
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -232,3 +233,23 @@ def test_two_runs_cannot_share_a_folder(cli):
     Path("run").mkdir()
     with FileLock("run/.compgen-scl.lock"):
         assert "another run is being trained" in cli.refusal("train --task toy --out run --overwrite")
+
+
+def test_stages_train_in_turn_and_one_with_no_examples_is_passed_over(cli, monkeypatch):
+    stages, modes = toy.ToyTask.stages, []
+
+    def three_stages(task, train):
+        (whole,) = stages(task, train)
+
+        def loss(batch):
+            modes.append((task.model[0].training, task.model[3].training))
+            return task.loss(batch)
+
+        first = replace(whole, name="first", network=task.model[0], loss=loss, epochs=1)
+        return [first, replace(whole, epochs=2, loss=loss), replace(whole, name="idle", examples=[])]
+
+    monkeypatch.setattr(toy.ToyTask, "stages", three_stages)
+    cli("train --task toy --out run")
+    epochs = [(epoch["stage"], list(epoch["accuracy"])) for epoch in read("run/curve.json")["epochs"]]
+    assert epochs == [("first", []), ("sign", ["dev"]), ("sign", ["dev"])]
+    assert modes == [(True, False)] * STEPS_IN_AN_EPOCH + [(True, True)] * 2 * STEPS_IN_AN_EPOCH

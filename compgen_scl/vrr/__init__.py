@@ -1,0 +1,1 @@
+"""Visual relations: does a triangle touch another shape? Private."""

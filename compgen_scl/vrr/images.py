@@ -1,0 +1,44 @@
+"""Reading an image file as RGB."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from compgen_scl.errors import InputError
+
+FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
+LONGEST_SIDE = 8192
+
+
+def read_image(path: Path) -> Image.Image:
+    """Give the image upright, with black wherever it is transparent."""
+    if not path.is_file():
+        raise InputError(f"the image {path} is missing; restore it or correct its name")
+    too_large = InputError(f"the image {path} is over {LONGEST_SIDE} pixels long; scale it down")
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path, formats=FORMATS) as file,
+        ):
+            if max(file.size) > LONGEST_SIDE:
+                raise too_large
+            image = ImageOps.exif_transpose(file)
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"cannot read the image {path} ({error}); save it again as a PNG or JPEG file") from None
+    return _to_rgb(image, path)
+
+
+def _to_rgb(image: Image.Image, path: Path) -> Image.Image:
+    if image.mode in ("I", "F"):
+        raise InputError(f"the image {path} has 32-bit samples, whose range is unknown; save it with 8 or 16 bits")
+    if image.mode.startswith("I;16"):
+        # A plain conversion would clip at 255.
+        image = image.convert("I").point(lambda level: level / 257)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return image.convert("RGB")

@@ -1,0 +1,27 @@
+"""The flags of `train --task vrr`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from compgen_scl.training.settings import Settings, setting
+
+GENERATED = "generated"
+
+
+@dataclass(frozen=True, kw_only=True)
+class VrrSettings(Settings):
+    DATASETS: ClassVar[tuple[str, ...]] = (GENERATED,)
+
+    data: str = setting(GENERATED, "generated, or a folder of pictures laid out as the export command writes it")
+    rule: Literal["boxes", "touches"] = setting(
+        "boxes", "boxes: a triangle's box meets another box; touches: a second network judges whether the shapes meet"
+    )
+    boxes: Literal["given", "detected"] = setting(
+        "given", "take each picture's boxes from the data, or train a detector to find them"
+    )
+    augment: bool = setting(True, "flip the training pictures and permute their colour channels")
+    detector_epochs: int = setting(8, "the detector's passes over the training pictures", minimum=1)
+    epochs: int = 16
+    learning_rate: float = 3e-3

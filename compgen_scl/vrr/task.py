@@ -1,0 +1,128 @@
+"""Pictures as a task of the training loop."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from compgen_scl.errors import InputError
+from compgen_scl.reasoning.programs import program_path
+from compgen_scl.training.task import Dataset, Loss, Prediction, Stage, Task
+from compgen_scl.vrr.concepts import score_concepts
+from compgen_scl.vrr.contact_sheet import choose_rows, draw_sheet
+from compgen_scl.vrr.detector import Detector, Thumbnail
+from compgen_scl.vrr.folder import read_folder
+from compgen_scl.vrr.generator import RECIPES, generate
+from compgen_scl.vrr.model import RuleModel, Verdict, View
+from compgen_scl.vrr.scene import Picture, Scene
+from compgen_scl.vrr.settings import GENERATED, VrrSettings
+
+PUBLISHED = {"similar": 0.957, "cps": 0.893, "total": 0.764}
+LEAST_LIKELIHOOD = 1e-4
+"""Keeps one hopeless picture, such as a near miss under the paper's rule, from swamping its batch."""
+DETECTOR_BATCH_SIZE = 16
+DETECTOR_LEARNING_RATE = 5e-3
+
+
+def load_data(settings: VrrSettings) -> Dataset[Scene]:
+    if settings.data == GENERATED:
+        return Dataset("the generated pictures", {split: generate(split) for split in RECIPES}, PUBLISHED)
+    return Dataset(settings.data, read_folder(Path(settings.data), need_boxes=settings.boxes == "given"))
+
+
+def create(settings: VrrSettings, dataset: Dataset[Scene]) -> PictureTask:
+    if any(scene.boxes is None for scene in dataset.splits["train"]):
+        raise InputError(f'the train split of {dataset.name} has no boxes for the detector to learn; add "annotations"')
+    return PictureTask(settings)
+
+
+def restore(settings: VrrSettings, state: Mapping[str, Any]) -> PictureTask:
+    return PictureTask(settings)
+
+
+class PictureTask(Task[Scene]):
+    # Larger batches of crowded pictures fall out of the processor's cache.
+    prediction_batch_size = 32
+
+    def __init__(self, settings: VrrSettings) -> None:
+        self.settings = settings
+        reasoner = settings.reasoning.load(program_path(f"triangle_{settings.rule}.scl"))
+        self.rule = RuleModel(reasoner, judges_touch=settings.rule == "touches", augment=settings.augment)
+        self.detector = Detector(settings.augment) if settings.boxes == "detected" else None
+        self.model = nn.ModuleDict({"rule": self.rule})
+        if self.detector is not None:
+            self.model["detector"] = self.detector
+
+    def stages(self, train: Sequence[Scene]) -> Sequence[Stage[Any]]:
+        rule = self._rule_stage(train)
+        return [rule] if self.detector is None else [self._detector_stage(self.detector, train), rule]
+
+    def judge(self, pictures: Sequence[Picture]) -> list[Verdict]:
+        """With a detector, any boxes that come with the pictures are ignored."""
+        if self.detector is not None:
+            found = zip(pictures, self.detector.detect(pictures), strict=True)
+            pictures = [Picture(image=picture.image, boxes=boxes) for picture, boxes in found]
+        return self.rule.judge([self.rule.view(picture) for picture in pictures])
+
+    def predict(self, batch: Sequence[Scene]) -> list[Prediction]:
+        return [
+            Prediction(
+                id=scene.id,
+                expected=scene.label,
+                predicted=verdict.positive,
+                correct=verdict.positive == scene.label,
+                probability=max(verdict.probability, 1 - verdict.probability),
+                details={key: value for key, value in asdict(verdict).items() if key != "probability"},
+                concepts=score_concepts(scene, verdict, detected=self.detector is not None),
+            )
+            for scene, verdict in zip(batch, self.judge(batch), strict=True)
+        ]
+
+    def illustrate(self, dataset: Dataset[Scene], predictions: Mapping[str, Sequence[Prediction]]) -> dict[str, bytes]:
+        rows = choose_rows(dataset.splits, predictions)
+        judged = {title: list(zip(scenes, self.judge(scenes), strict=True)) for title, scenes in rows.items()}
+        return {"contact_sheet.png": draw_sheet(judged)}
+
+    def _detector_stage(self, detector: Detector, train: Sequence[Scene]) -> Stage[Thumbnail]:
+        return Stage(
+            name="detector",
+            network=detector,
+            examples=[Thumbnail.of(scene) for scene in train],
+            loss=lambda batch: Loss(detector.loss(batch)),
+            epochs=self.settings.detector_epochs,
+            batch_size=DETECTOR_BATCH_SIZE,
+            learning_rate=DETECTOR_LEARNING_RATE,
+        )
+
+    def _rule_stage(self, train: Sequence[Scene]) -> Stage[tuple[View, bool]]:
+        examples = [(self.rule.view(scene), scene.label) for scene in train]
+        # Where no boxes meet, the logic decides alone and nothing is learned. Most negatives are like that,
+        # so the classes are balanced among the other pictures.
+        informative = Counter(label for view, label in examples if view.boxes_meet)
+        if not informative:
+            raise InputError("no two boxes meet in any training picture, so the labels teach nothing; add some that do")
+        negative_weight = max(informative[True], 1) / max(informative[False], 1)
+        return Stage(
+            name="concepts",
+            network=self.rule,
+            examples=examples,
+            loss=partial(self._label_loss, negative_weight=negative_weight),
+            epochs=self.settings.epochs,
+            batch_size=self.settings.batch_size,
+            learning_rate=self.settings.learning_rate,
+        )
+
+    def _label_loss(self, batch: Sequence[tuple[View, bool]], negative_weight: float) -> Loss:
+        positive = self.rule([view for view, _ in batch])
+        labels = torch.tensor([label for _, label in batch], device=positive.device)
+        likelihood = torch.where(labels, positive, 1 - positive)
+        losses = -likelihood.lerp(torch.ones_like(likelihood), LEAST_LIKELIHOOD).log()
+        unexplained = sum(label and not view.boxes_meet for view, label in batch)
+        return Loss(torch.where(labels, losses, negative_weight * losses).mean(), unexplained)

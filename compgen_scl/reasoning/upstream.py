@@ -1,0 +1,149 @@
+"""A reasoner on upstream's `scallopy` package."""
+
+from __future__ import annotations
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row, Sample
+from compgen_scl.errors import InputError
+
+PROVENANCES = (
+    "diffaddmultprob",
+    "diffmaxmultprob",
+    "diffminmaxprob",
+    "diffnandminprob",
+    "diffnandmultprob",
+    "diffsamplekproofs",
+    "difftopbottomkclauses",
+    "difftopkproofs",
+)
+_RESERVED_GROUP_IDS = 2**16
+
+
+def import_scallopy() -> ModuleType:
+    try:
+        return import_module("scallopy")
+    except ImportError as error:
+        raise InputError(
+            f"scallopy cannot be imported ({error}); install version 0.2.5 from "
+            "https://github.com/scallop-lang/scallop, or use the embedded engine, which needs nothing more"
+        ) from error
+
+
+class UpstreamReasoner:
+    """Gives upstream's numbers, quirks included. It leaves out a row whose probability is 0, unless that is wanted."""
+
+    def __init__(self, program: Path, provenance: str, k: int) -> None:
+        if provenance not in PROVENANCES:
+            raise InputError(
+                f"scallopy has no differentiable provenance called {provenance!r}; "
+                f"choose from {', '.join(PROVENANCES)}, or use the embedded engine"
+            )
+        scallopy = import_scallopy()
+        self._program = program
+        self._tagged = scallopy.Context(provenance=provenance, k=k)
+        self._certain = scallopy.Context(provenance="unit")
+        with self._reporting_failure():
+            self._tagged.import_file(str(program))
+            self._certain.import_file(str(program))
+            # Upstream numbers the program's exclusive groups from 0, and the caller's too. Empty groups use up ids.
+            for relation in self._tagged.relations()[:1]:
+                self._tagged.add_facts(relation, [], disjunctions=[[]] * _RESERVED_GROUP_IDS)
+
+    def infer(self, batch: FactBatch, relation: str, wanted: Sequence[Sequence[Row]] | None = None) -> Inference:
+        if not batch.samples:
+            return Inference([], batch.probabilities.new_zeros(0, 0))
+        # Upstream pads its inputs with tensors that it makes on the CPU.
+        tags = batch.probabilities.cpu().split([len(sample.uncertain) for sample in batch.samples])
+        with self._reporting_failure():
+            forward = self._tagged.forward_function(output=relation)
+            if wanted is None:
+                # One call for the batch would not say which sample derived which row.
+                found = [_every_row(forward, relation, *pair) for pair in zip(batch.samples, tags, strict=True)]
+                rows, values = zip(*found, strict=True)
+            else:
+                rows = tuple(map(list, wanted))
+                values = _wanted_rows(forward, relation, batch.samples, tags, wanted)
+        return Inference(list(rows), pad_sequence([v.to(batch.probabilities) for v in values], batch_first=True))
+
+    def derive(self, facts: tuple[Fact, ...], relation: str) -> Sequence[Row]:
+        rows_by_relation = defaultdict(list)
+        for name, row in facts:
+            rows_by_relation[name].append(row)
+        with self._reporting_failure():
+            context = self._certain.clone()
+            for name, rows in rows_by_relation.items():
+                context.add_facts(name, rows)
+            context.run()
+            return sorted(context.relation(relation))
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Converting a tensor with requires_grad", module="scallopy")
+                yield
+        except (InputError, KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # A Rust panic is not an Exception.
+            raise InputError(f"{self._program}: scallopy failed: {error}") from error
+
+
+def call_arguments(samples: Sequence[Sample], tags: Sequence[Tensor]) -> dict[str, Any]:
+    """Give the keywords for a call of scallopy's `Module`. `tags[i]` is (uncertain facts of sample i,).
+
+    Exclusive groups go as lists, since the groups of two disjunctive input mappings would get the same id.
+    """
+    facts: dict[str, list[list[tuple[Tensor | None, Row]]]] = defaultdict(lambda: [[] for _ in samples])
+    groups: dict[str, list[list[list[int]]]] = defaultdict(lambda: [[] for _ in samples])
+    for index, (sample, sample_tags) in enumerate(zip(samples, tags, strict=True)):
+        places = []
+        for (name, row), tag in zip(sample.uncertain, sample_tags.unbind(), strict=True):
+            places.append(len(facts[name][index]))
+            facts[name][index].append((tag, row))
+        for name, row in sample.certain:
+            facts[name][index].append((None, row))
+        for group in filter(None, sample.groups):
+            name, *others = sorted({sample.uncertain[member][0] for member in group})
+            if others:
+                raise InputError(
+                    f"an exclusive group holds facts of both {name} and {others[0]}, which scallopy cannot express; "
+                    "make them rows of one relation, or use the embedded engine"
+                )
+            groups[name][index].append([places[member] for member in group])
+    return {**facts, "disjunctions": dict(groups)}
+
+
+def _call(forward: Any, relation: str, samples: Sequence[Sample], tags: Sequence[Tensor], **options: Any) -> Any:
+    arguments = call_arguments(samples, tags)
+    if arguments.keys() == {"disjunctions"}:
+        # Upstream reads the batch size from its inputs, so it needs one.
+        arguments[relation] = [[] for _ in samples]
+    return forward(**arguments, **options)
+
+
+def _every_row(forward: Any, relation: str, sample: Sample, tags: Tensor) -> tuple[list[Row], Tensor]:
+    rows, values = _call(forward, relation, [sample], [tags])
+    order = sorted(range(len(rows)), key=rows.__getitem__)
+    return [rows[column] for column in order], values[0, order]
+
+
+def _wanted_rows(
+    forward: Any, relation: str, samples: Sequence[Sample], tags: Sequence[Tensor], wanted: Sequence[Sequence[Row]]
+) -> tuple[Tensor, ...]:
+    columns = {row: column for column, row in enumerate(dict.fromkeys(row for rows in wanted for row in rows))}
+    if not columns:
+        return torch.zeros(len(samples), 0).unbind()
+    values = _call(forward, relation, samples, tags, output_mappings={relation: list(columns)})
+    return tuple(sample[[columns[row] for row in rows]] for sample, rows in zip(values, wanted, strict=True))

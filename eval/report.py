@@ -1,0 +1,74 @@
+"""What the benchmarks share as commands: their flags, their tables and their verdict."""
+
+from __future__ import annotations
+
+import math
+import os
+import platform
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import torch
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from compgen_scl._command import print_json
+from eval.timing import TOLERANCE, Stopwatch
+
+FORMAT = 1
+CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
+
+
+def new_parser(name: str, description: str | None) -> ArgumentParser:
+    parser = ArgumentParser(prog=f"python -m eval.{name}", description=description, allow_abbrev=False)
+    parser.add_argument("--json", action="store_true", help="write the results as JSON")
+    parser.add_argument("--clock", choices=CLOCKS, default="wall", help="cpu is steadier on a busy machine")
+    return parser
+
+
+def stopwatch(args: Namespace) -> Stopwatch:
+    return Stopwatch(CLOCKS[args.clock])
+
+
+def agreement(difference: float) -> dict[str, Any]:
+    return {"agrees": difference <= TOLERANCE, "difference": difference if math.isfinite(difference) else None}
+
+
+def figure(value: float) -> str:
+    """Give three significant digits, without an exponent."""
+    digits = 2 - math.floor(math.log10(abs(value))) if value else 0
+    return f"{round(value, digits):,.{max(digits, 0)}f}"
+
+
+def verdict(result: Mapping[str, Any]) -> str:
+    return "yes" if result["agrees"] else "NO"
+
+
+def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    drawn = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+    for index, heading in enumerate(headings):
+        drawn.add_column(heading, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        drawn.add_row(*row)
+    return drawn
+
+
+def publish(args: Namespace, results: Sequence[Mapping[str, Any]], tables: Iterable[Table], **summary: Any) -> None:
+    """Print the results, then exit with status 1 if any of them failed its check."""
+    machine = {
+        "architecture": platform.machine(),
+        "cores": os.cpu_count(),
+        "torch_threads": torch.get_num_threads(),
+        "python": platform.python_version(),
+        "torch": torch.__version__,
+    }
+    if args.json:
+        print_json({"format": FORMAT, "clock": args.clock, "machine": machine, "results": results, **summary})
+    else:
+        Console().print(*tables)
+    if wrong := sum(not result["agrees"] for result in results):
+        sys.exit(f"error: {wrong} of {len(results)} results disagree with their reference, so their times mean nothing")

@@ -1,0 +1,106 @@
+"""Time the accumulator beside the deepproblog package, forward and backward at batch 32, with circuits cached.
+
+Both compute the probability of each story's label, as training does. Our `exact` must agree with DeepProbLog in values
+and gradients. Top-3 is an approximation, so it is only required never to exceed it.
+"""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import partial
+from random import Random
+from typing import Any
+
+from rich.table import Table
+
+from compgen_scl._command import command, tell
+from eval import report
+from eval.contenders import through_reasoner
+from eval.report import figure
+from eval.timing import BATCH_SIZE, Stopwatch, Timing, difference
+from eval.workloads import Workload, accumulator
+
+EXAMPLES = 2 * BATCH_SIZE
+
+
+def labels_of(workload: Workload) -> list[int]:
+    """Tell each story as a start followed by gains and losses, and give its end."""
+    random = Random(0)
+    labels = []
+    for example in workload.examples:
+        total, *updates = (amount for _, amount in example["quantity"])
+        for amount in updates:
+            total += random.choice([amount, -amount]) if amount <= total else amount
+        labels.append(total)
+    return labels
+
+
+def time_all(workload: Workload, every_answer: bool, stopwatch: Stopwatch) -> tuple[Timing, Timing, Timing]:
+    """Time DeepProbLog, our exact inference and our top-3."""
+    from eval.deepproblog_accumulator import DeepProbLogAccumulator
+
+    labels = labels_of(workload)
+    wanted = [workload.output_rows if every_answer else [(label,)] for label in labels]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="deepproblog")
+        theirs = stopwatch.run(partial(DeepProbLogAccumulator, workload, None if every_answer else labels), workload)
+    exact = stopwatch.run(partial(through_reasoner, workload, "exact", wanted), workload)
+    return theirs, exact, stopwatch.run(partial(through_reasoner, workload, "difftopkproofs", wanted), workload)
+
+
+def compare(quantities: int, every_answer: bool, stopwatch: Stopwatch) -> dict[str, Any]:
+    tell(f"timing {quantities} quantities")
+    theirs, exact, top_k = time_all(accumulator(quantities, EXAMPLES), every_answer, stopwatch)
+    pairs = list(zip(top_k.outcomes, theirs.outcomes, strict=False))
+    excess = max((ours.values - true.values).nan_to_num(nan=1).max().item() for ours, true in pairs)
+    return {
+        "quantities": quantities,
+        **theirs.milliseconds("deepproblog"),
+        **exact.milliseconds("exact"),
+        **top_k.milliseconds("top_3"),
+        "exact_speedup": theirs.warm / exact.warm,
+        "exact_first_speedup": theirs.first / exact.first,
+        "top_3_speedup": theirs.warm / top_k.warm,
+        "top_3_first_speedup": theirs.first / top_k.first,
+        "top_3_share": float(sum(ours.values.sum() for ours, _ in pairs) / sum(true.values.sum() for _, true in pairs)),
+        **report.agreement(max(difference(exact.outcomes, theirs.outcomes), excess)),
+    }
+
+
+def tables(results: Sequence[dict[str, Any]]) -> Iterator[Table]:
+    headings = ["quantities", "DeepProbLog", "exact", "speed-up", "top-3", "speed-up", "top-3 keeps", "agree"]
+    for title, pass_ in [("Circuits cached", ""), ("First pass", "_first")]:
+        keys = ["deepproblog{}_ms", "exact{}_ms", "exact{}_speedup", "top_3{}_ms", "top_3{}_speedup"]
+        rows = [
+            [
+                str(result["quantities"]),
+                *(figure(result[key.format(pass_)]) for key in keys),
+                f"{result['top_3_share']:.0%}",
+                report.verdict(result),
+            ]
+            for result in results
+        ]
+        yield report.table(f"{title}, ms for a batch of {BATCH_SIZE}", headings, rows)
+
+
+@command
+def main(argv: Sequence[str]) -> None:
+    parser = report.new_parser("versus_deepproblog", __doc__)
+    parser.add_argument("--quantities", nargs="+", type=int, choices=range(1, 7), default=[2, 3, 5])
+    parser.add_argument(
+        "--every-answer", action="store_true", help="compute every answer, not the label; takes minutes"
+    )
+    args = parser.parse_args(argv)
+    stopwatch = report.stopwatch(args)
+
+    # What a process sets up once, such as a parser, is charged to no workload.
+    time_all(accumulator(1, 1), False, Stopwatch(budget=0))
+
+    results = [compare(quantities, args.every_answer, stopwatch) for quantities in args.quantities]
+    report.publish(args, results, tables(results), outputs="every answer" if args.every_answer else "label")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

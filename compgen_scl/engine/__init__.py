@@ -1,1 +1,40 @@
-"""Scallop on tensors."""
+"""Scallop on tensors, behind scallopy's API: `import compgen_scl.engine as scallopy`."""
+
+from compgen_scl.engine import values as _values
+from compgen_scl.engine.context import Context
+from compgen_scl.engine.errors import ScallopError
+from compgen_scl.engine.explanation import Proof
+from compgen_scl.engine.foreign.decorators import Facts, foreign_function, foreign_predicate
+from compgen_scl.engine.foreign.files import CSVFileOptions
+from compgen_scl.engine.foreign.interface import GenericTypeParameter
+from compgen_scl.engine.input_mapping import InputMapping
+from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.module import Module
+from compgen_scl.engine.provenance.semiring import Semiring
+from compgen_scl.engine.values import Scalar as _Scalar
+
+# Upstream's other names for these.
+ScallopContext = Context
+ForwardFunction = ScallopForwardFunction = Module
+Map = InputMapping
+Generic = GenericTypeParameter
+ff, fp = foreign_function, foreign_predicate
+
+i8, i16, i32, i64, i128, isize = _Scalar.i8, _Scalar.i16, _Scalar.i32, _Scalar.i64, _Scalar.i128, _Scalar.isize
+u8, u16, u32, u64, u128, usize = _Scalar.u8, _Scalar.u16, _Scalar.u32, _Scalar.u64, _Scalar.u128, _Scalar.usize
+f32, f64, char, bool, Entity = _Scalar.f32, _Scalar.f64, _Scalar.char, _Scalar.bool, _Scalar.Entity
+String = Symbol = _Scalar.String
+Any, Number, Float = _values.ANY, _values.NUMBER, _values.FLOAT
+Integer, SignedInteger, UnsignedInteger = _values.INTEGER, _values.SIGNED, _values.UNSIGNED
+
+# fmt: off
+__all__ = [  # noqa: RUF022
+    "Context", "Module", "InputMapping", "CSVFileOptions",
+    "foreign_function", "foreign_predicate", "Facts", "GenericTypeParameter",
+    "Semiring", "Proof", "Limits", "ScallopError",
+    "ScallopContext", "ForwardFunction", "ScallopForwardFunction", "Map", "Generic", "ff", "fp",
+    "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize",
+    "f32", "f64", "char", "String", "Symbol", "Entity",
+    "Number", "Float", "Integer", "SignedInteger", "UnsignedInteger",
+]
+# fmt: on

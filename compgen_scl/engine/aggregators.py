@@ -1,0 +1,105 @@
+"""What each aggregator takes and gives, and its answer on an ordinary set."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from compgen_scl.engine.facts import Row
+from compgen_scl.engine.values import NUMBER, Family, Scalar
+
+Element = tuple[Row, Row]
+"""In `max[k](v: ...)`, the keys `k` and the values `v`."""
+
+KEYS, VALUES = "keys", "values"
+
+
+@dataclass(frozen=True)
+class Aggregator:
+    columns: tuple[Scalar | str, ...]
+    """Its result: columns of a fixed type, the keys, or the values."""
+    family: Family | None = None
+    """If it takes exactly one value, that value's type."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quantifier(Aggregator):
+    if_any: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extreme(Aggregator):
+    largest: bool
+
+    def result(self, element: Element) -> Row:
+        keys, values = element
+        return keys + values if VALUES in self.columns else keys
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fold(Aggregator):
+    initial: int
+    step: Callable[[Any, Row], Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing(Aggregator):
+    """It needs the whole set at once. The elements come sorted, and its parameter, if any, comes last."""
+
+    results: Callable[[Sequence[Element], Any], list[Row]]
+    parameter: Any = None
+
+
+def _average(elements: Sequence[Element], _: None) -> list[Row]:
+    numbers = [values[0] for _, values in elements]
+    if not numbers:
+        return []
+    total = sum(numbers)
+    if isinstance(total, float):
+        return [(total / len(numbers),)]
+    return [(abs(total) // len(numbers) * int(math.copysign(1, total)),)]
+
+
+def _string_join(elements: Sequence[Element], separator: str) -> list[Row]:
+    return [(separator.join(values[0] for _, values in elements),)]
+
+
+def _enumerate(elements: Sequence[Element], _: None) -> list[Row]:
+    return [(position, *values) for position, (_, values) in enumerate(elements)]
+
+
+def _ranked(elements: Sequence[Element], descending: bool) -> enumerate[Element]:
+    return enumerate(sorted(elements, key=operator.itemgetter(1), reverse=descending))
+
+
+def _sort(elements: Sequence[Element], descending: bool) -> list[Row]:
+    return [(position, *keys, *values) for position, (keys, values) in _ranked(elements, descending)]
+
+
+def _argsort(elements: Sequence[Element], descending: bool) -> list[Row]:
+    return [(position, *keys) for position, (keys, _) in _ranked(elements, descending)]
+
+
+AGGREGATORS: dict[str, Aggregator] = {
+    "count": Fold((Scalar.usize,), initial=0, step=lambda count, _: count + 1),
+    "sum": Fold((VALUES,), NUMBER, initial=0, step=lambda total, values: total + values[0]),
+    "prod": Fold((VALUES,), NUMBER, initial=1, step=lambda product, values: product * values[0]),
+    "min": Extreme((KEYS, VALUES), largest=False),
+    "max": Extreme((KEYS, VALUES), largest=True),
+    "argmin": Extreme((KEYS,), largest=False),
+    "argmax": Extreme((KEYS,), largest=True),
+    "exists": Quantifier((Scalar.bool,), if_any=True),
+    "forall": Quantifier((Scalar.bool,), if_any=False),  # Its elements are the counterexamples.
+    "avg": Listing((VALUES,), NUMBER, results=_average),
+    "string_join": Listing((VALUES,), frozenset({Scalar.String}), results=_string_join, parameter=""),
+    "enumerate": Listing((Scalar.usize, VALUES), results=_enumerate),
+    "sort": Listing((Scalar.usize, KEYS, VALUES), results=_sort, parameter=False),
+    "argsort": Listing((Scalar.usize, KEYS), results=_argsort, parameter=False),
+}
+
+TAG_READERS = {"top", "unique", "categorical", "uniform", "rank", "normalize", "softmax", "disjunct"}
+TAG_READERS |= {"weighted_sum", "weighted_avg"}
+"""Upstream's aggregators that read or rewrite probabilities, which grounding never sees."""

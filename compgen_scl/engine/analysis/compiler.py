@@ -1,0 +1,118 @@
+"""Run the passes in order."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from compgen_scl.engine.analysis.attributes import read_attributes
+from compgen_scl.engine.analysis.declarations import Declarations, typed_literal
+from compgen_scl.engine.analysis.demand import apply_demand
+from compgen_scl.engine.analysis.inference import Inference
+from compgen_scl.engine.analysis.lowering import Lowering
+from compgen_scl.engine.analysis.ordering import check_safety
+from compgen_scl.engine.analysis.program import DEMAND, Program, Stated, checked_row
+from compgen_scl.engine.analysis.strata import stratify
+from compgen_scl.engine.errors import fault, unknown, unsupported
+from compgen_scl.engine.foreign import standard
+from compgen_scl.engine.foreign.files import read_facts
+from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
+from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.syntax import tree as ast
+from compgen_scl.engine.values import Scalar
+
+
+@dataclass
+class Draft:
+    """All that has been added to a context, not yet checked."""
+
+    limits: Limits = field(default_factory=Limits)
+    items: list[ast.Item] = field(default_factory=list)
+    facts: dict[str, tuple[Stated, ...]] = field(default_factory=dict)
+    inputs: dict[str, Sequence[Any] | None] = field(default_factory=dict)
+    """Relations that Python feeds, with a row of each if one is known. They need no `type`."""
+    functions: dict[str, ForeignFunction] = field(default_factory=dict)
+    predicates: dict[str, ForeignPredicate] = field(default_factory=dict)
+
+
+def compile_program(draft: Draft) -> Program:
+    try:
+        return _compile(draft)
+    except RecursionError:
+        raise fault("this program is nested too deeply for Python", "Split its longest formulas.") from None
+
+
+def _compile(draft: Draft) -> Program:
+    functions, predicates = standard.FUNCTIONS | draft.functions, standard.PREDICATES | draft.predicates
+    declarations = Declarations(draft.items)
+    attributes = read_attributes(draft.items)
+    flat = Lowering(draft.items, declarations, draft.limits)
+    # A program's own relation hides a standard predicate, and a type may describe one written in Python.
+    defined = _defined_relations(flat) | (declarations.relations.keys() - draft.predicates.keys())
+    predicates = {name: predicate for name, predicate in predicates.items() if name not in defined}
+    _check_names(flat, defined | draft.inputs.keys() | predicates.keys())
+
+    inference = Inference(declarations, functions, predicates)
+    for facts in flat.fact_sets:
+        inference.add_facts(facts)
+    for clause in flat.clauses:
+        inference.add_clause(clause)
+    for aggregation in flat.aggregations:
+        inference.add_aggregation(aggregation)
+    for atom in (atom for clause in flat.clauses for atom in clause.atoms() if atom.relation not in defined):
+        if example := draft.inputs.get(atom.relation):
+            inference.add_example(atom.relation, example, atom.span)
+    types = {name: columns for name, columns in inference.relation_types().items() if name not in predicates}
+    for name in [*draft.inputs, *draft.facts]:
+        if name not in types:
+            raise unknown("relation", name, types, remedy="Declare it with `type` or `add_relation`.")
+
+    patterns = attributes.patterns
+    clauses = [new for clause in flat.clauses for new in apply_demand(inference.typed(clause), patterns, predicates)]
+    for name in patterns.keys() & types.keys():
+        types[DEMAND + name] = tuple(type for type, bound in zip(types[name], patterns[name], strict=True) if bound)
+    for clause in clauses:
+        check_safety(clause, predicates)
+
+    stated: dict[str, list[Stated]] = defaultdict(list)
+    for facts in flat.fact_sets:
+        stated[facts.name.text] += _stated(facts, types)
+    for name, options, span in attributes.files:
+        stated[name] += [Stated(row, tag, span=span) for tag, row in read_facts(options, types[name], span)]
+    for name, given in draft.facts.items():
+        stated[name] += [Stated(checked_row(name, types[name], row), *rest) for row, *rest in given]
+
+    return Program(
+        types,
+        {name: [column.name for column in relation.columns] for name, relation in declarations.relations.items()},
+        dict(stated),
+        tuple(stratify(types, clauses, flat.aggregations)),
+        tuple(dict.fromkeys(query.text for query in flat.queries)),
+        functions,
+        predicates,
+        draft.limits,
+    )
+
+
+def _defined_relations(flat: Lowering) -> set[str]:
+    return {facts.name.text for facts in flat.fact_sets} | {clause.head.relation for clause in flat.clauses}
+
+
+def _check_names(flat: Lowering, known: Collection[str]) -> None:
+    used = [ast.Name(atom.span, atom.relation) for clause in flat.clauses for atom in clause.atoms()]
+    for name in used + flat.queries:
+        if name.text in known or "#" in name.text:
+            continue
+        if feature := standard.LEFT_OUT.get(name.text):
+            raise unsupported(f"{feature} (`{name.text}`)", "Write a foreign predicate in Python.", name.span)
+        raise unknown("relation", name.text, known, name.span, "Declare it with `type`, or give it facts or rules.")
+
+
+def _stated(facts: ast.FactSet, types: Mapping[str, tuple[Scalar, ...]]) -> Iterator[Stated]:
+    for tag, terms in facts.elements:
+        literals = [term for term in terms if isinstance(term, ast.Literal)]
+        row = tuple(literal.value for literal in map(typed_literal, literals, types[facts.name.text]))
+        value = tag.value if isinstance(tag, ast.Literal) else None
+        yield Stated(row, value, facts if facts.exclusive else None, tag and tag.span)

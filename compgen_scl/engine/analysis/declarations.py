@@ -1,0 +1,112 @@
+"""Collect a program's types, constructors and constants, and resolve their names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from compgen_scl.engine.errors import fault, unknown, unsupported
+from compgen_scl.engine.foreign.standard import LEFT_OUT
+from compgen_scl.engine.syntax import tree as ast
+from compgen_scl.engine.values import SCALARS, Scalar, Undefined, coerce, fingerprint
+
+Meaning = TypeVar("Meaning")
+
+
+def constructor_relation(constructor: str) -> str:
+    """Each term of a data type is a row of this relation: its identity, then its fields."""
+    return f"term#{constructor}"
+
+
+class Declarations:
+    def __init__(self, items: Sequence[ast.Item]) -> None:
+        self._types: dict[str, Scalar | ast.Name] = dict(SCALARS)
+        self.relations: dict[str, ast.RelationType] = {}
+        self.constructors: dict[str, ast.Constructor] = {}
+        self.constants: dict[str, ast.Literal] = {}
+        self.terms: list[ast.FactSet] = []
+        """The terms of data types that the constants hold."""
+
+        for item in items:
+            self._declare_types(item)
+        for item in items:
+            if isinstance(item, ast.Alias):
+                self.scalar(item.name)
+            elif isinstance(item, ast.Constant):
+                value = self.constant_value(item.value, item.type and self.scalar(item.type))
+                _define(self.constants, "constant", item.name, value)
+
+    def _declare_types(self, item: ast.Item) -> None:
+        match item:
+            case ast.Alias():
+                _define(self._types, "type", item.name, item.target)
+            case ast.RelationType():
+                _define(self.relations, "relation", item.name, item)
+            case ast.DataType():
+                _define(self._types, "type", item.name, Scalar.Entity)
+                for constructor in item.constructors:
+                    _define(self.constructors, "constructor", constructor.name, constructor)
+            case ast.Enumeration():
+                _define(self._types, "type", item.name, Scalar.usize)
+                number = -1
+                for name, given in item.members:
+                    if given is not None and given <= number:
+                        raise fault(f"`{name.text}` is numbered out of order", f"Number it above {number}.", name.span)
+                    number = number + 1 if given is None else given
+                    _define(self.constants, "constant", name, ast.Literal(name.span, number, frozenset({Scalar.usize})))
+
+    def scalar(self, name: ast.Name) -> Scalar:
+        for _ in self._types:
+            if name.text not in self._types:
+                if name.text in LEFT_OUT:
+                    raise unsupported(f"{LEFT_OUT[name.text]} (`{name.text}`)", "Use numbers or strings.", name.span)
+                raise unknown("type", name.text, self._types, name.span)
+            meaning = self._types[name.text]
+            if isinstance(meaning, Scalar):
+                return meaning
+            name = meaning
+        raise fault(f"the type `{name.text}` is an alias of itself", "End the chain in a type such as i32.", name.span)
+
+    def fields(self, constructor: str, use: ast.Term) -> list[Scalar]:
+        if constructor not in self.constructors:
+            raise unknown("constructor", constructor, self.constructors, use.span)
+        fields = self.constructors[constructor].fields
+        if len(fields) != len(use.operands):
+            problem = f"`{constructor}` has {len(fields)} fields, not {len(use.operands)}"
+            raise fault(problem, "Give one argument for each.", use.span)
+        return [self.scalar(field) for field in fields]
+
+    def constant_value(self, term: ast.Term, type: Scalar | None = None) -> ast.Literal:
+        if isinstance(term, ast.Variable):
+            if term.name not in self.constants:
+                raise unknown("constant", term.name, self.constants, term.span, "Declare it first, with `const`.")
+            term = replace(self.constants[term.name], span=term.span)
+        elif isinstance(term, ast.Atom):
+            term = self._construct(term)
+        if not isinstance(term, ast.Literal):
+            raise fault("this is not a constant", "Write a literal here, or compute the value in a rule.", term.span)
+        return term if type is None else typed_literal(term, type)
+
+    def _construct(self, term: ast.Atom) -> ast.Literal:
+        fields = list(map(self.constant_value, term.operands, self.fields(term.relation, term)))
+        identity = fingerprint([term.relation, *(field.value for field in fields)])
+        entity = ast.Literal(term.span, identity, frozenset({Scalar.Entity}))
+        relation = ast.Name(term.span, constructor_relation(term.relation))
+        self.terms.append(ast.FactSet(relation, ((None, (entity, *fields)),)))
+        return entity
+
+
+def typed_literal(literal: ast.Literal, type: Scalar) -> ast.Literal:
+    try:
+        if type in literal.family:
+            return ast.Literal(literal.span, coerce(literal.value, type), frozenset({type}), type=type)
+    except Undefined:
+        pass
+    raise fault(f"{literal.value!r:.60} is not of type {type}", "Change the value or the type.", literal.span)
+
+
+def _define(meanings: dict[str, Meaning], kind: str, name: ast.Name, meaning: Meaning) -> None:
+    if name.text in meanings:
+        raise fault(f"the {kind} `{name.text}` is declared twice", "Remove or rename one of them.", name.span)
+    meanings[name.text] = meaning

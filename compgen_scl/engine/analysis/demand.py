@@ -1,0 +1,55 @@
+"""The magic-set transformation: a relation with bound columns is computed only where it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from compgen_scl.engine.analysis.ordering import Predicates, order
+from compgen_scl.engine.analysis.program import DEMAND, Clause, atom_of
+from compgen_scl.engine.errors import fault
+from compgen_scl.engine.syntax.tree import Atom, Literal, Not, Operation, Term, Variable, Wildcard
+from compgen_scl.engine.values import Scalar
+
+Patterns = Mapping[str, Sequence[bool]]
+"""For each relation that is computed on demand, which columns are bound."""
+
+
+def apply_demand(clause: Clause, patterns: Patterns, predicates: Predicates) -> Iterator[Clause]:
+    """Yield the clause, guarded by the demand for its head, and the clauses that pass demand on to its body."""
+    if clause.head.relation in patterns:
+        clause = replace(clause, body=(*_guard(_demand_for(clause.head, patterns)), *clause.body))
+    yield clause
+
+    waiting = [term for term in clause.body if (atom := atom_of(term)) and atom.relation in patterns]
+    known = [term for term in clause.body if term not in waiting and not isinstance(term, Not)]
+    while waiting:
+        steps, bound = order(known, predicates)
+        demands = {term: _demand_for(atom, patterns) for term in waiting if (atom := atom_of(term))}
+        ready = next((term for term, demand in demands.items() if _is_given(demand, bound)), None)
+        if ready is None:
+            demand = demands[waiting[0]]
+            problem = f"`{demand.relation.removeprefix(DEMAND)}` is computed on demand, but a bound column has no value"
+            raise fault(problem, "Give that column a constant, or a variable that another atom binds.", demand.span)
+        yield Clause(demands[ready], tuple(known[position] for position in sorted(step.position for step in steps)))
+        waiting.remove(ready)
+        if not isinstance(ready, Not):
+            known.append(ready)
+
+
+def _demand_for(atom: Atom, patterns: Patterns) -> Atom:
+    columns = tuple(term for term, bound in zip(atom.operands, patterns[atom.relation], strict=True) if bound)
+    return Atom(atom.span, DEMAND + atom.relation, operands=columns)
+
+
+def _is_given(demand: Atom, bound: set[str]) -> bool:
+    return bound.issuperset(demand.variables()) and not any(isinstance(term, Wildcard) for term in demand.operands)
+
+
+def _guard(demand: Atom) -> list[Term]:
+    columns, equations = list(demand.operands), []
+    for position, term in enumerate(demand.operands):
+        if not isinstance(term, Variable | Literal):
+            columns[position] = Variable(term.span, f"{DEMAND}{position}", type=term.type)
+            equations.append(Operation(term.span, "==", operands=(columns[position], term), type=Scalar.bool))
+    return [demand.over(*columns), *equations]

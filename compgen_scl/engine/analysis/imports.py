@@ -1,0 +1,34 @@
+"""Read a program's files, each once, with every import before the file that asks for it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from compgen_scl.engine.errors import Source, Span
+from compgen_scl.engine.foreign.files import read_text
+from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.syntax.parser import parse
+from compgen_scl.engine.syntax.tree import Import, Item
+
+
+def load(origin: Source | Path, loaded: set[Path], limits: Limits) -> list[Item]:
+    """Files in `loaded` are skipped. Those read here join it, unless there is an error."""
+    seen = set(loaded)
+
+    def read(path: Path, span: Span | None) -> list[Item]:
+        source = Source(str(path), read_text(path, span), path.absolute().parent)
+        if path.resolve() in seen:
+            return []
+        seen.add(path.resolve())
+        return parse(source, limits)
+
+    pending = (read(origin, None) if isinstance(origin, Path) else parse(origin, limits))[::-1]
+    items = []
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Import):
+            pending += read(item.span.source.folder / item.path, item.span)[::-1]
+        else:
+            items.append(item)
+    loaded |= seen
+    return items

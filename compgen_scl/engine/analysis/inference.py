@@ -1,0 +1,223 @@
+"""Infer the type of every column and expression, by unifying sets of candidate types."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from compgen_scl.engine import values
+from compgen_scl.engine.aggregators import KEYS
+from compgen_scl.engine.analysis.declarations import Declarations, constructor_relation, typed_literal
+from compgen_scl.engine.analysis.program import Aggregation, Clause, FixedTag
+from compgen_scl.engine.errors import Span, fault, unknown, unsupported
+from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter, Type
+from compgen_scl.engine.foreign.standard import LEFT_OUT
+from compgen_scl.engine.syntax import tree as ast
+from compgen_scl.engine.values import ANY, BOUNDS, FLOAT, INTEGER, NUMBER, SIGNED, Family, Scalar
+
+_BOOL = frozenset({Scalar.bool})
+_COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
+_OPERAND_TYPES = {
+    ("+", 2): NUMBER | {Scalar.String},
+    ("-", 1): SIGNED | FLOAT,
+    **{(operator, 2): ANY for operator in _COMPARISONS},
+    **dict.fromkeys([("&&", 2), ("||", 2), ("^", 2), ("!", 1)], _BOOL),
+}
+
+
+class Unknown:
+    """A type that is still being narrowed down: a union-find node."""
+
+    def __init__(self, candidates: Family | Scalar = ANY) -> None:
+        self.candidates = frozenset({candidates}) if isinstance(candidates, Scalar) else candidates
+        self._parent = self
+
+    def _root(self) -> Unknown:
+        root = self
+        while root._parent is not root:
+            root._parent = root._parent._parent
+            root = root._parent
+        return root
+
+    def unify(self, found: Unknown, span: Span, place: str = "") -> Unknown:
+        expected, found = self._root(), found._root()
+        common = expected.candidates & found.candidates
+        if not common:
+            problem = f"{place}expected {_describe(expected.candidates)}, found {_describe(found.candidates)}"
+            raise fault(problem, "Convert one of them with `as`, or change a declared type.", span)
+        expected.candidates, found._parent = common, expected
+        return expected
+
+    def resolve(self) -> Scalar:
+        root = self._root()
+        if len(root.candidates) > 1:
+            root.candidates = frozenset({next(scalar for scalar in Scalar if scalar in root.candidates)})
+        return next(iter(root.candidates))
+
+
+def _describe(family: Family) -> str:
+    if len(family) == 1:
+        return str(*family)
+    if family <= FLOAT:
+        return "a float"
+    return "a number" if family >= NUMBER else " or ".join(str(scalar) for scalar in Scalar if scalar in family)
+
+
+def _literal_type(literal: ast.Literal) -> Unknown:
+    value = literal.value
+    if literal.family != NUMBER or 0 <= value <= BOUNDS[Scalar.i8][1]:
+        return Unknown(literal.family)
+    return Unknown(FLOAT | {scalar for scalar in INTEGER if BOUNDS[scalar][0] <= value <= BOUNDS[scalar][1]})
+
+
+class Inference:
+    """Show it every statement; then ask for the types."""
+
+    def __init__(
+        self,
+        declarations: Declarations,
+        functions: Mapping[str, ForeignFunction],
+        predicates: Mapping[str, ForeignPredicate],
+    ) -> None:
+        self._declarations, self._functions, self._predicates = declarations, functions, predicates
+        self._terms: dict[Clause, dict[ast.Term, Unknown]] = {}
+        self._columns: dict[str, list[Unknown]] = {}
+        for name, relation in declarations.relations.items():
+            self._columns[name] = [Unknown(declarations.scalar(column.type)) for column in relation.columns]
+        for name, constructor in declarations.constructors.items():
+            fields = map(declarations.scalar, constructor.fields)
+            self._columns[constructor_relation(name)] = [Unknown(Scalar.Entity), *map(Unknown, fields)]
+
+    def add_facts(self, facts: ast.FactSet) -> None:
+        for _, row in facts.elements:
+            found = [(_literal_type(term), term.span) for term in row if isinstance(term, ast.Literal)]
+            self._match(facts.name.text, found, row[0].span if row else facts.name.span)
+
+    def add_example(self, relation: str, row: Sequence[object], span: Span) -> None:
+        """Let a row given in Python settle what the program leaves open."""
+        families = {int: NUMBER, float: FLOAT, bool: _BOOL, str: frozenset({Scalar.String, Scalar.char})}
+        self._match(relation, [(Unknown(families.get(type(value), ANY)), span) for value in row], span)
+
+    def add_clause(self, clause: Clause) -> None:
+        terms = self._terms[clause] = {}
+        variables: dict[str, Unknown] = defaultdict(Unknown)
+
+        def infer(term: ast.Term) -> Unknown:
+            found = [(infer(operand), operand.span) for operand in term.operands]
+            type = variables[term.name] if isinstance(term, ast.Variable) else self._type_of(term, found)
+            if term.type:
+                Unknown(term.type).unify(type, term.span)
+            return terms.setdefault(term, type).unify(type, term.span)
+
+        for condition in (*sorted(clause.body, key=lambda term: not isinstance(term, ast.Atom)), clause.head):
+            Unknown(_BOOL).unify(infer(condition), condition.span, "as a condition, ")
+        if clause.tag:
+            Unknown(NUMBER).unify(infer(clause.tag), clause.tag.span, "as a tag, ")
+
+    def add_aggregation(self, aggregation: Aggregation) -> None:
+        span, aggregator, elements = aggregation.span, aggregation.aggregator, self._columns[aggregation.elements]
+        shared, rest = elements[: aggregation.shared], elements[aggregation.shared :]
+        keys, bindings = rest[: aggregation.keys], rest[aggregation.keys :]
+        columns = list(self._columns[aggregation.groups] if aggregation.groups else shared)
+        for group, element in zip(columns, shared, strict=False):
+            group.unify(element, span)
+        if aggregator.family:
+            Unknown(aggregator.family).unify(bindings[0], span, f"in `{aggregation.name}`, ")
+        for column in aggregator.columns:
+            columns += [Unknown(column)] if isinstance(column, Scalar) else keys if column == KEYS else bindings
+        self._match(aggregation.result, [(column, span) for column in columns], span)
+
+    def _type_of(self, term: ast.Term, operands: list[tuple[Unknown, Span]]) -> Unknown:
+        match term:
+            case ast.Literal():
+                return _literal_type(term)
+            case ast.Atom() if term.relation in self._predicates:
+                self._invoke(term, operands)
+            case ast.Atom():
+                if term.type_arguments:
+                    raise fault(f"`{term.relation}` takes no type arguments", "Remove the `<...>`.", term.span)
+                self._match(term.relation, operands, term.span)
+            case ast.New():
+                self._match(constructor_relation(term.constructor), [(Unknown(), term.span), *operands], term.span)
+                return Unknown(Scalar.Entity)
+            case ast.Call():
+                return self._call(term, operands)
+            case ast.Operation(operator="if"):
+                Unknown(_BOOL).unify(*operands[0])
+                return operands[1][0].unify(*operands[2])
+            case ast.Operation():
+                common = Unknown(_OPERAND_TYPES.get((term.operator, len(operands)), NUMBER))
+                for operand, span in operands:
+                    common.unify(operand, span, f"for `{term.operator}`, ")
+                return Unknown(_BOOL) if term.operator in _COMPARISONS else common
+            case ast.Cast() | ast.Wildcard() | FixedTag():
+                return Unknown()
+        return Unknown(_BOOL)
+
+    def _match(self, relation: str, found: Sequence[tuple[Unknown, Span]], span: Span) -> None:
+        columns = self._columns.setdefault(relation, [type for type, _ in found])
+        if len(columns) != len(found):
+            problem = f"`{relation}` has {len(columns)} columns, but {len(found)} here"
+            raise fault(problem, "Give one argument for each column; in a body, `_` stands for any value.", span)
+        for column, (type, place) in zip(columns, found, strict=True):
+            column.unify(type, place, "" if "#" in relation else f"in `{relation}`, ")
+
+    def _call(self, call: ast.Call, operands: list[tuple[Unknown, Span]]) -> Unknown:
+        name = call.function
+        if name not in self._functions:
+            if name in LEFT_OUT:
+                raise unsupported(f"{LEFT_OUT[name]} (`${name}`)", "Write a foreign function in Python.", call.span)
+            raise unknown("function", name, self._functions, call.span, "Register it with `register_foreign_function`.")
+        function = self._functions[name]
+        types = [*function.parameters, *function.optional]
+        types += [function.variadic] * (len(operands) - len(types)) if function.variadic else []
+        if not len(function.parameters) <= len(operands) <= len(types):
+            problem = f"`${name}` cannot take {len(operands)} arguments"
+            raise fault(problem, f"Give it {len(function.parameters)}.", call.span)
+        result, *parameters = _instantiate([function.result, *types])
+        for parameter, (operand, span) in zip(parameters, operands, strict=False):
+            parameter.unify(operand, span, f"for `${name}`, ")
+        return result
+
+    def _invoke(self, atom: ast.Atom, operands: list[tuple[Unknown, Span]]) -> None:
+        predicate = self._predicates[atom.relation]
+        types = (*predicate.parameters, *predicate.outputs)
+        if len(types) != len(operands) or len(atom.type_arguments) > len(predicate.type_parameters):
+            remedy = f"Give it {len(types)} arguments and at most {len(predicate.type_parameters)} types."
+            raise fault(f"this does not fit the predicate `{atom.relation}`", remedy, atom.span)
+        given = [(Unknown(self._declarations.scalar(name)), name.span) for name in atom.type_arguments]
+        columns = _instantiate([*types, *predicate.type_parameters])
+        for column, (operand, span) in zip(columns, operands + given, strict=False):
+            column.unify(operand, span, f"for `{atom.relation.partition('#')[0]}`, ")
+
+    def relation_types(self) -> dict[str, tuple[Scalar, ...]]:
+        return {name: tuple(column.resolve() for column in columns) for name, columns in self._columns.items()}
+
+    def typed(self, clause: Clause) -> Clause:
+        types = self._terms[clause]
+
+        def annotate(term: ast.Term) -> ast.Term:
+            type = types[term].resolve()
+            if isinstance(term, ast.Literal):
+                return typed_literal(term, type)
+            term = replace(term, type=type, operands=tuple(map(annotate, term.operands)))
+            if isinstance(term, ast.Cast) and not values.can_cast(source := types_of(term)[0], type):
+                raise fault(f"{source} cannot be cast to {type}", "Use `if ... then ... else`.", term.span)
+            return term
+
+        head = replace(clause.head, operands=tuple(map(annotate, clause.head.operands)))
+        return Clause(head, tuple(map(annotate, clause.body)), clause.tag and annotate(clause.tag))
+
+
+def types_of(term: ast.Term) -> list[Scalar]:
+    """The types of a typed term's operands."""
+    return [operand.type for operand in term.operands if operand.type]
+
+
+def _instantiate(types: Iterable[Type]) -> list[Unknown]:
+    generics: dict[GenericTypeParameter, Unknown] = {}
+    return [
+        generics.setdefault(type, Unknown(type.family)) if isinstance(type, GenericTypeParameter) else Unknown(type)
+        for type in types
+    ]

@@ -1,0 +1,93 @@
+"""Order a clause's body so that each step has the variables that it needs. A clause with no such order is unsafe."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from compgen_scl.engine.analysis.program import Clause, atom_of
+from compgen_scl.engine.errors import fault, unsupported
+from compgen_scl.engine.foreign.interface import ForeignPredicate
+from compgen_scl.engine.syntax.tree import Atom, Not, Operation, Term, Variable, Wildcard
+from compgen_scl.engine.values import INTEGER
+
+Predicates = Mapping[str, ForeignPredicate]
+
+
+@dataclass(frozen=True)
+class Step:
+    position: int
+    """Which condition of the body this is."""
+    term: Term
+    binds: str | None = None
+    """If the condition is an equation solved for a variable, that variable. `term` is then its value."""
+
+
+def order(body: Sequence[Term], predicates: Predicates, first: int | None = None) -> tuple[list[Step], set[str]]:
+    """Give the steps that can run, and the variables that they bind. Tests come as early as they can."""
+    steps: list[Step] = []
+    bound: set[str] = set()
+    waiting = dict(enumerate(body))
+    step = Step(first, body[first]) if first is not None else _next_step(waiting, bound, predicates)
+    while step:
+        steps.append(step)
+        bound.update(waiting.pop(step.position).variables())
+        step = _next_step(waiting, bound, predicates)
+    return steps, bound
+
+
+def _next_step(waiting: Mapping[int, Term], bound: set[str], predicates: Predicates) -> Step | None:
+    ranked = []
+    for position, term in waiting.items():
+        variables = set(term.variables())
+        if variables <= bound:
+            ranked.append((0, Step(position, term)))
+        elif isinstance(term, Atom) and term.relation in predicates:
+            inputs = term.operands[: len(predicates[term.relation].parameters)]
+            if all(_is_known(operand, bound) for operand in inputs):
+                ranked.append((4, Step(position, term)))
+        elif isinstance(term, Atom):
+            ranked.append((2 if variables & bound else 3, Step(position, term)))
+        elif isinstance(term, Operation) and term.operator == "==":
+            left, right = term.operands
+            if solved := _solve(left, right, bound) or _solve(right, left, bound):
+                ranked.append((1, Step(position, solved[1], binds=solved[0])))
+    return min(ranked, key=lambda entry: entry[0])[1] if ranked else None
+
+
+def _is_known(term: Term, bound: set[str]) -> bool:
+    return bound.issuperset(term.variables())
+
+
+def _solve(side: Term, value: Term, bound: set[str]) -> tuple[str, Term] | None:
+    """Solve `side == value` for one variable, undoing integer `+` and `-` on the way."""
+    if not _is_known(value, bound):
+        return None
+    if isinstance(side, Variable):
+        return side.name, value
+    if not (isinstance(side, Operation) and side.operator in ("+", "-") and side.type in INTEGER):
+        return None
+    if len(side.operands) == 1:
+        return _solve(side.operands[0], side.over(value), bound)
+    left, right = side.operands
+    if _is_known(right, bound):
+        return _solve(left, replace(side, operator="-" if side.operator == "+" else "+").over(value, right), bound)
+    difference = replace(side, operator="-")
+    return _solve(right, difference.over(value, left) if side.operator == "+" else difference.over(left, value), bound)
+
+
+def check_safety(clause: Clause, predicates: Predicates) -> None:
+    for term in clause.body:
+        atom = atom_of(term)
+        if atom and atom.relation in predicates:
+            if isinstance(term, Not):
+                raise unsupported("`not` on a foreign predicate", "Negate a relation that is defined by it.", atom.span)
+            for operand in atom.operands[: len(predicates[atom.relation].parameters)]:
+                if isinstance(operand, Wildcard):
+                    raise fault("this argument is an input, and `_` has no value", "Give it one.", operand.span)
+    _, bound = order(clause.body, predicates)
+    unbound = [t for term in clause.terms() for t in term.walk() if isinstance(t, Variable) and t.name not in bound]
+    if unbound:
+        variable = min(unbound, key=lambda variable: "#" in variable.name)
+        remedy = "Use it in a positive atom, or set it with `==`, in every branch of the body."
+        raise fault(f"nothing binds the variable `{variable.name}`", remedy, variable.span)

@@ -1,0 +1,128 @@
+"""A checked program: flat clauses and aggregations over typed relations."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from compgen_scl.engine.aggregators import Aggregator
+from compgen_scl.engine.errors import Span, fault, unknown
+from compgen_scl.engine.facts import Row
+from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
+from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.syntax.tree import Atom, Not, Term
+from compgen_scl.engine.values import BOUNDS, Scalar, Undefined, coerce
+
+DEMAND = "demand#"
+"""The prefix of relations that say which rows are asked for. Like all that the compiler makes, they hold a `#`."""
+
+
+class FixedTag(Term):
+    """A rule's tag that is the same for every instance: a number, or a tensor given in Python."""
+
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Clause:
+    """A rule with one head and no `or`."""
+
+    head: Atom
+    body: tuple[Term, ...]
+    """Atoms over variables, literals and wildcards; `Not`s of such atoms; and boolean expressions."""
+    tag: Term | None = None
+
+    def terms(self) -> tuple[Term, ...]:
+        return (self.head, *self.body, *([self.tag] if self.tag else []))
+
+    def atoms(self) -> list[Atom]:
+        """The body's atoms, negated or not."""
+        return [atom for term in self.body if (atom := atom_of(term))]
+
+
+def atom_of(term: Term) -> Atom | None:
+    inner = term.operands[0] if isinstance(term, Not) else term
+    return inner if isinstance(inner, Atom) else None
+
+
+@dataclass(frozen=True)
+class Aggregation:
+    """`result(groups..., results...)`, from `elements(shared..., keys..., values...)`."""
+
+    span: Span
+    name: str
+    aggregator: Aggregator
+    result: str
+    elements: str
+    groups: str | None
+    """The relation of a `where`. Its rows start with the columns that they share with the elements."""
+    shared: int
+    keys: int
+    ignores_tags: bool
+
+    def sources(self) -> list[str]:
+        return [self.elements, self.groups] if self.groups else [self.elements]
+
+
+class Stated(NamedTuple):
+    """A fact that is part of the program."""
+
+    row: Row
+    tag: Any = None
+    group: object = None
+    """Facts that hold the same object here are mutually exclusive."""
+    span: Span | None = None
+
+
+@dataclass(frozen=True)
+class Stratum:
+    relations: tuple[str, ...]
+    clauses: tuple[Clause, ...]
+    aggregation: Aggregation | None
+    needs: frozenset[str]
+    """The relations of earlier strata that it reads."""
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    types: Mapping[str, tuple[Scalar, ...]]
+    field_names: Mapping[str, Sequence[str | None]]
+    facts: Mapping[str, Sequence[Stated]]
+    strata: tuple[Stratum, ...]
+    queries: tuple[str, ...]
+    functions: Mapping[str, ForeignFunction]
+    predicates: Mapping[str, ForeignPredicate]
+    limits: Limits
+
+    def visible_relations(self) -> list[str]:
+        return sorted(name for name in self.types if "#" not in name or name in self.queries)
+
+    def columns(self, relation: str) -> tuple[Scalar, ...]:
+        if relation not in self.types:
+            raise unknown("relation", relation, self.types)
+        return self.types[relation]
+
+    def row(self, relation: str, values: Any) -> Row:
+        """Check a row that was given in Python. A bare value is a row of one column."""
+        return checked_row(relation, self.columns(relation), values)
+
+    def wanted_row(self, relation: str, values: Any) -> Row | None:
+        """Like `row`, but an integer that its column cannot hold is no fault: that row is just never derived."""
+        types = self.columns(relation)
+        if isinstance(values, tuple) and len(values) == len(types):
+            for value, type in zip(values, types, strict=True):
+                if isinstance(value, int) and type in BOUNDS and not BOUNDS[type][0] <= value <= BOUNDS[type][1]:
+                    return None
+        return checked_row(relation, types, values)
+
+
+def checked_row(relation: str, types: tuple[Scalar, ...], values: Any) -> Row:
+    values = values if isinstance(values, tuple | list) else (values,)
+    try:
+        if len(values) == len(types):
+            return tuple(map(coerce, values, types))
+    except Undefined:
+        pass
+    problem = f"{values!r:.200} is not a row of `{relation}({', '.join(map(str, types))})`"
+    raise fault(problem, "Give one value of each column's type, or change the relation's type.")

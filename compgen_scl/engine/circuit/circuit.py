@@ -1,0 +1,74 @@
+"""One sample's reasoning, with the symbols gone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int64]
+Term = tuple[int, int]
+
+ZERO, ONE, FIRST_INPUT = 0, 1, 2
+UNGROUPED = -1
+
+
+class Gate(NamedTuple):
+    terms: Sequence[Term]
+    """The gate is the `or` of its terms, and each term the `and` of two nodes. A lone factor is paired with ONE."""
+    negated: bool
+    """Whether it is, instead, the `not` of its one term's first node."""
+    stage: int
+    """It reads only earlier stages, and the gates on a cycle with it."""
+    depth: int
+    """0 off a cycle. On one, the number of steps in its shortest derivation from outside."""
+
+
+class Circuit:
+    """Nodes are ZERO, ONE, the inputs and the gates, numbered in that order. Equal circuits share their layouts."""
+
+    def __init__(self, groups: Sequence[int], gates: Sequence[Gate], outputs: Sequence[int]) -> None:
+        terms = [term for gate in gates for term in gate.terms]
+        shapes = [(len(gate.terms), *gate[1:]) for gate in gates]
+        sizes = len(groups), len(gates), len(terms)
+        numbers = chain(sizes, groups, chain.from_iterable(shapes), chain.from_iterable(terms), outputs)
+        self.encoding = np.fromiter(numbers, np.int64).tobytes()
+
+        packed = np.frombuffer(self.encoding, np.int64)[len(sizes) :]
+        shapes_end = len(groups) + 4 * len(gates)
+        terms_end = shapes_end + 2 * len(terms)
+        self.groups: Indices = packed[: len(groups)]
+        """(inputs,): each one's exclusive group, or UNGROUPED."""
+        self.shapes: Indices = packed[len(groups) : shapes_end].reshape(-1, 4)
+        """(gates, 4): the number of terms, negated, stage and depth."""
+        self.terms: Indices = packed[shapes_end:terms_end].reshape(-1, 2)
+        self.outputs: Indices = packed[terms_end:]
+        self.first_gate = FIRST_INPUT + len(groups)
+        self.size = len(packed)
+
+    def __hash__(self) -> int:
+        return hash(self.encoding)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Circuit) and self.encoding == other.encoding
+
+    def __repr__(self) -> str:
+        lines = [f"inputs {FIRST_INPUT}..{self.first_gate} in groups {self.groups.tolist()}"]
+        for node, gate in self.gates():
+            formula = " or ".join(f"{left}" if right == ONE else f"{left} and {right}" for left, right in gate.terms)
+            lines.append(f"{node} = {'not ' * gate.negated}{formula}")
+        return "\n".join([*lines, f"outputs {self.outputs.tolist()}"])
+
+    def gates(self) -> Iterator[tuple[int, Gate]]:
+        terms, start = list(map(tuple, self.terms.tolist())), 0
+        for node, (count, negated, stage, depth) in enumerate(self.shapes.tolist(), self.first_gate):
+            yield node, Gate(terms[start : start + count], bool(negated), stage, depth)
+            start += count
+
+    def blocks(self) -> Iterator[tuple[bool, list[tuple[int, Gate]]]]:
+        """Yield the gates in an order of evaluation, in blocks, each with whether it is a cycle."""
+        for stage, block in groupby(self.gates(), key=lambda entry: entry[1].stage if entry[1].depth else None):
+            yield stage is not None, sorted(block, key=lambda entry: entry[1].depth)

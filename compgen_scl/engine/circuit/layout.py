@@ -1,0 +1,114 @@
+"""Lay circuits side by side, and cut them into layers that each evaluate in a few array operations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, UNGROUPED, ZERO, Circuit, Indices
+
+_FREE_PADDING = 256
+"""About as many padded terms as cost what one more layer costs."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    start: int
+    stop: int
+    operands: Indices
+    """(2, terms, gates): the two nodes of each term. Gates with fewer terms are padded with ZERO and ONE."""
+    negated: bool
+
+
+@dataclass(frozen=True)
+class Block:
+    layers: tuple[Layer, ...]
+    cyclic: bool
+    """Whether the layers repeat until nothing changes."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Circuits, here called parts, as one. Nodes are ZERO, ONE, each part's inputs, and then layer after layer."""
+
+    groups: Indices
+    """(parts, inputs)"""
+    outputs: Indices
+    """(parts, outputs), padded with at least one ZERO."""
+    parts: Indices
+    """(nodes,): the part that each belongs to."""
+    blocks: tuple[Block, ...]
+    size: int
+
+    @property
+    def first_gate(self) -> int:
+        return FIRST_INPUT + self.groups.size
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for block in self.blocks for layer in block.layers]
+
+
+def lay_out(circuits: Sequence[Circuit]) -> Layout:
+    groups = _padded([circuit.groups for circuit in circuits], UNGROUPED)
+    first_gate = FIRST_INPUT + groups.size
+    counts = np.array([(c.first_gate, len(c.shapes), len(c.terms), len(c.outputs)) for c in circuits])
+    first_gates, gate_counts, term_counts, output_counts = counts.T
+
+    fan_in, negated, stage, depth = np.concatenate([circuit.shapes for circuit in circuits]).T
+    order = np.lexsort((-fan_in, negated, depth, stage))
+
+    node_counts = first_gates + gate_counts
+    bases = node_counts.cumsum() - node_counts
+    part = np.repeat(np.arange(len(circuits)), node_counts)
+    numbers = np.arange(len(part)) - bases[part]
+    gates = np.flatnonzero(numbers >= first_gates[part])[order]
+    numbers += np.where(numbers >= FIRST_INPUT, part * groups.shape[1], 0)
+    numbers[gates] = first_gate + np.arange(len(gates))
+
+    terms = numbers[np.concatenate([circuit.terms for circuit in circuits]).T + np.repeat(bases, term_counts)]
+    outputs = np.full((len(circuits), output_counts.max() + 1), ZERO)
+    outputs[np.arange(outputs.shape[1]) < output_counts[:, None]] = numbers[
+        np.concatenate([circuit.outputs for circuit in circuits]) + np.repeat(bases, output_counts)
+    ]
+
+    terms = np.concatenate([terms, [[ZERO], [ONE]]], axis=1)
+    first_terms, fan_in = (fan_in.cumsum() - fan_in)[order], fan_in[order]
+    levels = np.stack([stage, depth, negated], axis=1)[order]
+    layers = []
+    for start, stop in _cuts(levels, fan_in):
+        rank = np.arange(fan_in[start])[:, None]
+        operands = terms[:, np.where(rank < fan_in[start:stop], first_terms[start:stop] + rank, -1)]
+        its_stage, its_depth, is_negated = levels[start].tolist()
+        layer = Layer(first_gate + start, first_gate + stop, np.ascontiguousarray(operands), bool(is_negated))
+        layers.append((its_stage if its_depth else None, layer))
+
+    blocks = tuple(
+        Block(tuple(layer for _, layer in members), cyclic=cycle is not None)
+        for cycle, members in groupby(layers, key=lambda entry: entry[0])
+    )
+    parts = np.concatenate([[0, 0], np.repeat(np.arange(len(circuits)), groups.shape[1]), part[gates]])
+    return Layout(groups, outputs, parts, blocks, size=terms.size + len(parts) + outputs.size)
+
+
+def _padded(rows: Sequence[Indices], padding: int) -> Indices:
+    table = np.full((len(rows), max(1, *map(len, rows))), padding)
+    for target, row in zip(table, rows, strict=True):
+        target[: len(row)] = row
+    return table
+
+
+def _cuts(levels: Indices, fan_in: Indices) -> Iterator[tuple[int, int]]:
+    """Cut between levels, and within one wherever padding to its widest gate would more than double the work."""
+    changes = np.flatnonzero((levels[1:] != levels[:-1]).any(axis=1)) + 1
+    for start, end in pairwise([0, *changes.tolist(), len(fan_in)]):
+        while start < end:
+            stop = end
+            if fan_in[start] > 2 * fan_in[end - 1]:
+                excess = (fan_in[start] - 2 * fan_in[start:end]).cumsum()
+                stop = start + int(np.count_nonzero(excess <= _FREE_PADDING))
+            yield start, stop
+            start = stop

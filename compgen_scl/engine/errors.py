@@ -1,0 +1,66 @@
+"""The engine's one error type, and how it points at the user's source."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from compgen_scl.errors import InputError
+
+_EXCERPT_WIDTH = 120
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    text: str = field(repr=False)
+    folder: Path = Path()
+    """Where the imports and CSV files that it names are looked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def location(self) -> str:
+        text = self.source.text
+        line = text.count("\n", 0, self.start) + 1
+        column = self.start - text.rfind("\n", 0, self.start)
+        return f"{self.source.name}:{line}:{column}"
+
+    def excerpt(self) -> str:
+        text = self.source.text
+        number = str(text.count("\n", 0, self.start) + 1)
+        first = max(text.rfind("\n", 0, self.start) + 1, self.start - _EXCERPT_WIDTH * 2 // 3)
+        line = text[first : first + _EXCERPT_WIDTH].split("\n")[0].rstrip()
+        line = "".join(character if character.isprintable() else " " for character in line)
+        indent = self.start - first
+        carets = "^" * max(1, min(self.end - self.start, len(line) - indent))
+        return f"  {number} | {line}\n  {' ' * len(number)} | {' ' * indent}{carets}"
+
+
+class ScallopError(InputError):
+    """A program, or what was passed to it, is at fault."""
+
+
+def fault(problem: str, remedy: str, span: Span | None = None) -> ScallopError:
+    if span is None:
+        return ScallopError(f"{problem}. {remedy}")
+    return ScallopError(f"{span.location}: {problem}\n{span.excerpt()}\n  {remedy}")
+
+
+def unknown(kind: str, name: object, known: Iterable[str], span: Span | None = None, remedy: str = "") -> ScallopError:
+    """Report a name that means nothing here, with the nearest one that does."""
+    names = sorted(candidate for candidate in known if "#" not in candidate)
+    if close := difflib.get_close_matches(str(name), names, n=1):
+        remedy = f"Did you mean `{close[0]}`?"
+    return fault(f"unknown {kind} `{name}`", remedy or f"Choose from: {', '.join(names) or '(none)'}.", span)
+
+
+def unsupported(feature: str, remedy: str, span: Span | None = None) -> ScallopError:
+    return fault(f"this engine does not support {feature}", remedy, span)

@@ -1,0 +1,92 @@
+"""Evaluate a batch: ground each sample, lay the circuits out together, and run the provenance over them."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from compgen_scl.engine.batching import Arrangement, arrange
+from compgen_scl.engine.cache import Cache
+from compgen_scl.engine.circuit.circuit import Circuit
+from compgen_scl.engine.circuit.layout import lay_out
+from compgen_scl.engine.errors import fault
+from compgen_scl.engine.facts import Fact, FactBatch, Inference, Sample
+from compgen_scl.engine.grounding.grounder import Grounder, Grounding, Request
+from compgen_scl.engine.grounding.recorder import Leaf
+from compgen_scl.engine.provenance.base import Evaluator, Provenance
+
+_CACHED_WORDS = 2_000_000
+_WORDS_IN_A_LAYER = 300
+
+
+class Executor:
+    def __init__(self, grounder: Grounder, provenance: Provenance) -> None:
+        self.grounder, self.provenance = grounder, provenance
+        self._rewritten: Cache[Circuit] = Cache(_CACHED_WORDS * 2, size=lambda circuit: circuit.size + 100)
+        self._evaluators: Cache[tuple[Evaluator, int]] = Cache(_CACHED_WORDS, size=lambda entry: entry[1])
+        self._arrangements: Cache[Arrangement] = Cache(8)
+
+    def run(self, batch: FactBatch, requests: Sequence[Request]) -> list[Inference]:
+        """Each sample has a request, and all name the same relations. The result has an entry for each relation."""
+        groundings = self._ground(batch.samples, requests)
+        counts = [len(sample.uncertain) for sample in batch.samples]
+        if batch.probabilities.shape != (sum(counts),):
+            problem = f"there are {sum(counts)} uncertain facts, but probabilities of shape {batch.probabilities.shape}"
+            raise fault(problem, "Give one for each fact, sample after sample.")
+        arrangement = self._arrangements.get((*groundings, *counts), lambda: arrange(groundings, counts))
+        evaluate, _ = self._evaluators.get(arrangement.parts, lambda: self._lay_out(arrangement.parts))
+
+        values = evaluate(_gather(self.tags(batch, arrangement.fixed), arrangement.inputs)).reshape(-1)
+        pairs = zip(arrangement.rows, arrangement.outputs, strict=True)
+        return [Inference(rows, _gather(values, positions)) for rows, positions in pairs]
+
+    def _ground(self, samples: Sequence[Sample], requests: Sequence[Request]) -> list[Grounding]:
+        groundings: list[Grounding] = []
+        last_sample = last_request = None
+        for sample, request in zip(samples, requests, strict=True):
+            # Tensor inputs repeat one sample, and comparing identities is far cheaper than hashing its facts.
+            repeated = sample is last_sample and request is last_request
+            groundings.append(groundings[-1] if repeated else self.grounder.ground(sample, request))
+            last_sample, last_request = sample, request
+        return groundings
+
+    def _lay_out(self, parts: Sequence[Circuit]) -> tuple[Evaluator, int]:
+        layout = lay_out([self._rewrite(circuit) for circuit in parts])
+        size = 4 * layout.size + sum(part.size for part in parts) + _WORDS_IN_A_LAYER * (len(layout.layers) + 4)
+        return self.provenance._evaluator(layout, self.grounder.program.limits), size
+
+    def _rewrite(self, circuit: Circuit) -> Circuit:
+        limits = self.grounder.program.limits
+        return self._rewritten.get(circuit, lambda: self.provenance._rewrite(circuit, limits), circuit.size)
+
+    def tags(self, batch: FactBatch, fixed: Sequence[Leaf]) -> Tensor:
+        """The batch's probabilities, the tags of `fixed`, and a 0, all checked."""
+        given = batch.probabilities
+        if any(isinstance(leaf.tag, Tensor) for leaf in fixed):
+            own = [torch.as_tensor(leaf.tag, dtype=given.dtype, device=given.device).reshape(1) for leaf in fixed]
+            tags = torch.cat([given, *own, given.new_zeros(1)])
+        else:
+            tags = torch.cat([given, given.new_tensor([*(leaf.tag for leaf in fixed), 0.0])])
+
+        semantics = self.provenance._semantics
+        low, high = tags.detach().aminmax()
+        if not (low.item() >= 0 and high.item() <= semantics.largest_tag):
+            position = int((~((tags >= 0) & (tags <= semantics.largest_tag))).nonzero()[0])
+            raise semantics.bad_tag(_fact_at(position, batch.samples, fixed), tags[position].item())
+        return tags
+
+
+def _gather(values: Tensor, positions: Tensor) -> Tensor:
+    return values.take(positions.to(values.device))
+
+
+def _fact_at(position: int, samples: Sequence[Sample], fixed: Sequence[Leaf]) -> Fact:
+    starts = [0, *accumulate(len(sample.uncertain) for sample in samples)]
+    if position >= starts[-1]:
+        return fixed[position - starts[-1]].fact
+    sample = bisect_right(starts, position) - 1
+    return samples[sample].uncertain[position - starts[sample]]

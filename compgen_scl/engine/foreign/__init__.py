@@ -1,0 +1,1 @@
+"""What a program calls or loads: functions, predicates and CSV files."""

@@ -1,0 +1,1 @@
+"""From rules and the facts that could hold to a circuit."""

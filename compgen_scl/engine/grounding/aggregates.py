@@ -1,0 +1,113 @@
+"""Ground an aggregation. Over uncertain elements, each possible result gets a node that says when it is the one."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
+from itertools import groupby
+from typing import Any
+
+from compgen_scl.engine.aggregators import Element, Extreme, Fold, Listing, Quantifier
+from compgen_scl.engine.analysis.program import Aggregation, Program
+from compgen_scl.engine.circuit.builder import CircuitBuilder
+from compgen_scl.engine.circuit.circuit import ONE, ZERO, Term
+from compgen_scl.engine.facts import Row
+from compgen_scl.engine.grounding.recorder import Semantics
+from compgen_scl.engine.grounding.table import Table
+from compgen_scl.engine.values import Undefined, coerce
+
+Members = Sequence[tuple[Element, int]]
+Results = Iterator[tuple[Row, int]]
+
+
+class AggregateGrounder:
+    def __init__(
+        self, aggregation: Aggregation, program: Program, semantics: Semantics, circuit: CircuitBuilder
+    ) -> None:
+        self._aggregation, self._program, self._semantics, self._circuit = aggregation, program, semantics, circuit
+
+    def ground(self, tables: Mapping[str, Table]) -> dict[Row, int]:
+        aggregation, circuit = self._aggregation, self._circuit
+        shared, values = aggregation.shared, aggregation.shared + aggregation.keys
+        members: dict[Row, list[tuple[Element, int]]] = defaultdict(list)
+        for row, node in sorted(tables[aggregation.elements].rows.items()):
+            members[row[:shared]].append(
+                ((row[shared:values], row[values:]), ONE if aggregation.ignores_tags else node)
+            )
+        groups = (
+            tables[aggregation.groups].rows if aggregation.groups else dict.fromkeys(members if shared else [()], ONE)
+        )
+
+        types = self._program.types[aggregation.result]
+        derivations: dict[Row, list[int]] = defaultdict(list)
+        for group, group_node in groups.items():
+            for result, node in self._results(members[group[:shared]]):
+                if node != ZERO:
+                    with suppress(Undefined):
+                        row = tuple(map(coerce, group + result, types))
+                        derivations[row].append(circuit.both(node, group_node))
+        return {row: ONE if ONE in nodes else circuit.any_of(nodes) for row, nodes in derivations.items()}
+
+    def _results(self, members: Members) -> Results:
+        if self._semantics.negates:
+            return self._possible_results(members)
+        support = self._circuit.all_of(node for _, node in members)
+        results = self._possible_results([(element, ONE) for element, _ in members])
+        return ((result, support) for result, node in results if node != ZERO)
+
+    def _possible_results(self, members: Members) -> Results:
+        match aggregator := self._aggregation.aggregator:
+            case Quantifier():
+                nodes = [node for _, node in members]
+                yield (aggregator.if_any,), ONE if ONE in nodes else self._circuit.any_of(nodes)
+                yield (not aggregator.if_any,), self._circuit.all_of(map(self._circuit.negate, nodes))
+            case Extreme():
+                yield from self._extremes(aggregator, members)
+            case Fold() if self._semantics.distributive:
+                totals = self._running(members, aggregator.initial, lambda total, each: aggregator.step(total, each[1]))
+                yield from (((total,), node) for total, node in totals.items())
+            case Fold():
+                for subset, node in self._subsets(members):
+                    yield (reduce(aggregator.step, (values for _, values in subset), aggregator.initial),), node
+            case Listing():
+                for subset, node in self._subsets(members):
+                    yield from ((result, node) for result in aggregator.results(subset, aggregator.parameter))
+
+    def _extremes(self, aggregator: Extreme, members: Members) -> Results:
+        ranked = sorted(members, key=lambda member: member[0][1], reverse=aggregator.largest)
+        none_better = ONE
+        for _, level in groupby(ranked, key=lambda member: member[0][1]):
+            tied = list(level)
+            yield from ((aggregator.result(element), self._circuit.both(none_better, node)) for element, node in tied)
+            none_better = self._circuit.all_of([none_better, *(self._circuit.negate(node) for _, node in tied)])
+            if none_better == ZERO:
+                return
+
+    def _subsets(self, members: Members) -> Iterator[tuple[list[Element], int]]:
+        certain = [element for element, node in members if node == ONE]
+        doubtful = [member for member in members if member[1] != ONE]
+        self._check_size(2 ** len(doubtful))
+        for subset, node in self._running(doubtful, (), lambda subset, element: (*subset, element)).items():
+            yield sorted([*certain, *subset]), node
+
+    def _running(self, members: Members, initial: Any, step: Callable[[Any, Element], Any]) -> dict[Any, int]:
+        """Take the members one by one, with a node for each state that those so far could leave."""
+        circuit, states = self._circuit, {initial: ONE}
+        for element, present in members:
+            absent = circuit.negate(present)
+            ways: dict[Any, list[Term]] = defaultdict(list)
+            for state, node in states.items():
+                ways[step(state, element)].append((node, present))
+                if absent != ZERO:
+                    ways[state].append((node, absent))
+            states = {state: circuit.sum_of(way) if way[1:] else circuit.both(*way[0]) for state, way in ways.items()}
+            self._check_size(circuit.size)
+        return states
+
+    def _check_size(self, size: int) -> None:
+        limits, aggregation = self._program.limits, self._aggregation
+        if size > limits.circuit:
+            problem = f"this `{aggregation.name}` has too many possible results"
+            raise limits.exceeded("circuit", problem, aggregation.span, "Aggregate over fewer uncertain facts")

@@ -1,0 +1,84 @@
+"""Ground one stratum, semi-naively: each ground instance of a rule is found exactly once."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from itertools import count
+
+from compgen_scl.engine.analysis.program import Clause, Program, Stratum
+from compgen_scl.engine.circuit.circuit import ONE
+from compgen_scl.engine.facts import Row
+from compgen_scl.engine.grounding.aggregates import AggregateGrounder
+from compgen_scl.engine.grounding.joins import Join, Rows, compile_join
+from compgen_scl.engine.grounding.recorder import Recorder, Semantics
+from compgen_scl.engine.grounding.table import Table
+from compgen_scl.engine.syntax.tree import Atom
+
+Given = Mapping[str, list[tuple[Row, int]]]
+"""A sample's facts by relation, each with its node."""
+
+
+class StratumGrounder:
+    def __init__(
+        self, stratum: Stratum, program: Program, semantics: Semantics, uncertain: Collection[str], rounds: int | None
+    ) -> None:
+        self._stratum, self._program, self._semantics, self._rounds = stratum, program, semantics, rounds
+        self._is_uncertain = stratum.relations[0] in uncertain
+        self._base: list[tuple[Clause, Join]] = []
+        self._recursive: list[tuple[Clause, Join]] = []
+        for clause in stratum.clauses:
+            positions = [
+                position
+                for position, term in enumerate(clause.body)
+                if isinstance(term, Atom) and term.relation in stratum.relations
+            ]
+            deltas: Iterable[int | None] = positions or [None]
+            for delta in deltas:
+                join = compile_join(clause, program, uncertain, semantics.negates, stratum.relations, delta)
+                (self._recursive if positions else self._base).append((clause, join))
+
+    def ground(self, tables: dict[str, Table], given: Given, recorder: Recorder) -> None:
+        stratum, limits = self._stratum, self._program.limits
+        if stratum.aggregation:
+            grounder = AggregateGrounder(stratum.aggregation, self._program, self._semantics, recorder.circuit)
+            tables[stratum.aggregation.result] = Table(grounder.ground(tables))
+            return
+
+        fresh = {relation: self._facts(relation, given, recorder) for relation in stratum.relations}
+        for relation in stratum.relations:
+            tables[relation] = Table({})
+        steps, joins, deltas = limits.steps, self._base, fresh
+        for round in count(1):
+            for clause, join in joins:
+                steps = join(tables, deltas, fresh[clause.head.relation], recorder, steps)
+            for relation, rows in fresh.items():
+                tables[relation].extend(rows)
+            if not self._recursive or not any(fresh.values()) or round == self._rounds:
+                return
+            if round > limits.rounds:
+                heads = [clause.head for clause, _ in self._recursive]
+                head = next((head for head in heads if fresh[head.relation]), heads[0])
+                problem = f"the recursion of `{head.relation.rpartition('#')[2]}` does not stop"
+                raise limits.exceeded("rounds", problem, head.span, "Bound it with a comparison")
+            joins, deltas, fresh = self._recursive, fresh, {relation: {} for relation in fresh}
+
+    def _facts(self, relation: str, given: Given, recorder: Recorder) -> Rows:
+        stated = self._program.facts.get(relation, ())
+        if not self._is_uncertain:
+            rows = dict(given.get(relation, ()))
+            rows.update((fact.row, ONE) for fact in stated)
+            return rows
+
+        traced = self._semantics.traces and "#" not in relation
+        nodes: dict[Row, list[int]] = {}
+        for row, node in given.get(relation, ()):
+            nodes.setdefault(row, []).append(node)
+        for row, tag, group, span in stated:
+            if traced and (tag is None or not self._semantics.tagged):
+                tag = 1.0
+            node = ONE if tag is None else recorder.fixed_fact((relation, row), tag, span, group)
+            nodes.setdefault(row, []).append(node)
+        circuit = recorder.circuit
+        if self._stratum.clauses:
+            return {row: circuit.sum_of((node, ONE) for node in sources) for row, sources in nodes.items()}
+        return {row: circuit.any_of(sources) for row, sources in nodes.items()}

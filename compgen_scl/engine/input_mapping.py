@@ -1,0 +1,121 @@
+"""Which fact each element of a tensor stands for."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compgen_scl.engine.errors import fault
+from compgen_scl.engine.facts import Row
+
+
+class InputMapping:
+    """`mapping` is a list or range, nested for more axes; a dict from column to values; or one tuple or value."""
+
+    def __init__(
+        self,
+        mapping: Any,
+        disjunctive: bool = False,
+        disjunctive_dim: int | None = None,
+        retain_threshold: float | None = None,
+        retain_k: int | None = None,
+        sample_dim: int | None = None,
+        sample_strategy: str = "top",
+    ) -> None:
+        self.kind, self.shape, elements = _read(mapping)
+        self.is_singleton = bool(elements) and not any(isinstance(element, tuple) for element in elements)
+        self._rows = tuple(element if isinstance(element, tuple) else (element,) for element in elements)
+        self.disjunctive = disjunctive or disjunctive_dim is not None
+        self.disjunctive_dim, self.sample_dim = disjunctive_dim, sample_dim
+        self.retain_threshold, self.retain_k, self.sample_strategy = retain_threshold, retain_k, sample_strategy
+
+        for name, axis in (("disjunctive_dim", disjunctive_dim), ("sample_dim", sample_dim)):
+            if axis is not None and axis not in range(self.dimension):
+                raise fault(f"`{name}` is {axis}", f"The mapping has shape {self.shape}: name one of its axes, from 0.")
+        if sample_strategy not in ("top", "categorical"):
+            raise fault(f"`sample_strategy` is {sample_strategy!r}", 'Choose "top" or "categorical".')
+        if retain_k is not None and not (isinstance(retain_k, int) and retain_k > 0):
+            raise fault(f"`retain_k` is {retain_k!r}", "Give a whole number of at least 1.")
+
+    @property
+    def dimension(self) -> int:
+        return len(self.shape)
+
+    def process_tensor(self, tensor: Tensor, batched: bool = False) -> list[Any]:
+        """Give the `(probability, row)` pairs of one sample, or a list of them for each sample of a batch."""
+        single = tensor.shape == self.shape
+        values = self._flattened(tensor[None] if single else tensor, "the tensor")
+        kept = self._retained(values)
+        kept = torch.ones_like(values, dtype=torch.bool) if kept is None else kept
+        facts = [
+            list(itertools.compress(zip(sample, self._rows, strict=True), mask))
+            for sample, mask in zip(values, kept.tolist(), strict=True)
+        ]
+        return facts[0] if single and not batched else facts
+
+    def _flattened(self, tensor: Tensor, name: str) -> Tensor:
+        """(samples, *shape) -> (samples, facts)"""
+        if tensor.dim() == 0 or tensor.shape[1:] != self.shape:
+            expected = ", ".join(["batch", *map(str, self.shape)])
+            raise fault(f"{name} has shape {tuple(tensor.shape)}", f"Its mapping needs the shape ({expected}).")
+        return tensor.reshape(len(tensor), len(self._rows))
+
+    def _groups(self) -> list[list[int]]:
+        if not self.disjunctive or not self._rows:
+            return []
+        positions = np.arange(len(self._rows))
+        if self.disjunctive_dim is None:
+            return [positions.tolist()]
+        along = np.moveaxis(positions.reshape(self.shape), self.disjunctive_dim, -1)
+        return [group.tolist() for group in along.reshape(-1, along.shape[-1])]
+
+    def _retained(self, values: Tensor) -> Tensor | None:
+        """(samples, facts) -> which of them are kept, or None for all. NaN is kept, so that it is reported."""
+        if self.retain_k is None and self.retain_threshold is None:
+            return None
+        values = values.detach()
+        kept = torch.ones_like(values, dtype=torch.bool)
+        if self.retain_k is not None and values.numel():
+            axis = -1 if self.sample_dim is None else self.sample_dim + 1
+            scores = (values if self.sample_dim is None else values.view(-1, *self.shape)).movedim(axis, -1)
+            if self.sample_strategy == "top":
+                chosen = scores.topk(min(self.retain_k, scores.shape[-1])).indices
+            else:
+                weights = scores.nan_to_num(0).clamp(1e-30, 1).flatten(0, -2)
+                chosen = weights.multinomial(self.retain_k, replacement=True).view(*scores.shape[:-1], -1)
+            mask = torch.zeros_like(scores, dtype=torch.bool).scatter_(-1, chosen, True)
+            kept = mask.movedim(-1, axis).reshape(values.shape)
+        if self.retain_threshold is not None:
+            kept = kept & (values >= self.retain_threshold)
+        return kept | values.isnan() | (values < 0)
+
+
+def _read(mapping: Any) -> tuple[str | None, tuple[int, ...], list[Any]]:
+    if mapping is None:
+        return None, (), []
+    if isinstance(mapping, Mapping):
+        if not mapping or set(mapping) != set(range(len(mapping))) or not all(map(_is_axis, mapping.values())):
+            raise fault("this dict is not a mapping", "Give a list or range for each column: {0: [...], 1: [...]}.")
+        columns = [mapping[column] for column in range(len(mapping))]
+        return "dict", tuple(map(len, columns)), list(itertools.product(*columns))
+    shape, elements = [], [mapping]
+    while elements and any(map(_is_axis, elements)):
+        if not all(_is_axis(element) and len(element) == len(elements[0]) for element in elements):
+            raise fault(f"a mapping is ragged along axis {len(shape)}", "Give its nested lists one length.")
+        shape.append(len(elements[0]))
+        elements = [member for element in elements for member in element]
+    return "list" if shape else "tuple" if isinstance(mapping, tuple) else "value", tuple(shape), elements
+
+
+def _is_axis(value: Any) -> bool:
+    return isinstance(value, list | range)
+
+
+def as_row(value: Any) -> Row:
+    """A bare value is a row of one column."""
+    return value if isinstance(value, tuple) else tuple(value) if isinstance(value, list) else (value,)

@@ -1,0 +1,41 @@
+"""How large a program may grow before it is refused."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+from compgen_scl.engine.errors import ScallopError, Span, fault
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    source: int = 2_000_000
+    """Characters in one program text."""
+    nesting: int = 50
+    """Levels in one formula or expression."""
+    alternatives: int = 1_000
+    """Rules that one rule's `or`s multiply out to."""
+    rounds: int = 100_000
+    """Rounds of one recursion."""
+    tuples: int = 2_000_000
+    """Rows in one relation."""
+    steps: int = 30_000_000
+    """Rows that the joins of one recursion or relation may visit."""
+    string: int = 10_000
+    """Characters in a computed string."""
+    circuit: int = 2_000_000
+    """Terms in one sample's circuit, or in its decision diagram."""
+    proofs: int = 50_000_000
+    """Words of memory, for one sample, for the candidate proofs of one layer."""
+
+    def __post_init__(self) -> None:
+        for limit in fields(self):
+            value = getattr(self, limit.name)
+            if not isinstance(value, int) or value < 1:
+                raise fault(f"the limit `{limit.name}` is {value!r}", "Give a whole number of at least 1.")
+
+    def exceeded(self, limit: str, problem: str, span: Span | None = None, advice: str = "") -> ScallopError:
+        value = getattr(self, limit)
+        how = f"`limits=Limits({limit}=N)`, or `--limit {limit}=N` for the run command"
+        remedy = f"{advice}, or raise the limit with {how}." if advice else f"Raise the limit with {how}."
+        return fault(f"{problem} (the limit `{limit}` is {value:,})", remedy, span)

@@ -1,0 +1,1 @@
+"""What a circuit means: one file for each family of provenances."""

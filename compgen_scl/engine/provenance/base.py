@@ -1,0 +1,32 @@
+"""A provenance turns circuits into a function from the tags of their inputs to those of their outputs."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from compgen_scl.engine.circuit.circuit import Circuit
+from compgen_scl.engine.circuit.layout import Layout
+from compgen_scl.engine.grounding.recorder import Semantics
+from compgen_scl.engine.limits import Limits
+
+Evaluator = Callable[[Tensor], Tensor]
+"""(parts, inputs, samples) -> (parts, outputs, samples)"""
+
+
+class Provenance(ABC):
+    _semantics = Semantics()
+
+    def _rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
+        """Change one circuit, keeping its inputs, before it is laid out with others."""
+        return circuit
+
+    @abstractmethod
+    def _evaluator(self, layout: Layout, limits: Limits) -> Evaluator: ...
+
+    def _reported(self, value: float) -> Any:
+        """The tag that a context shows, which is None for a row that does not hold."""
+        return value or None

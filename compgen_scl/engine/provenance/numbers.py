@@ -1,0 +1,82 @@
+"""Upstream's number-valued provenances."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor
+
+from compgen_scl.engine.grounding.recorder import Semantics
+from compgen_scl.engine.provenance.semiring import Semiring
+
+
+def _smaller(left: Tensor, right: Tensor) -> Tensor:
+    """Unlike `torch.minimum`, this gives one operand the whole gradient on a tie."""
+    return torch.where(left <= right, left, right)
+
+
+class MaxMult(Semiring):
+    idempotent = True
+
+    def add(self, left: Tensor, right: Tensor) -> Tensor:
+        return self.sum(torch.stack([left, right]))
+
+    def mult(self, left: Tensor, right: Tensor) -> Tensor:
+        return left * right
+
+    def sum(self, terms: Tensor) -> Tensor:
+        return terms.max(0).values
+
+
+class MinMax(MaxMult):
+    def mult(self, left: Tensor, right: Tensor) -> Tensor:
+        return _smaller(left, right)
+
+
+class Unit(MinMax):
+    _semantics = Semantics(tagged=False, negates=False)
+
+
+class AddMult(Semiring):
+    def add(self, left: Tensor, right: Tensor) -> Tensor:
+        return self.sum(torch.stack([left, right]))
+
+    def mult(self, left: Tensor, right: Tensor) -> Tensor:
+        return left * right
+
+    def sum(self, terms: Tensor) -> Tensor:
+        total = terms.sum(0)
+        total.data.clamp_(max=1)  # Straight through: the gradient stays that of the whole sum.
+        return total
+
+
+class NandMult(Semiring):
+    _semantics = Semantics(distributive=False)
+
+    def add(self, left: Tensor, right: Tensor) -> Tensor:
+        return torch.addcmul(left, 1 - left, right)
+
+    def mult(self, left: Tensor, right: Tensor) -> Tensor:
+        return left * right
+
+
+class NandMin(NandMult):
+    def mult(self, left: Tensor, right: Tensor) -> Tensor:
+        return _smaller(left, right)
+
+
+class Tropical(Semiring):
+    """Tags are costs, and a row's is that of its cheapest derivation."""
+
+    _semantics = Semantics(negates=False, largest_tag=math.inf)
+    zero, one, idempotent = math.inf, 0.0, True
+
+    def add(self, left: Tensor, right: Tensor) -> Tensor:
+        return _smaller(left, right)
+
+    def mult(self, left: Tensor, right: Tensor) -> Tensor:
+        return left + right
+
+    def _reported(self, value: float) -> float | None:
+        return None if math.isinf(value) else int(value) if value.is_integer() else value

@@ -1,0 +1,67 @@
+"""Provenances by name."""
+
+from __future__ import annotations
+
+import importlib
+import runpy
+import sys
+from collections.abc import Callable
+
+from compgen_scl.engine.errors import fault, unknown
+from compgen_scl.engine.provenance import numbers
+from compgen_scl.engine.provenance.base import Provenance
+from compgen_scl.engine.provenance.exact import Exact
+from compgen_scl.engine.provenance.semiring import Semiring
+from compgen_scl.engine.provenance.topbottom import TopBottomK
+from compgen_scl.engine.provenance.topk import AllProofs, TopK
+
+_SEMIRINGS: dict[str, Callable[[], Semiring]] = {
+    "unit": numbers.Unit,
+    "tropical": numbers.Tropical,
+    "minmaxprob": numbers.MinMax,
+    "addmultprob": numbers.AddMult,
+    "diffminmaxprob": numbers.MinMax,
+    "diffaddmultprob": numbers.AddMult,
+    "diffmaxmultprob": numbers.MaxMult,
+    "diffnandmultprob": numbers.NandMult,
+    "diffnandminprob": numbers.NandMin,
+    "exact": Exact,
+}
+_SEARCHES: dict[str, Callable[[int, bool], TopK]] = {
+    "proofs": lambda k, exclusive: AllProofs(sys.maxsize),
+    "topkproofs": TopK,
+    "topbottomkclauses": TopBottomK,
+    "difftopkproofs": TopK,
+    "difftopbottomkclauses": TopBottomK,
+    "diffsamplekproofs": lambda k, exclusive: TopK(k, exclusive, sampled=True),
+}
+
+
+def find_provenance(name: str | Semiring, k: int, wmc_with_disjunctions: bool = False) -> Provenance:
+    """Besides upstream's names, `package.module:Class` and `file.py:Class` name a `Semiring`."""
+    if not isinstance(k, int) or k < 1:
+        raise fault(f"k is {k!r}", "Give a whole number of at least 1.")
+    if isinstance(name, Semiring):
+        return name
+    if not isinstance(name, str):
+        raise fault(f"{name!r:.80} is not a provenance", "Give a name, or an instance of a subclass of `Semiring`.")
+    if name in _SEMIRINGS:
+        return _SEMIRINGS[name]()
+    if name in _SEARCHES:
+        return _SEARCHES[name](k, wmc_with_disjunctions)
+    if ":" in name:
+        return _import_semiring(name)
+    raise unknown("provenance", name, [*_SEMIRINGS, *_SEARCHES])
+
+
+def _import_semiring(name: str) -> Semiring:
+    place, _, class_name = name.rpartition(":")
+    try:
+        members = runpy.run_path(place) if place.endswith(".py") else vars(importlib.import_module(place))
+        semiring = members[class_name]()
+    except Exception as error:
+        remedy = "Write `file.py:Class` or `package.module:Class`, for a `Semiring` that takes no arguments."
+        raise fault(f"cannot load the provenance `{name}`: {type(error).__name__}: {error}", remedy) from error
+    if not isinstance(semiring, Semiring):
+        raise fault(f"`{name}` is not a semiring", "Make it a subclass of `compgen_scl.engine.Semiring`.")
+    return semiring

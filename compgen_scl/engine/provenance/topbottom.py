@@ -1,0 +1,88 @@
+"""Top-bottom-k clauses, as top-k on a rewritten circuit.
+
+The k weakest clauses of a formula are the k best proofs of its negation. So each node stands either for its formula
+or for the complement, `not` only swaps the two, and proofs are refuted only where a gate mixes both kinds.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from compgen_scl.engine.circuit.builder import CircuitBuilder
+from compgen_scl.engine.circuit.circuit import ONE, ZERO, Circuit, Gate
+from compgen_scl.engine.circuit.layout import Layout
+from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.provenance.base import Evaluator
+from compgen_scl.engine.provenance.topk import TopK
+
+
+class _Signed(NamedTuple):
+    node: int
+    complement: bool = False
+
+
+class _Rewriter:
+    def __init__(self, circuit: Circuit) -> None:
+        self.builder = CircuitBuilder.over(circuit)
+        self.nodes = {node: _Signed(node) for node in range(circuit.first_gate)}
+        self._opposites = {node: self.builder.negate(node) for node in range(circuit.first_gate)}
+        self._opposites |= {opposite: node for node, opposite in self._opposites.items()}
+
+    def _as(self, signed: _Signed, complement: bool) -> int:
+        if signed.complement == complement:
+            return signed.node
+        return self._opposites[signed.node] if signed.node in self._opposites else self.builder.negate(signed.node)
+
+    def add(self, node: int, gate: Gate) -> None:
+        builder, factors = self.builder, [(self.nodes[left], self.nodes[right]) for left, right in gate.terms]
+        if gate.negated:
+            operand = factors[0][0]
+            is_literal = operand.node in self._opposites and not operand.complement
+            self.nodes[node] = _Signed(self._as(operand, is_literal), not operand.complement and not is_literal)
+            return
+        clauses = {
+            position: builder.any_of([self._as(factor, True) for factor in pair if factor != (ONE, False)])
+            for position, pair in enumerate(factors)
+            if pair[0].complement or pair[1].complement
+        }
+        if len(clauses) == len(factors):
+            self.nodes[node] = _Signed(builder.all_of(clauses.values()), complement=True)
+            return
+        terms = [
+            (self._as(_Signed(clauses[position], True), False), ONE) if position in clauses else (left.node, right.node)
+            for position, (left, right) in enumerate(factors)
+        ]
+        self.nodes[node] = _Signed(builder.sum_of(terms))
+
+    def add_cycle(self, block: list[tuple[int, Gate]]) -> None:
+        self.nodes.update((node, _Signed(self.builder.gate())) for node, _ in block)
+        for node, gate in block:
+            for term in gate.terms:
+                self.builder.add(self.nodes[node].node, *(self._as(self.nodes[factor], False) for factor in term))
+
+
+class TopBottomK(TopK):
+    def _rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
+        """Each output becomes two, whose difference is its probability."""
+        rewriter = _Rewriter(circuit)
+        for cyclic, block in circuit.blocks():
+            if cyclic:
+                rewriter.add_cycle(block)
+            else:
+                for node, gate in block:
+                    rewriter.add(node, gate)
+        signed = [rewriter.nodes[output] for output in circuit.outputs.tolist()]
+        outputs = [half for node, complement in signed for half in ((ONE, node) if complement else (node, ZERO))]
+        return rewriter.builder.finish(outputs, keep_inputs=True)[0]
+
+    def _evaluator(self, layout: Layout, limits: Limits) -> Evaluator:
+        evaluate = super()._evaluator(layout, limits)
+
+        def differences(inputs: Tensor) -> Tensor:
+            halves = evaluate(inputs.to("cpu", torch.float64))
+            return torch.cat([halves[:, :-1:2] - halves[:, 1::2], halves[:, -1:]], dim=1).to(inputs)
+
+        return differences

@@ -1,0 +1,71 @@
+"""Provenances whose tag is a list of proofs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from compgen_scl.engine.circuit.layout import Layout
+from compgen_scl.engine.grounding.recorder import Semantics
+from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.provenance.base import Evaluator, Provenance
+from compgen_scl.engine.provenance.bitsets import Floats
+from compgen_scl.engine.provenance.counting import count
+from compgen_scl.engine.provenance.exact import checking_groups
+from compgen_scl.engine.provenance.search import Proofs, Search
+from compgen_scl.engine.provenance.slots import SlotPlan
+
+_FIRST_K = 16
+_CANDIDATES_AT_ONCE = 2**18
+"""Samples are taken in slices of about this much work, which stays in the processor's cache."""
+
+
+@dataclass(frozen=True)
+class TopK(Provenance):
+    k: int
+    exclusive: bool = False
+    """Whether counting, too, respects exclusive groups. The search always does."""
+    sampled: bool = False
+
+    def _evaluator(self, layout: Layout, limits: Limits) -> Evaluator:
+        evaluate = TopKEvaluator(self, layout, limits)
+        return checking_groups(evaluate, layout) if self.exclusive else evaluate
+
+
+class AllProofs(TopK):
+    """A context reports the proofs themselves, made of facts that need no tags."""
+
+    _semantics = Semantics(tagged=False, negates=False, traces=True)
+
+
+class TopKEvaluator:
+    def __init__(self, provenance: TopK, layout: Layout, limits: Limits) -> None:
+        self._provenance, self._layout, self._limits = provenance, layout, limits
+        self._k = min(provenance.k, _FIRST_K)
+        self._plan = SlotPlan(layout, self._k, limits)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        host = inputs.to("cpu", torch.float64)
+        stride = max(1, _CANDIDATES_AT_ONCE // (self._plan.largest + 32 * self._plan.format.literals))
+        if host.shape[-1] <= 2 * stride:
+            return self._evaluate(host).to(inputs)
+        return torch.cat([self._evaluate(piece) for piece in host.split(stride, dim=-1)], dim=-1).to(inputs)
+
+    def _evaluate(self, inputs: Tensor) -> Tensor:
+        proofs, literals = self.search(inputs)
+        groups = self._layout.groups if self._provenance.exclusive else None
+        return count(proofs, inputs, literals, groups, self._limits)
+
+    def search(self, inputs: Tensor) -> tuple[Proofs, Floats]:
+        """A large k is reached by doubling, so that it costs only as much as there are proofs to fill it."""
+        literals = self._plan.format.literal_values(inputs.detach().numpy())
+        seed = int(torch.randint(2**62, ())) if self._provenance.sampled else None
+        while True:
+            search = Search(self._plan, literals, seed)
+            proofs = search.run()
+            if self._k == self._provenance.k or not search.filled(self._k):
+                return proofs, literals
+            larger = min(2 * self._k, self._provenance.k)
+            self._plan, self._k = SlotPlan(self._layout, larger, self._limits), larger

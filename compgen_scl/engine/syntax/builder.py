@@ -1,0 +1,269 @@
+"""Turn Lark's parse tree into the syntax tree: one method for each rule of the grammar."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from lark import Token, Tree
+
+from compgen_scl.engine.errors import Source, Span, fault, unsupported
+from compgen_scl.engine.syntax import tree as ast
+from compgen_scl.engine.values import FLOAT, NUMBER, Scalar
+
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
+_LONGEST_INTEGER = 310
+
+
+def span_of(token: Token, source: Source) -> Span:
+    return Span(source, token.start_pos or 0, token.end_pos or 0)
+
+
+class TreeBuilder:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def build(self, node: Any) -> Any:
+        if not isinstance(node, Tree):
+            return node
+        return getattr(self, node.data)(*map(self.build, node.children))
+
+    def _span(self, token: Token) -> Span:
+        return span_of(token, self._source)
+
+    def _name(self, token: Token) -> ast.Name:
+        return ast.Name(self._span(token), str(token))
+
+    def _gather(self, *children: Any) -> tuple[Any, ...]:
+        return tuple(child for child in children if child is not None)
+
+    arguments = head = constants = parameters = _gather
+    type = _name
+
+    # Statements
+
+    def program(self, *statements: Any) -> list[ast.Item]:
+        items: list[ast.Item] = []
+        attributes: list[ast.Attribute] = []
+        for statement in statements:
+            if isinstance(statement, ast.Attribute):
+                attributes.append(statement)
+            elif attributes and isinstance(statement, ast.RelationType | ast.Rule):
+                items.append(replace(statement, attributes=tuple(attributes)))
+                attributes = []
+            elif attributes:
+                break
+            else:
+                items += statement if isinstance(statement, tuple) else [statement]
+        if attributes:
+            name = attributes[0].name
+            raise fault(f"`@{name.text}` applies to nothing", "Put it before a relation's type or a rule.", name.span)
+        return items
+
+    lone_rule = program
+
+    def attribute(self, name: Token, *options: tuple[str | None, Any] | None) -> ast.Attribute:
+        given = self._gather(*options)
+        arguments = tuple(value for key, value in given if key is None)
+        return ast.Attribute(self._name(name), arguments, {key: value for key, value in given if key is not None})
+
+    def option(self, key: Token | None, value: ast.Term | list[Any]) -> tuple[str | None, Any]:
+        return key and str(key), value if isinstance(value, list) else _plain_value(value)
+
+    def option_list(self, *values: ast.Term) -> list[Any]:
+        return [_plain_value(value) for value in values]
+
+    def import_(self, path: Token) -> ast.Import:
+        return ast.Import(self._span(path), self._text(path))
+
+    def query(self, target: Token | ast.Atom) -> ast.Query:
+        if isinstance(target, Token):
+            return ast.Query(self._name(target))
+        return ast.Query(ast.Name(target.span, target.relation), target)
+
+    # Declarations
+
+    def alias(self, name: Token, target: ast.Name) -> ast.Alias:
+        return ast.Alias(self._name(name), target)
+
+    def variants(self, name: Token, *variants: Any) -> ast.DataType | ast.Enumeration:
+        constructors = sum(isinstance(variant, ast.Constructor) for variant in variants)
+        if 0 < constructors < len(variants):
+            remedy = "Give every variant parentheses for a data type, or none for an enum."
+            raise fault(f"`{name}` mixes constructors with enum members", remedy, self._span(name))
+        return (ast.DataType if constructors else ast.Enumeration)(self._name(name), variants)
+
+    def constructor(self, name: Token, *fields: ast.Name) -> ast.Constructor:
+        return ast.Constructor(self._name(name), fields)
+
+    def member(self, name: Token, number: Token | None) -> tuple[ast.Name, int | None]:
+        return self._name(name), None if number is None else self._integer(number)
+
+    def relation_type(self, name: Token, *columns: ast.Column) -> ast.RelationType:
+        return ast.RelationType(self._name(name), columns)
+
+    def column(self, adornment: Token | None, name: Token | None, type: ast.Name) -> ast.Column:
+        return ast.Column(type, name and str(name), bound=adornment == "bound")
+
+    def constant(self, name: Token, type: ast.Name | None, value: ast.Term) -> ast.Constant:
+        return ast.Constant(self._name(name), type, value)
+
+    # Facts and rules
+
+    def rule(self, tag: ast.Term | None, heads: tuple[ast.Atom, ...], body: ast.Term | None) -> ast.Rule:
+        return ast.Rule(heads, body, tag)
+
+    def disjunctive_head(self, first: ast.Atom, *others: ast.Atom) -> None:
+        remedy = "State the choice as exclusive facts, `rel r = {0.5::a; 0.5::b}`, and join with them."
+        raise unsupported("disjunctive heads", remedy, first.span)
+
+    def fact_set(self, name: Token, *elements: Any) -> ast.FactSet:
+        return ast.FactSet(self._name(name), elements)
+
+    def exclusive_set(self, name: Token, *elements: Any) -> ast.FactSet:
+        return ast.FactSet(self._name(name), elements, exclusive=True)
+
+    def element(self, tag: ast.Term | None, row: ast.Term) -> tuple[ast.Term | None, tuple[ast.Term, ...]]:
+        return tag, _members(row)
+
+    def aggregate_rule(self, name: Token, aggregate: ast.Aggregate) -> ast.AggregateRule:
+        return ast.AggregateRule(self._name(name), aggregate)
+
+    # Formulas
+
+    def conjunction(self, *operands: ast.Term) -> ast.And:
+        return ast.And(operands[0].span, operands=operands)
+
+    formula = conjunction
+
+    def disjunction(self, *operands: ast.Term) -> ast.Or:
+        return ast.Or(operands[0].span, operands=operands)
+
+    def implication(self, premise: ast.Term, conclusion: ast.Term) -> ast.Or:
+        return self.disjunction(ast.Not(premise.span, operands=(premise,)), conclusion)
+
+    def negation(self, keyword: Token, operand: ast.Term) -> ast.Term:
+        if isinstance(operand, ast.Aggregate) and isinstance(truth := operand.results[0], ast.Literal):
+            return replace(operand, results=(replace(truth, value=not truth.value),))
+        return ast.Not(self._span(keyword), operands=(operand,))
+
+    def assignment(self, results: ast.Term, aggregate: ast.Aggregate) -> ast.Aggregate:
+        for result in _members(results) or (results,):
+            if not isinstance(result, ast.Variable | ast.Wildcard):
+                raise fault("an aggregate's result must be a variable", "Compare values with `==`.", result.span)
+        return replace(aggregate, results=_members(results))
+
+    def quantified(self, name: Token, bang: Token | None, scope: dict[str, Any]) -> ast.Aggregate:
+        holds = ast.Literal(self._span(name), True, frozenset({Scalar.bool}))
+        return replace(self.aggregate(name, bang, None, None, scope), results=(holds,))
+
+    def in_range(self, variable: Token, low: ast.Term, dots: Token, high: ast.Term) -> ast.Atom:
+        relation = "range" if dots == ".." else "range#inclusive"
+        return ast.Atom(self._span(dots), relation, operands=(low, high, self.token(variable)))
+
+    def case(self, variable: Token, pattern: ast.Atom) -> ast.Case:
+        return ast.Case(self._span(variable), operands=(self.token(variable), pattern))
+
+    def aggregate(self, name: Token, bang: Token | None, parameters: Any, keys: Any, scope: Any) -> ast.Aggregate:
+        aggregator, *flags = re.findall(r"\w+", name)
+        parameters = [value for value in parameters or flags if not isinstance(value, Token)]
+        options = {"keys": keys or (), "parameters": tuple(parameters), "ignores_tags": bang is not None}
+        return ast.Aggregate(self._span(name), aggregator, (), **scope, **options)
+
+    def parameter(self, key: Token | None, value: ast.Term) -> Any:
+        plain = value.name if isinstance(value, ast.Variable) else _plain_value(value)
+        return plain if key is None else (str(key), plain)
+
+    def keys(self, *names: Token) -> tuple[ast.Term, ...]:
+        return tuple(map(self.token, names))
+
+    def scope(self, first: ast.Term, second: ast.Term | None, groups: Any, group_body: Any) -> dict[str, Any]:
+        return {
+            "bindings": _variables(first) if second else (),
+            "body": second or first,
+            "groups": _variables(groups) if groups else (),
+            "group_body": group_body,
+        }
+
+    # Expressions
+
+    def conditional(self, *operands: ast.Term) -> ast.Operation:
+        return ast.Operation(operands[0].span, "if", operands=operands)
+
+    def binary(self, left: ast.Term, operator: Token, right: ast.Term) -> ast.Operation:
+        return ast.Operation(self._span(operator), str(operator), operands=(left, right))
+
+    def prefix(self, operator: Token, operand: ast.Term) -> ast.Term:
+        span = self._span(operator)
+        if operator == "-" and isinstance(operand, ast.Literal) and operand.family <= NUMBER:
+            return ast.Literal(replace(span, end=operand.span.end), -operand.value, operand.family)
+        return ast.Operation(span, str(operator), operands=(operand,))
+
+    def cast(self, operand: ast.Term, target: ast.Name) -> ast.Cast:
+        return ast.Cast(target.span, target, operands=(operand,))
+
+    def call(self, name: Token, operands: tuple[ast.Term, ...]) -> ast.Call:
+        return ast.Call(self._span(name), str(name), operands=operands)
+
+    def new(self, name: Token, operands: tuple[ast.Term, ...]) -> ast.New:
+        return ast.New(self._span(name), str(name), operands=operands)
+
+    def parenthesised(self, opening: Token, *operands: ast.Term) -> ast.Term:
+        return operands[0] if len(operands) == 1 else ast.And(self._span(opening), operands=operands)
+
+    def annotated(self, opening: Token, name: Token, type: ast.Name) -> ast.Variable:
+        return ast.Variable(self._span(name), str(name), type)
+
+    def atom(self, name: Token, operands: tuple[ast.Term, ...]) -> ast.Atom:
+        span = self._span(name)
+        relation, *types = re.findall(r"\w+", name)
+        return ast.Atom(span, relation, tuple(ast.Name(span, type) for type in types), operands=operands)
+
+    def token(self, token: Token) -> ast.Term:
+        span = self._span(token)
+        match token.type:
+            case "NAME":
+                return ast.Variable(span, str(token))
+            case "WILDCARD":
+                return ast.Wildcard(span)
+            case "INTEGER":
+                return ast.Literal(span, self._integer(token), NUMBER)
+            case "FLOAT":
+                return ast.Literal(span, float(token), FLOAT)
+            case "STRING":
+                return ast.Literal(span, self._text(token), frozenset({Scalar.String}))
+            case "CHAR":
+                return ast.Literal(span, self._text(token), frozenset({Scalar.char}))
+        return ast.Literal(span, token == "true", frozenset({Scalar.bool}))
+
+    def _integer(self, token: Token) -> int:
+        if len(token) > _LONGEST_INTEGER:
+            raise fault("this number fits no type", "Write a smaller one.", self._span(token))
+        return int(token)
+
+    def _text(self, token: Token) -> str:
+        if token[0] in "td":
+            raise unsupported("dates and durations", "Use an integer, such as a count of seconds.", self._span(token))
+        quotes = 3 if token.startswith('"""') else 1
+        body = token.removeprefix("s")[quotes:-quotes]
+        return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), body)
+
+
+def _members(term: ast.Term) -> tuple[ast.Term, ...]:
+    return term.operands if isinstance(term, ast.And) else (term,)
+
+
+def _variables(term: ast.Term) -> tuple[ast.Variable, ...]:
+    variables = []
+    for member in _members(term):
+        if not isinstance(member, ast.Variable):
+            raise fault("only variables may come before the `:`", "Write it as `count(x, y: body)`.", member.span)
+        variables.append(member)
+    return tuple(variables)
+
+
+def _plain_value(term: ast.Term) -> Any:
+    if not isinstance(term, ast.Literal):
+        raise fault("only a literal may stand here", "Write a number, a string, `true` or `false`.", term.span)
+    return term.value

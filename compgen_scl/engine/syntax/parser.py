@@ -1,0 +1,73 @@
+"""Parse source text, and explain what stops it from parsing."""
+
+from __future__ import annotations
+
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+
+from compgen_scl.engine.errors import ScallopError, Source, Span, fault
+from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.syntax.builder import TreeBuilder, span_of
+from compgen_scl.engine.syntax.tree import Item
+
+_PARSER = Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer="basic", start=["program", "lone_rule"])
+_BOOKKEEPING = {"program", "lone_rule", "rule", "head", "arguments", "token", "scope", "assignment"}
+
+
+def parse(source: Source, limits: Limits, start: str = "program") -> list[Item]:
+    if len(source.text) > limits.source:
+        raise limits.exceeded("source", f"{source.name} is too long", advice="Load large tables from CSV")
+    try:
+        tree = _PARSER.parse(source.text, start=start)
+    except UnexpectedCharacters as error:
+        raise _stray_character(source, error.pos_in_stream or 0) from None
+    except UnexpectedToken as error:
+        raise _unexpected_token(source, error) from None
+    _check_nesting(tree, source, limits)
+    return TreeBuilder(source).build(tree)
+
+
+def _stray_character(source: Source, position: int) -> ScallopError:
+    character = source.text[position]
+    if character in "\"'" or source.text.startswith("/*", position):
+        problem, remedy = "this is never closed", "Close the string, character or comment."
+    else:
+        problem, remedy = f"unexpected character {character!r}", "Remove it, or start a comment with `//`."
+    return fault(problem, remedy, Span(source, position, position + 1))
+
+
+def _unexpected_token(source: Source, error: UnexpectedToken) -> ScallopError:
+    accepted = error.accepts or error.expected
+    if error.token.type == "$END":
+        end = len(source.text.rstrip())
+        problem, span = "the program ends too soon", Span(source, end, end + 1)
+    else:
+        problem, span = f"unexpected `{error.token[:40]}`", span_of(error.token, source)
+    if "REL" in accepted:
+        return fault(problem, "Start each statement with `rel`, `type`, `const`, `query` or `import`.", span)
+    if "INTEGER" in accepted and "NAME" in accepted:
+        return fault(problem, "Write a value, a variable or an atom here.", span)
+    if "RPAR" in accepted or "RBRACE" in accepted:
+        return fault(problem, f"Is a `{')' if 'RPAR' in accepted else '}'}` or a `,` missing before it?", span)
+    return fault(problem, f"Expected {' or '.join(sorted(map(_describe, accepted))[:6])}.", span)
+
+
+def _describe(terminal: str) -> str:
+    if terminal == "$END":
+        return "the end"
+    pattern = _PARSER.get_terminal(terminal).pattern
+    return f"`{pattern.value}`" if pattern.type == "str" else f"a {terminal.lower()}"
+
+
+def _check_nesting(tree: Tree[Token], source: Source, limits: Limits) -> None:
+    """Every later pass recurses on the tree, and relies on this bound."""
+    pending = [(tree, 0)]
+    while pending:
+        node, depth = pending.pop()
+        if depth > limits.nesting:
+            token = next(
+                child for part in node.iter_subtrees_topdown() for child in part.children if isinstance(child, Token)
+            )
+            raise limits.exceeded("nesting", "this is nested too deeply", span_of(token, source), "Split the rule")
+        pending += [
+            (child, depth + (child.data not in _BOOKKEEPING)) for child in node.children if isinstance(child, Tree)
+        ]

@@ -1,0 +1,186 @@
+"""The syntax tree. Nodes compare by identity, and each knows where it was written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, dataclass_transform
+
+from compgen_scl.engine.errors import Span
+from compgen_scl.engine.values import Family, Scalar
+
+
+@dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
+class Node:
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False)(cls)
+
+
+class Name(Node):
+    span: Span
+    text: str
+
+
+class Term(Node):
+    """An expression or a formula."""
+
+    span: Span
+    operands: tuple[Term, ...] = field(default=(), kw_only=True)
+    type: Scalar | None = field(default=None, kw_only=True)
+    """Set by type inference, or earlier where the source fixes it."""
+
+    def walk(self) -> Iterator[Term]:
+        yield self
+        for operand in self.operands:
+            yield from operand.walk()
+
+    def variables(self) -> list[str]:
+        return [term.name for term in self.walk() if isinstance(term, Variable)]
+
+    def over(self, *operands: Term) -> Term:
+        return replace(self, operands=operands)
+
+
+class Literal(Term):
+    value: Any
+    family: Family
+
+
+class Variable(Term):
+    name: str
+    annotation: Name | None = None
+
+
+class Wildcard(Term):
+    pass
+
+
+class Operation(Term):
+    """An operator on one operand or two, or `if` on three."""
+
+    operator: str
+
+
+class Cast(Term):
+    target: Name
+
+
+class Call(Term):
+    function: str
+
+
+class New(Term):
+    constructor: str
+
+
+class Atom(Term):
+    """As an argument of another atom, it is a pattern over a data type."""
+
+    relation: str
+    type_arguments: tuple[Name, ...] = ()
+
+
+class Case(Term):
+    """Operands: a variable and a pattern."""
+
+
+class Not(Term):
+    pass
+
+
+class And(Term):
+    """Also any list in parentheses, such as a tuple."""
+
+
+class Or(Term):
+    pass
+
+
+class Aggregate(Term):
+    aggregator: str
+    results: tuple[Term, ...]
+    bindings: tuple[Variable, ...]
+    body: Term
+    keys: tuple[Variable, ...] = ()
+    parameters: tuple[Any, ...] = ()
+    groups: tuple[Variable, ...] = ()
+    group_body: Term | None = None
+    ignores_tags: bool = False
+
+
+class Attribute(Node):
+    name: Name
+    arguments: tuple[Any, ...]
+    options: Mapping[str, Any]
+
+
+class Import(Node):
+    span: Span
+    path: str
+
+
+class Alias(Node):
+    name: Name
+    target: Name
+
+
+class Enumeration(Node):
+    name: Name
+    members: tuple[tuple[Name, int | None], ...]
+
+
+class Constructor(Node):
+    name: Name
+    fields: tuple[Name, ...]
+
+
+class DataType(Node):
+    name: Name
+    constructors: tuple[Constructor, ...]
+
+
+class Column(Node):
+    type: Name
+    name: str | None = None
+    bound: bool = False
+
+
+class RelationType(Node):
+    name: Name
+    columns: tuple[Column, ...]
+    attributes: tuple[Attribute, ...] = ()
+
+
+class Constant(Node):
+    name: Name
+    type: Name | None
+    value: Term
+
+
+class FactSet(Node):
+    name: Name
+    elements: tuple[tuple[Term | None, tuple[Term, ...]], ...]
+    """Each is a tag, if any, and a row."""
+    exclusive: bool = False
+
+
+class Rule(Node):
+    heads: tuple[Atom, ...]
+    body: Term | None
+    tag: Term | None = None
+    attributes: tuple[Attribute, ...] = ()
+
+
+class AggregateRule(Node):
+    """`rel name = count(...)`"""
+
+    name: Name
+    aggregate: Aggregate
+
+
+class Query(Node):
+    name: Name
+    atom: Atom | None = None
+
+
+Item = Import | Alias | Enumeration | DataType | RelationType | Constant | FactSet | Rule | AggregateRule | Query

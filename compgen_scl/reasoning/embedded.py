@@ -1,0 +1,35 @@
+"""The `Reasoner` of the embedded engine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from compgen_scl.engine import Context
+from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row, Sample
+from compgen_scl.engine.grounding.grounder import Request
+from compgen_scl.errors import InputError
+
+
+class EmbeddedReasoner:
+    def __init__(self, program: Path, provenance: str, k: int) -> None:
+        context = Context(provenance, k=k)
+        if not context._semantics.negates:
+            raise InputError(
+                f"the provenance `{provenance}` gives no probabilities. Choose one such as difftopkproofs."
+            )
+        context.import_file(program)
+        self._executor = context._executor()
+
+    def infer(self, batch: FactBatch, relation: str, wanted: Sequence[Sequence[Row]] | None = None) -> Inference:
+        if not batch.samples:
+            return Inference([], batch.probabilities.view(0, 0))
+        requests: list[Request]
+        if wanted is None:
+            requests = [((relation, None),)] * len(batch.samples)
+        else:
+            requests = [((relation, tuple(rows)),) for rows in wanted]
+        return self._executor.run(batch, requests)[0]
+
+    def derive(self, facts: tuple[Fact, ...], relation: str) -> Sequence[Row]:
+        return self._executor.grounder.ground(Sample(facts), ((relation, None),)).rows[0]

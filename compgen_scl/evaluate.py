@@ -33,7 +33,7 @@ def main(argv: Sequence[str]) -> None:
     from compgen_scl.training.evaluator import evaluate
 
     with redirect_stdout(sys.stderr):
-        result = evaluate(folder, task, settings)
+        result = evaluate(folder, task, settings, own_data="data" not in arguments)
     if arguments.json:
         print_json(result)
     else:

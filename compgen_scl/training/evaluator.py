@@ -17,11 +17,13 @@ from compgen_scl.training.settings import Settings
 from compgen_scl.training.task import Dataset, Prediction, Task
 
 
-def evaluate(folder: RunFolder, name: str, settings: Settings) -> dict[str, Any]:
+def evaluate(folder: RunFolder, name: str, settings: Settings, *, own_data: bool) -> dict[str, Any]:
     """Score a run under the task and settings that `RunFolder.read_settings` gave."""
     with seeded(settings.seed):
         task = load(folder, name, settings)
-        metrics, _ = measure(name, task, task_module(name).load_data(settings))
+        dataset = task_module(name).load_data(settings)
+        # Dividing the run's own data again keeps the examples that it learned from out of `test`.
+        metrics, _ = measure(name, task, dataset.divided(settings.seed) if own_data else dataset)
     return metrics | {"run": str(folder.path), "finished": folder.is_finished()}
 
 

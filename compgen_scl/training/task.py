@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from torch import Tensor, nn
@@ -19,6 +21,16 @@ class Dataset(Generic[Example]):
     """`train` is learned from and all are scored. Those with the word `dev` in their name are sampled each epoch."""
     published: Mapping[str, float] = field(default_factory=dict)
     """The paper's accuracy by split, as a fraction, where the data is the paper's."""
+    undivided: bool = False
+    """The data names no splits, so all of it is in `test`."""
+
+    def divided(self, seed: int) -> Dataset[Example]:
+        """Give undivided data with four fifths of it, drawn by the seed, moved to `train`."""
+        if not self.undivided:
+            return self
+        examples = random.Random(seed).sample(self.splits["test"], len(self.splits["test"]))
+        cut = max(1, math.floor(0.8 * len(examples)))
+        return replace(self, splits={"train": examples[:cut], "test": examples[cut:]}, undivided=False)
 
 
 @dataclass(frozen=True)

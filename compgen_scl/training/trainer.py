@@ -57,7 +57,7 @@ class _Run:
     def complete(self) -> dict[str, Any]:
         started = perf_counter()
         module = task_module(self.name)
-        dataset = module.load_data(self.settings)
+        dataset = module.load_data(self.settings).divided(self.settings.seed)
         if not dataset.splits.get("train"):
             splits = ", ".join(split for split, examples in dataset.splits.items() if examples) or "none"
             raise InputError(f"{dataset.name} has no examples in a split called train (its splits: {splits}); add some")

@@ -125,3 +125,16 @@ def test_foreign_weights_are_refused(cli, run, header, message):
 
 def test_a_path_that_is_no_folder_is_refused(cli):
     assert "absent is not a folder" in cli.refusal("evaluate absent")
+
+
+def test_data_without_splits_is_divided_by_the_seed_unless_it_is_given_to_evaluate(cli):
+    Path("d.json").write_text(json.dumps(list(range(1, 21))))
+    held_out = []
+    for seed in (0, 1):
+        trained = cli.json(f"train --task toy --data d.json --out run{seed} --seed {seed}")
+        rows = [json.loads(line) for line in Path(f"run{seed}/predictions.jsonl").read_text().splitlines()]
+        assert sorted(int(row["id"]) for row in rows) == list(range(1, 21))
+        held_out.append({row["id"] for row in rows if row["split"] == "test"})
+    assert held_out[0] != held_out[1]
+    assert trained["examples"] == cli.json("evaluate run1")["examples"] == {"train": 16, "test": 4}
+    assert cli.json("evaluate run1 --data d.json")["examples"] == {"test": 20}

@@ -77,7 +77,9 @@ class ToyTask(Task):
 def load_data(settings):
     print("chatter from a library")
     if settings.data != "numbers":
-        return Dataset(settings.data, json.loads(Path(settings.data).read_text()))
+        content = json.loads(Path(settings.data).read_text())
+        undivided = isinstance(content, list)
+        return Dataset(settings.data, {"test": content} if undivided else content, undivided=undivided)
     splits = {"train": [*range(-25, -9), *range(10, 26)], "dev": [-12, 12], "similar": [-30, -15, 0, 15]}
     return Dataset("small numbers", splits, published={"similar": 0.866})
 

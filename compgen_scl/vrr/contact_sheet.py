@@ -13,7 +13,7 @@ from compgen_scl.vrr.model import Verdict
 from compgen_scl.vrr.scene import Scene
 
 TILE = 200
-GUTTER = 8
+GUTTER = 12
 LINE = 22
 COLUMNS = 6
 MOST_MISTAKES = 3
@@ -50,7 +50,7 @@ def draw_sheet(rows: Mapping[str, Sequence[tuple[Scene, Verdict]]]) -> bytes:
             left = GUTTER + column * (TILE + GUTTER)
             mistaken = verdict.positive != scene.label
             if mistaken:
-                draw.rectangle((left - 4, top - 4, left + TILE + 3, top + TILE + 3), MISTAKE_COLOUR)
+                draw.rectangle((left - 3, top - 3, left + TILE + 2, top + TILE + 2), MISTAKE_COLOUR)
             sheet.paste(mark(scene.image(), verdict, TILE), (left, top))
             caption = f"label {str(scene.label).lower()}, P(true) = {verdict.probability:.2f}"
             draw.text((left, top + TILE + 4), caption, MISTAKE_COLOUR if mistaken else "black", font_size=13)

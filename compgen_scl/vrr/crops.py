@@ -22,7 +22,7 @@ def cut(image: Image, regions: Sequence[tuple[Box, float]], side: int) -> Tensor
             min(box.right + margin, image.width),
             min(box.bottom + margin, image.height),
         )
-        crop[:] = image.resize((side, side), Resampling.BILINEAR, window)
+        crop[:] = np.asarray(image.resize((side, side), Resampling.BILINEAR, window))
     return torch.from_numpy(crops)
 
 

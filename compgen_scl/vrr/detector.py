@@ -19,10 +19,12 @@ from compgen_scl.vrr.crops import to_input
 from compgen_scl.vrr.scene import MOST_OBJECTS, Box, Picture
 
 SIDE = 96
-STRIDE = 8
-CHANNELS = 48
-LEAST_SCORE = 0.5
-DUPLICATE_IOU = 0.5
+STRIDE = 4
+CHANNELS = 64
+HEAD_CHANNELS = 16
+LEAST_SCORE = 0.3
+DUPLICATE_IOU = 0.7
+PICTURES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,14 @@ class Detector(nn.Module):
             max_size=SIDE,
             anchor_generator=AnchorGenerator(sizes=((STRIDE,),), aspect_ratios=((1.0,),)),
             # The head's own convolutions normalise over the picture, which would tie them to its number of objects.
-            head=FCOSHead(CHANNELS, num_anchors=1, num_classes=1, num_convs=0),
+            head=FCOSHead(HEAD_CHANNELS, num_anchors=1, num_classes=1, num_convs=0),
+            center_sampling_radius=1,
             score_thresh=LEAST_SCORE,
             nms_thresh=DUPLICATE_IOU,
             detections_per_img=MOST_OBJECTS,
         )
         # The distances to a box's edges pass through a ReLU, and one that starts below zero never learns.
-        nn.init.ones_(self.fcos.head.regression_head.bbox_reg.bias)
+        nn.init.constant_(self.fcos.head.regression_head.bbox_reg.bias, 3)
 
     def loss(self, thumbnails: Sequence[Thumbnail]) -> Tensor:
         pixels, boxes = torch.stack([each.pixels for each in thumbnails]), [each.boxes for each in thumbnails]
@@ -83,7 +86,12 @@ class Detector(nn.Module):
         ]
         return torch.stack(list(self.fcos(list(to_input(pixels, device)), targets).values())).sum()
 
+    @torch.no_grad()
     def detect(self, pictures: Sequence[Picture]) -> list[tuple[Box, ...]]:
+        starts = range(0, len(pictures), PICTURES_AT_ONCE)
+        return [boxes for start in starts for boxes in self._detect(pictures[start : start + PICTURES_AT_ONCE])]
+
+    def _detect(self, pictures: Sequence[Picture]) -> list[tuple[Box, ...]]:
         thumbnails = [Thumbnail.of(picture) for picture in pictures]
         images = to_input(torch.stack([each.pixels for each in thumbnails]), next(self.parameters()).device)
         found = self.fcos(list(images))
@@ -91,7 +99,7 @@ class Detector(nn.Module):
 
 
 class _Backbone(nn.Sequential):
-    out_channels = CHANNELS
+    out_channels = HEAD_CHANNELS
 
     def __init__(self) -> None:
         super().__init__(
@@ -99,9 +107,11 @@ class _Backbone(nn.Sequential):
             Conv2dNormActivation(16, 32, stride=2),
             Conv2dNormActivation(32, CHANNELS, stride=2),
             Conv2dNormActivation(CHANNELS, CHANNELS),
-            Conv2dNormActivation(CHANNELS, CHANNELS),
+            Conv2dNormActivation(CHANNELS, 4 * HEAD_CHANNELS),
+            # Splitting each cell in four gives shapes with close centres a cell each, at little cost.
+            nn.PixelShuffle(2),
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        """Map (pictures, 3, SIDE, SIDE) to (pictures, CHANNELS, SIDE / STRIDE, SIDE / STRIDE)."""
+        """Map (pictures, 3, SIDE, SIDE) to (pictures, HEAD_CHANNELS, SIDE / STRIDE, SIDE / STRIDE)."""
         return super().forward(images.contiguous(memory_format=torch.channels_last))

@@ -12,6 +12,9 @@ OBJECT_SIDE = 32
 OVERLAP_SIDE = 24
 CHANNELS = (3, 16, 32, 64)
 HIDDEN = 64
+FIRST_TOUCH_LOGIT = 2.5
+"""Training starts from the paper's rule, that shapes touch where their boxes meet. From an even chance, the
+quickest way to explain the positives is to call everything a triangle, and some seeds never come back."""
 
 
 def shape_network() -> nn.Module:
@@ -23,7 +26,9 @@ def shape_network() -> nn.Module:
 def touch_network() -> nn.Module:
     """Map (overlaps, 3, OVERLAP_SIDE, OVERLAP_SIDE) to (overlaps, 1) probabilities."""
     # A contact looks the same wherever in the crop it lies.
-    return nn.Sequential(_cnn(), nn.AdaptiveMaxPool2d(1), _mlp(CHANNELS[-1], 1), nn.Sigmoid())
+    return nn.Sequential(
+        _cnn(), nn.AdaptiveMaxPool2d(1), _mlp(CHANNELS[-1], 1, first_logit=FIRST_TOUCH_LOGIT), nn.Sigmoid()
+    )
 
 
 def _cnn() -> nn.Module:
@@ -34,5 +39,8 @@ def _cnn() -> nn.Module:
     return nn.Sequential(*layers)
 
 
-def _mlp(features: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Flatten(), nn.Linear(features, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, outputs))
+def _mlp(features: int, outputs: int, first_logit: float = 0) -> nn.Module:
+    last = nn.Linear(HIDDEN, outputs)
+    nn.init.zeros_(last.weight)
+    nn.init.constant_(last.bias, first_logit)
+    return nn.Sequential(nn.Flatten(), nn.Linear(features, HIDDEN), nn.ReLU(), last)

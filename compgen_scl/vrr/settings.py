@@ -22,6 +22,7 @@ class VrrSettings(Settings):
         "given", "take each picture's boxes from the data, or train a detector to find them"
     )
     augment: bool = setting(True, "flip the training pictures and permute their colour channels")
-    detector_epochs: int = setting(8, "the detector's passes over the training pictures", minimum=1)
-    epochs: int = 16
-    learning_rate: float = 3e-3
+    detector_epochs: int = setting(10, "the detector's passes over the training pictures", minimum=1)
+    epochs: int = 20
+    batch_size: int = 48
+    learning_rate: float = 2e-3

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 
 from compgen_scl.errors import InputError
@@ -20,15 +17,14 @@ from compgen_scl.vrr.contact_sheet import choose_rows, draw_sheet
 from compgen_scl.vrr.detector import Detector, Thumbnail
 from compgen_scl.vrr.folder import read_folder
 from compgen_scl.vrr.generator import RECIPES, generate
+from compgen_scl.vrr.loss import LabelLoss
 from compgen_scl.vrr.model import RuleModel, Verdict, View
 from compgen_scl.vrr.scene import Picture, Scene
 from compgen_scl.vrr.settings import GENERATED, VrrSettings
 
 PUBLISHED = {"similar": 0.957, "cps": 0.893, "total": 0.764}
-LEAST_LIKELIHOOD = 1e-4
-"""Keeps one hopeless picture, such as a near miss under the paper's rule, from swamping its batch."""
 DETECTOR_BATCH_SIZE = 16
-DETECTOR_LEARNING_RATE = 5e-3
+DETECTOR_LEARNING_RATE = 1e-2
 
 
 def load_data(settings: VrrSettings) -> Dataset[Scene]:
@@ -66,10 +62,7 @@ class PictureTask(Task[Scene]):
 
     def judge(self, pictures: Sequence[Picture]) -> list[Verdict]:
         """With a detector, any boxes that come with the pictures are ignored."""
-        if self.detector is not None:
-            found = zip(pictures, self.detector.detect(pictures), strict=True)
-            pictures = [Picture(image=picture.image, boxes=boxes) for picture, boxes in found]
-        return self.rule.judge([self.rule.view(picture) for picture in pictures])
+        return self.rule.judge(self._views(pictures))
 
     def predict(self, batch: Sequence[Scene]) -> list[Prediction]:
         return [
@@ -101,28 +94,19 @@ class PictureTask(Task[Scene]):
             learning_rate=DETECTOR_LEARNING_RATE,
         )
 
-    def _rule_stage(self, train: Sequence[Scene]) -> Stage[tuple[View, bool]]:
-        examples = [(self.rule.view(scene), scene.label) for scene in train]
-        # Where no boxes meet, the logic decides alone and nothing is learned. Most negatives are like that,
-        # so the classes are balanced among the other pictures.
-        informative = Counter(label for view, label in examples if view.boxes_meet)
-        if not informative:
-            raise InputError("no two boxes meet in any training picture, so the labels teach nothing; add some that do")
-        negative_weight = max(informative[True], 1) / max(informative[False], 1)
+    def _rule_stage(self, train: Sequence[Scene]) -> Stage[int]:
         return Stage(
             name="concepts",
             network=self.rule,
-            examples=examples,
-            loss=partial(self._label_loss, negative_weight=negative_weight),
+            examples=range(len(train)),
+            loss=LabelLoss(self.rule, train, self._views),
             epochs=self.settings.epochs,
             batch_size=self.settings.batch_size,
             learning_rate=self.settings.learning_rate,
         )
 
-    def _label_loss(self, batch: Sequence[tuple[View, bool]], negative_weight: float) -> Loss:
-        positive = self.rule([view for view, _ in batch])
-        labels = torch.tensor([label for _, label in batch], device=positive.device)
-        likelihood = torch.where(labels, positive, 1 - positive)
-        losses = -likelihood.lerp(torch.ones_like(likelihood), LEAST_LIKELIHOOD).log()
-        unexplained = sum(label and not view.boxes_meet for view, label in batch)
-        return Loss(torch.where(labels, losses, negative_weight * losses).mean(), unexplained)
+    def _views(self, pictures: Sequence[Picture]) -> list[View]:
+        if self.detector is not None:
+            found = zip(pictures, self.detector.detect(pictures), strict=True)
+            pictures = [Picture(image=picture.image, boxes=boxes) for picture, boxes in found]
+        return [self.rule.view(picture) for picture in pictures]

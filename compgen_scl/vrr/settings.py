@@ -23,6 +23,6 @@ class VrrSettings(Settings):
     )
     augment: bool = setting(True, "flip the training pictures and permute their colour channels")
     detector_epochs: int = setting(10, "the detector's passes over the training pictures", minimum=1)
-    epochs: int = 20
+    epochs: int = 30
     batch_size: int = 48
     learning_rate: float = 2e-3

@@ -44,7 +44,7 @@ def restore(settings: VrrSettings, state: Mapping[str, Any]) -> PictureTask:
 
 
 class PictureTask(Task[Scene]):
-    # Larger batches of crowded pictures fall out of the processor's cache.
+    # A picture can have a crop for each pair of its objects.
     prediction_batch_size = 32
 
     def __init__(self, settings: VrrSettings) -> None:

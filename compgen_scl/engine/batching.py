@@ -15,10 +15,12 @@ import torch
 from torch import Tensor
 
 from compgen_scl.engine.circuit.circuit import Circuit
+from compgen_scl.engine.circuit.layout import padded
 from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding.grounder import Grounding
 from compgen_scl.engine.grounding.recorder import Leaf
 
+_PADDING = -(2**40)
 _FREE_WORK = 8192
 """About as much evaluation as costs what laying out one more part costs."""
 
@@ -47,41 +49,42 @@ def _width(members: dict[Circuit, list[int]]) -> int:
 
 def arrange(groundings: Sequence[Grounding], fact_counts: Sequence[int]) -> Arrangement:
     by_circuit: dict[Circuit, list[int]] = defaultdict(list)
-    by_grounding: dict[Grounding, list[int]] = defaultdict(list)
     for sample, grounding in enumerate(groundings):
         by_circuit[grounding.circuit].append(sample)
-        by_grounding[grounding].append(sample)
 
     width = _width(by_circuit)
     parts: list[Circuit] = []
-    seats = np.empty(len(groundings), np.int64)
+    seated: list[int] = []
+    places: list[int] = []
     for circuit in sorted(by_circuit, key=lambda circuit: circuit.encoding):
         samples = by_circuit[circuit]
-        seats[samples] = range(len(parts) * width, len(parts) * width + len(samples))
+        seated += samples
+        places += range(len(parts) * width, len(parts) * width + len(samples))
         parts += [circuit] * -(-len(samples) // width)
+    seats = np.empty(len(groundings), np.int64)
+    seats[seated] = places
 
     ends = np.cumsum(fact_counts)
     starts = ends - fact_counts
     fixed: list[Leaf] = []
-    inputs = np.full((len(parts) * width, max(1, *(len(circuit.groups) for circuit in parts))), -1)
-    for grounding, samples in by_grounding.items():
-        positions = np.array([-1 if leaf.position is None else leaf.position for leaf in grounding.leaves], np.int64)
-        sources = starts[samples, None] + positions
-        if own := [leaf for leaf in grounding.leaves if leaf.position is None]:
-            sources[:, positions < 0] = ends[-1] + np.arange(len(fixed), len(fixed) + len(own))
-            fixed += own
-        inputs[seats[samples], : len(positions)] = sources
-    inputs[inputs < 0] = ends[-1] + len(fixed)
+    first_fixed = {}
+    for grounding in dict.fromkeys(groundings):
+        first_fixed[grounding] = ends[-1] + len(fixed)
+        fixed += grounding.fixed
+    sources = padded([grounding.sources for grounding in groundings], _PADDING, least=1)
+    is_padding = sources == _PADDING
+    fixed_starts = np.array([first_fixed[grounding] for grounding in groundings])
+    sources = np.where(sources >= 0, starts[:, None] + sources, fixed_starts[:, None] + ~sources)
+    sources[is_padding] = ends[-1] + len(fixed)
+    inputs = np.full((len(parts) * width, sources.shape[1]), ends[-1] + len(fixed))
+    inputs[seats] = sources
 
     rows: list[list[Sequence[Row]]] = [list(each) for each in zip(*(g.rows for g in groundings), strict=True)]
-    padding = max(len(circuit.outputs) for circuit in parts)
+    size = max(len(circuit.outputs) for circuit in parts) + 1
     part, column = np.divmod(seats[:, None], width)
-    outputs, first = [], np.zeros_like(part)
-    for relation in rows:
-        counts = np.array([len(sample) for sample in relation])[:, None]
-        rank = np.arange(counts.max())
-        output = np.where(rank < counts, first + rank, padding)
-        outputs.append(torch.from_numpy((part * (padding + 1) + output) * width + column))
-        first += counts
+    outputs = [
+        torch.from_numpy((part * size + padded(own, -1) % size) * width + column)
+        for own in zip(*(grounding.outputs for grounding in groundings), strict=True)
+    ]
     by_part = np.ascontiguousarray(inputs.reshape(len(parts), width, -1).transpose(0, 2, 1))
     return Arrangement(tuple(parts), fixed, torch.from_numpy(by_part), outputs, rows)

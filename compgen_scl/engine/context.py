@@ -225,8 +225,12 @@ class Context:
 
     def run(self) -> None:
         """Compute the queried relations, or all of them if there is no query."""
+        self._run(None)
+
+    def _run(self, relations: Sequence[str] | None) -> list[str]:
         program = self._program()
-        self._results = self._compute(program.queries or program.visible_relations())
+        self._results = self._compute(list(dict.fromkeys(relations or program.queries or program.visible_relations())))
+        return list(self._results)
 
     def _compute(self, relations: Sequence[str]) -> dict[str, list[Any]]:
         executor = self._executor(self._semantics.traces)

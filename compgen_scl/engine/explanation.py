@@ -37,15 +37,13 @@ def explain(
     for sample, given in zip(batch.samples, pieces, strict=False):
         grounding = executor.grounder.ground(sample, request)
         facts = [leaf.fact for leaf in grounding.leaves]
-        tags = executor.tags(FactBatch([sample], given), grounding.leaves).to("cpu", torch.float64).detach()
-        sources = [
-            len(given) + i if leaf.position is None else leaf.position for i, leaf in enumerate(grounding.leaves)
-        ]
+        tags = executor.tags(FactBatch([sample], given), grounding.fixed).to("cpu", torch.float64).detach()
+        sources = [source if source >= 0 else len(given) + ~source for source in grounding.sources.tolist()]
         inputs = _as_probabilities(tags[sources or [-1]], executor)
         proofs, _ = TopKEvaluator(TopK(k), lay_out([grounding.circuit]), limits).search(inputs.view(1, -1, 1))
 
         chances, found = inputs.tolist(), {}
-        for output, row in enumerate(grounding.rows[0]):
+        for row, output in zip(grounding.rows[0], grounding.outputs[0].tolist(), strict=True):
             found[row] = [
                 Proof(
                     math.prod([*(chances[i] for i in held), *(1 - chances[i] for i in failed)], start=1.0),

@@ -103,7 +103,8 @@ def _read(mapping: Any) -> tuple[str | None, tuple[int, ...], list[Any]]:
             raise fault("this dict is not a mapping", "Give a list or range for each column: {0: [...], 1: [...]}.")
         columns = [mapping[column] for column in range(len(mapping))]
         return "dict", tuple(map(len, columns)), list(itertools.product(*columns))
-    shape, elements = [], [mapping]
+    shape: list[int] = []
+    elements = [mapping]
     while elements and any(map(_is_axis, elements)):
         if not all(_is_axis(element) and len(element) == len(elements[0]) for element in elements):
             raise fault(f"a mapping is ragged along axis {len(shape)}", "Give its nested lists one length.")

@@ -100,7 +100,7 @@ class Module(nn.Module):
         return {name: value for name, value in vars(self).items() if name not in ("_executors", "_reader")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        super().__setstate__(state)
         self._prepare()
 
     def _request_for(self, mappings: Mapping[str, Any]) -> Request:

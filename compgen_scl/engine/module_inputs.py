@@ -100,8 +100,8 @@ def _subset(facts: tuple[Fact, ...], groups: Groups, kept: Sequence[bool]) -> Sa
     if all(kept):
         return Sample((), facts, tuple(map(tuple, groups)))
     positions = {old: new for new, old in enumerate(compress(range(len(facts)), kept))}
-    groups = tuple(tuple([positions[member] for member in group if member in positions]) for group in groups)
-    return Sample((), tuple(compress(facts, kept)), groups)
+    remaining = tuple(tuple([positions[member] for member in group if member in positions]) for group in groups)
+    return Sample((), tuple(compress(facts, kept)), remaining)
 
 
 def _stacked(relation: str, tags: list[Any]) -> Tensor:

@@ -69,8 +69,9 @@ def _compile(draft: Draft) -> Program:
         if name not in types:
             raise unknown("relation", name, types, remedy="Declare it with `type` or `add_relation`.")
 
-    patterns = attributes.patterns
-    clauses = [new for clause in flat.clauses for new in apply_demand(inference.typed(clause), patterns, predicates)]
+    patterns, aggregates = attributes.patterns, {aggregation.result for aggregation in flat.aggregations}
+    typed = map(inference.typed, flat.clauses)
+    clauses = [new for clause in typed for new in apply_demand(clause, patterns, predicates, aggregates)]
     for name in patterns.keys() & types.keys():
         types[DEMAND + name] = tuple(type for type, bound in zip(types[name], patterns[name], strict=True) if bound)
     for clause in clauses:
@@ -82,7 +83,7 @@ def _compile(draft: Draft) -> Program:
     for name, options, span in attributes.files:
         stated[name] += [Stated(row, tag, span=span) for tag, row in read_facts(options, types[name], span)]
     for name, given in draft.facts.items():
-        stated[name] += [Stated(checked_row(name, types[name], row), *rest) for row, *rest in given]
+        stated[name] += [Stated(checked_row(name, types[name], fact.row), fact.tag, fact.group) for fact in given]
 
     return Program(
         types,
@@ -115,4 +116,4 @@ def _stated(facts: ast.FactSet, types: Mapping[str, tuple[Scalar, ...]]) -> Iter
         literals = [term for term in terms if isinstance(term, ast.Literal)]
         row = tuple(literal.value for literal in map(typed_literal, literals, types[facts.name.text]))
         value = tag.value if isinstance(tag, ast.Literal) else None
-        yield Stated(row, value, facts if facts.exclusive else None, tag and tag.span)
+        yield Stated(row, value, facts if facts.exclusive else None, tag.span if tag else None)

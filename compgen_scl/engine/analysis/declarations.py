@@ -34,7 +34,7 @@ class Declarations:
             if isinstance(item, ast.Alias):
                 self.scalar(item.name)
             elif isinstance(item, ast.Constant):
-                value = self.constant_value(item.value, item.type and self.scalar(item.type))
+                value = self.constant_value(item.value, self.scalar(item.type) if item.type else None)
                 _define(self.constants, "constant", item.name, value)
 
     def _declare_types(self, item: ast.Item) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from compgen_scl.engine.analysis.ordering import Predicates, order
@@ -15,7 +15,9 @@ Patterns = Mapping[str, Sequence[bool]]
 """For each relation that is computed on demand, which columns are bound."""
 
 
-def apply_demand(clause: Clause, patterns: Patterns, predicates: Predicates) -> Iterator[Clause]:
+def apply_demand(
+    clause: Clause, patterns: Patterns, predicates: Predicates, aggregates: Collection[str]
+) -> Iterator[Clause]:
     """Yield the clause, guarded by the demand for its head, and the clauses that pass demand on to its body."""
     if clause.head.relation in patterns:
         clause = replace(clause, body=(*_guard(_demand_for(clause.head, patterns)), *clause.body))
@@ -24,14 +26,17 @@ def apply_demand(clause: Clause, patterns: Patterns, predicates: Predicates) -> 
     waiting = [term for term in clause.body if (atom := atom_of(term)) and atom.relation in patterns]
     known = [term for term in clause.body if term not in waiting and not isinstance(term, Not)]
     while waiting:
-        steps, bound = order(known, predicates)
         demands = {term: _demand_for(atom, patterns) for term in waiting if (atom := atom_of(term))}
-        ready = next((term for term, demand in demands.items() if _is_given(demand, bound)), None)
-        if ready is None:
+        # An aggregate may itself read the demanded relation, so demand depends on one only where it must.
+        for body in ([term for term in known if not (isinstance(term, Atom) and term.relation in aggregates)], known):
+            steps, bound = order(body, predicates)
+            if ready := next((term for term, demand in demands.items() if _is_given(demand, bound)), None):
+                break
+        else:
             demand = demands[waiting[0]]
             problem = f"`{demand.relation.removeprefix(DEMAND)}` is computed on demand, but a bound column has no value"
             raise fault(problem, "Give that column a constant, or a variable that another atom binds.", demand.span)
-        yield Clause(demands[ready], tuple(known[position] for position in sorted(step.position for step in steps)))
+        yield Clause(demands[ready], tuple(body[position] for position in sorted(step.position for step in steps)))
         waiting.remove(ready)
         if not isinstance(ready, Not):
             known.append(ready)

@@ -23,7 +23,7 @@ def load(origin: Source | Path, loaded: set[Path], limits: Limits) -> list[Item]
         return parse(source, limits)
 
     pending = (read(origin, None) if isinstance(origin, Path) else parse(origin, limits))[::-1]
-    items = []
+    items: list[Item] = []
     while pending:
         item = pending.pop()
         if isinstance(item, Import):

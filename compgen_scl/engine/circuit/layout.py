@@ -53,7 +53,7 @@ class Layout:
 
 
 def lay_out(circuits: Sequence[Circuit]) -> Layout:
-    groups = _padded([circuit.groups for circuit in circuits], UNGROUPED)
+    groups = padded([circuit.groups for circuit in circuits], UNGROUPED, least=1)
     first_gate = FIRST_INPUT + groups.size
     counts = np.array([(c.first_gate, len(c.shapes), len(c.terms), len(c.outputs)) for c in circuits])
     first_gates, gate_counts, term_counts, output_counts = counts.T
@@ -70,10 +70,8 @@ def lay_out(circuits: Sequence[Circuit]) -> Layout:
     numbers[gates] = first_gate + np.arange(len(gates))
 
     terms = numbers[np.concatenate([circuit.terms for circuit in circuits]).T + np.repeat(bases, term_counts)]
-    outputs = np.full((len(circuits), output_counts.max() + 1), ZERO)
-    outputs[np.arange(outputs.shape[1]) < output_counts[:, None]] = numbers[
-        np.concatenate([circuit.outputs for circuit in circuits]) + np.repeat(bases, output_counts)
-    ]
+    outputs = numbers[np.concatenate([circuit.outputs for circuit in circuits]) + np.repeat(bases, output_counts)]
+    outputs = _scattered(outputs, output_counts, ZERO, least=output_counts.max() + 1)
 
     terms = np.concatenate([terms, [[ZERO], [ONE]]], axis=1)
     first_terms, fan_in = (fan_in.cumsum() - fan_in)[order], fan_in[order]
@@ -94,10 +92,13 @@ def lay_out(circuits: Sequence[Circuit]) -> Layout:
     return Layout(groups, outputs, parts, blocks, size=terms.size + len(parts) + outputs.size)
 
 
-def _padded(rows: Sequence[Indices], padding: int) -> Indices:
-    table = np.full((len(rows), max(1, *map(len, rows))), padding)
-    for target, row in zip(table, rows, strict=True):
-        target[: len(row)] = row
+def padded(rows: Sequence[Indices], padding: int, least: int = 0) -> Indices:
+    return _scattered(np.concatenate(rows), np.array([len(row) for row in rows]), padding, least)
+
+
+def _scattered(values: Indices, lengths: Indices, padding: int, least: int) -> Indices:
+    table = np.full((len(lengths), max(least, lengths.max())), padding)
+    table[np.arange(table.shape[1]) < lengths[:, None]] = values
     return table
 
 

@@ -9,10 +9,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, count
+
+import numpy as np
 
 from compgen_scl.engine.analysis.program import Program, Stratum
 from compgen_scl.engine.cache import Cache
-from compgen_scl.engine.circuit.circuit import ONE, ZERO, Circuit
+from compgen_scl.engine.circuit.circuit import ONE, ZERO, Circuit, Indices
 from compgen_scl.engine.errors import fault
 from compgen_scl.engine.facts import Row, Sample
 from compgen_scl.engine.grounding.recorder import Leaf, Recorder, Semantics
@@ -32,11 +36,24 @@ class Grounding:
     leaves: tuple[Leaf, ...]
     """The fact behind each input."""
     rows: tuple[tuple[Row, ...], ...]
-    """For each requested relation, its rows. The circuit's outputs follow them."""
+    """For each requested relation, its rows."""
+    outputs: tuple[Indices, ...]
+    """For each of those rows, which output of the circuit is its own, or -1 if it cannot hold."""
+
+    @cached_property
+    def fixed(self) -> list[Leaf]:
+        """The leaves whose tags the program gives."""
+        return [leaf for leaf in self.leaves if leaf.position is None]
+
+    @cached_property
+    def sources(self) -> Indices:
+        """For each input, its position among the sample's uncertain facts, or -1, -2, ... for those in `fixed`."""
+        fixed = count(-1, -1)
+        return np.array([next(fixed) if leaf.position is None else leaf.position for leaf in self.leaves], np.int64)
 
     @property
     def size(self) -> int:
-        return self.circuit.size + _WORDS_IN_A_FACT * (len(self.leaves) + len(self.circuit.outputs) + 8)
+        return self.circuit.size + _WORDS_IN_A_FACT * (len(self.leaves) + 8) + 8 * sum(map(len, self.rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +69,7 @@ class Grounder:
     def __init__(self, program: Program, semantics: Semantics, rounds: int | None = None) -> None:
         self.program, self._semantics, self._rounds = program, semantics, rounds
         self._schedules: Cache[_Schedule] = Cache(64)
+        self._wanted: Cache[list[Row | None]] = Cache(16)
         self._groundings: Cache[Grounding] = Cache(_CACHED_WORDS, size=lambda grounding: grounding.size)
 
     def ground(self, sample: Sample, request: Request) -> Grounding:
@@ -85,18 +103,28 @@ class Grounder:
         return self._groundings.get(key, build, _WORDS_IN_A_FACT * sum(map(len, remaining)))
 
     def _finish(self, tables: dict[str, Table], recorder: Recorder, request: Request) -> Grounding:
-        rows, outputs = [], []
+        rows: list[tuple[Row, ...]] = []
+        row_nodes: list[list[int]] = []
         for relation, wanted in request:
             nodes = tables[relation].rows
             if wanted is None:
                 rows.append(tuple(sorted(nodes)))
-                outputs += map(nodes.__getitem__, rows[-1])
+                row_nodes.append([nodes[row] for row in rows[-1]])
             else:
                 rows.append(wanted)
-                found = (self.program.wanted_row(relation, row) for row in wanted)
-                outputs += (ZERO if row is None else nodes.get(row, ZERO) for row in found)
-        circuit, inputs = recorder.circuit.finish(outputs)
-        return Grounding(circuit, tuple(recorder.leaves[node] for node in inputs), tuple(rows))
+                row_nodes.append(
+                    [ZERO if row is None else nodes.get(row, ZERO) for row in self._checked(relation, wanted)]
+                )
+        # Outputs go in the order derived, not that of their rows, so that samples that differ only in values
+        # often get the very same circuit.
+        roots = sorted(set(chain.from_iterable(row_nodes)) - {ZERO})
+        circuit, inputs = recorder.circuit.finish(roots)
+        places = {ZERO: -1} | {node: place for place, node in enumerate(roots)}
+        outputs = tuple(np.array([places[node] for node in each], np.int64) for each in row_nodes)
+        return Grounding(circuit, tuple(recorder.leaves[node] for node in inputs), tuple(rows), outputs)
+
+    def _checked(self, relation: str, wanted: tuple[Row, ...]) -> list[Row | None]:
+        return self._wanted.get((relation, wanted), lambda: [self.program.wanted_row(relation, row) for row in wanted])
 
     def _schedule(self, certain: frozenset[str], uncertain: frozenset[str], outputs: Sequence[str]) -> _Schedule:
         for relation in (*uncertain, *outputs):

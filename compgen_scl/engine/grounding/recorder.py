@@ -62,7 +62,7 @@ class Recorder:
     def fixed_fact(self, fact: Fact, tag: Any, span: Span | None, group: Hashable = None) -> int:
         if isinstance(tag, Tensor) and tag.numel() == 1:
             return self.leaf(Leaf(fact, tag=tag), group)
-        if not isinstance(tag, float | Real) or not 0 <= tag <= self._semantics.largest_tag:
+        if not isinstance(tag, float | Real) or not 0 <= float(tag) <= self._semantics.largest_tag:
             raise self._semantics.bad_tag(fact, tag, span)
         return self.leaf(Leaf(fact, tag=float(tag)), group)
 

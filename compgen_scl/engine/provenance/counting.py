@@ -31,7 +31,7 @@ def count(proofs: Proofs, inputs: Tensor, literals: Floats, groups: Indices | No
     negates_members = groups is not None and format.signs == 2 and (groups != UNGROUPED).any()
     if negates_members or (kept > 4 and format.bytes << kept > _LOOK_UPS_FOR_AN_OUTPUT):
         return _count_by_diagrams(proofs, inputs, groups, limits)
-    counted: Tensor = _Differentiable.apply(inputs, _InclusionExclusion(proofs, kept, literals, groups is not None))  # type: ignore[no-untyped-call]
+    counted: Tensor = _Differentiable.apply(inputs, _InclusionExclusion(proofs, kept, literals, groups is not None))
     return counted
 
 

@@ -33,8 +33,9 @@ class Proofs:
 
 class Search:
     def __init__(self, plan: SlotPlan, literals: Floats, seed: int | None = None) -> None:
-        """`literals` is (parts, samples, literals). With a seed, proofs are drawn in proportion to their probability."""
+        """`literals` is (parts, samples, literals). With a seed, proofs are drawn at random, by probability."""
         self._plan, self._format, self._seed = plan, plan.format, seed
+        self._beam_filled = False
         parts, self._samples, _ = literals.shape
         self._index_bits = (plan.deepest - 1).bit_length()
         # The extra unit makes a proof cost more than any that it contains, even where a probability is 1.
@@ -59,7 +60,8 @@ class Search:
     def filled(self, k: int) -> bool:
         """Whether any gate used all of its k slots, so that a larger k could find more."""
         steps = [step for _, block in self._plan.blocks for step in block if step.width == k]
-        return any((self._costs[self._written(step)][-len(step.parts) :] < _NO_PROOF).any() for step in steps)
+        last_slots = (self._costs[self._written(step)][-len(step.parts) :] for step in steps)
+        return self._beam_filled or any(costs.min() < _NO_PROOF for costs in last_slots)
 
     def _written(self, step: Step) -> slice:
         return slice(step.first, step.first + step.width * len(step.parts))
@@ -154,6 +156,7 @@ class Search:
             costs, bits = self._conjoin(costs[:, None], bits[:, :, None], *choices, step.parts)
             costs, bits = costs.reshape(-1, *shape), bits.reshape(len(bits), -1, *shape)
             costs, bits = self._select(costs, bits, min(2 * step.width, len(costs)), step.parts)
+            self._beam_filled |= len(costs) == 2 * step.width and bool(costs[-1].min() < _NO_PROOF)
         return costs, bits
 
     def _noise(self, bits: Bits, parts: Indices) -> Indices:

@@ -40,8 +40,10 @@ class _Rewriter:
         builder, factors = self.builder, [(self.nodes[left], self.nodes[right]) for left, right in gate.terms]
         if gate.negated:
             operand = factors[0][0]
-            is_literal = operand.node in self._opposites and not operand.complement
-            self.nodes[node] = _Signed(self._as(operand, is_literal), not operand.complement and not is_literal)
+            if operand.node in self._opposites:
+                self.nodes[node] = _Signed(self._as(operand, complement=True))
+            else:
+                self.nodes[node] = _Signed(operand.node, not operand.complement)
             return
         clauses = {
             position: builder.any_of([self._as(factor, True) for factor in pair if factor != (ONE, False)])

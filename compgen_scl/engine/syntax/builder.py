@@ -168,7 +168,11 @@ class TreeBuilder:
     def aggregate(self, name: Token, bang: Token | None, parameters: Any, keys: Any, scope: Any) -> ast.Aggregate:
         aggregator, *flags = re.findall(r"\w+", name)
         parameters = [value for value in parameters or flags if not isinstance(value, Token)]
-        options = {"keys": keys or (), "parameters": tuple(parameters), "ignores_tags": bang is not None}
+        options: dict[str, Any] = {
+            "keys": keys or (),
+            "parameters": tuple(parameters),
+            "ignores_tags": bang is not None,
+        }
         return ast.Aggregate(self._span(name), aggregator, (), **scope, **options)
 
     def parameter(self, key: Token | None, value: ast.Term) -> Any:

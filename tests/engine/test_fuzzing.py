@@ -1,0 +1,81 @@
+import random
+import re
+from contextlib import suppress
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from compgen_scl.engine import Limits, ScallopError
+from tests.engine.running import context_for
+
+PROGRAMS = [
+    "type e(from: i32, to: i32)\nrel e = {0.5::(1, 2); 0.2::(2, 3)}\nrel p(x, y) = e(x, y) or p(x, z) and e(z, y)\nquery p(1, _)",
+    'const N: u8 = 3, S = "a"\ntype C = R | G = 4\nrel v = {(R, N), (G, 7)}\nrel w(c, if n > N then $format("{}", n / 0) else S) = v(c, n)',
+    "type T = L(i32) | B(T, T)\nconst X = B(L(1), L(2))\ntype s(bound T, i32)\nrel s(L(n), n)\n"
+    "rel s(t, a + b) = case t is B(l, r) and s(l, a) and s(r, b)\nrel m(new L(n + 1)) = s(X, n) and n < 9",
+    "rel a = {0.3::1, 0.4::2}\nrel g = {1, 5}\nrel c(k, n) = n := count(x: a(x) and x != 0 where k: g(k))\n"
+    "rel (0.5)::f(b) = b := forall(x: a(x) implies not g(x))\nrel m = max[k](v: c(k, v))",
+    '@demand("bf")\ntype f(i32, f64)\nrel f(0, 1.5)\nrel f(n, -x * 2.0) = f(n - 1, x), n > 0\n'
+    "rel {r(i, 'c'), t(x as String)} :- i in 0..=3, f(i, x), ~exists(y: f(1, y) and y > 9.0)",
+    'rel s("ab")\nrel p::u(c, $substring(t, i)) = s(t) and string_chars(t, i, c) and p == 0.5 and soft_gt<usize>(i, 0)\n'
+    'rel j(x) = x := string_join<", ">[c](t: u(c, t))\nrel o(i, t) = (i, t) := sort<desc>(t: u(_, t))',
+]
+TOKEN = re.compile(r'"[^"]*"|\'.\'|\d+\.\d+|\w+|::|:=|:-|[=!<>]=|\.\.=?|\S')
+WORDS = sorted({word for program in PROGRAMS for word in TOKEN.findall(program)})
+WORDS += ["1e999", "9" * 45, "9" * 309, "true", "'ab'", "()", "import", "sum", "avg", "%", "&&", "?", "char", "range"]
+PROVENANCES = [
+    "unit",
+    "proofs",
+    "tropical",
+    "addmultprob",
+    "diffnandminprob",
+    "topkproofs",
+    "topbottomkclauses",
+    "exact",
+]
+SMALL = Limits(rounds=50, tuples=500, steps=20_000, circuit=5_000, proofs=20_000)
+
+
+def kind(word):
+    if word[0].isdigit() or word[0] in "\"'" or word == "_" or (len(word) == 1 and word.isalpha()):
+        return "value"
+    return "word" if word[0].isalpha() else "bracket" if word in "(){}[],:" else "operator"
+
+
+def mutated(rng):
+    words = TOKEN.findall(rng.choice(PROGRAMS))
+    for _ in range(rng.choice([1, 1, 2])):
+        position, length = rng.randrange(len(words)), rng.randint(1, 6)
+        alike = [word for word in rng.choice([words, WORDS]) if kind(word) == kind(words[position])]
+        match rng.randrange(10):
+            case 0:
+                del words[position : position + length]
+            case 1:
+                words[position:position] = words[rng.randrange(len(words)) :][:length]
+            case _:
+                words[position] = rng.choice(alike)
+    return " ".join(words)
+
+
+def run_or_refuse(text, provenance):
+    with suppress(ScallopError):
+        context = context_for(text, provenance, limits=SMALL)
+        context.run()
+        return [context.proofs(relation) for relation in context.relations()[:1]]
+    return None
+
+
+def test_the_seed_programs_run():
+    assert all(run_or_refuse(text, provenance) is not None for text in PROGRAMS for provenance in PROVENANCES)
+
+
+def test_a_mutated_program_gives_a_result_or_our_own_error():
+    rng = random.Random(0)
+    results = [run_or_refuse(mutated(rng), rng.choice(PROVENANCES)) for _ in range(1500)]
+    assert 50 < sum(result is not None for result in results) < 1400
+
+
+@settings(max_examples=200)
+@given(st.one_of(st.text(), st.lists(st.sampled_from(WORDS)).map(" ".join)))
+def test_any_text_gives_a_result_or_our_own_error(text):
+    assert isinstance(run_or_refuse("rel " + text, "unit"), list | None)

@@ -1,0 +1,95 @@
+"""Make distractors from the training stories themselves.
+
+Few real problems hold an irrelevant quantity, so their answers say almost nothing about containers and entities.
+A clause that is copied with another name or noun leaves the answer as it was, and the only way to explain that
+answer is to notice what the copy names.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from random import Random
+
+from compgen_scl.wps.clauses import DETERMINERS, SUBJECT_PRONOUNS, Clause, Story
+from compgen_scl.wps.text import Sentence
+
+Finder = Callable[[Clause, Clause], list[int]]
+"""Gives the positions in a quantity's clause of one phrase that ties it to the question."""
+
+
+def _counted_noun(clause: Clause, question: Clause) -> list[int]:
+    """Find "toy cars" in "12 more toy cars", if the question counts them too."""
+    asked = {question.words[i].stem for i in _phrase_after_anchor(question)}
+    return list(takewhile(lambda i: clause.words[i].stem in asked, _phrase_after_anchor(clause)))
+
+
+def _person(clause: Clause, question: Clause) -> list[int]:
+    """Find the person whom the question names, or else a pronoun in their place."""
+    counted = _phrase_after_anchor(question)
+    asked = {word.stem for i, word in enumerate(question.words) if word.is_name and i not in counted}
+    named = [i for i, word in enumerate(clause.words) if word.is_name and word.stem in asked]
+    pronouns = [i for i, word in enumerate(clause.words[: clause.anchor]) if word.lower in SUBJECT_PRONOUNS]
+    found = named or pronouns
+    return found if len(asked) == len(found) == 1 else []
+
+
+def _place(clause: Clause, question: Clause) -> list[int]:
+    """Find "jar" in "7 eggs in a jar", if the question speaks of the jar too."""
+    asked = {question.words[i].stem for i in _after_determiners(question)}
+    found = [i for i in _after_determiners(clause) if clause.words[i].stem in asked]
+    return found if len(asked) == len(found) == 1 and found[0] not in _phrase_after_anchor(clause) else []
+
+
+def _phrase_after_anchor(clause: Clause) -> list[int]:
+    rest = range(clause.anchor + 1, len(clause.words))
+    fillers = {"many", "much", "more", "of"} | DETERMINERS
+    start = next((i for i in rest if clause.words[i].lower not in fillers), rest.stop)
+    return list(takewhile(lambda i: clause.words[i].is_content, range(start, rest.stop)))
+
+
+def _after_determiners(clause: Clause) -> list[int]:
+    words = clause.words
+    return [i for i in range(1, len(words)) if words[i].is_content and words[i - 1].lower in {"a", "an", "the"}]
+
+
+class Distractors:
+    def __init__(self, stories: Sequence[Story], random: Random) -> None:
+        self._random = random
+        self._numbers = [clause.words[clause.anchor] for story in stories for clause in story.quantities]
+        self._phrases: dict[Finder, list[Sentence]] = {
+            find: [
+                phrase
+                for story in stories
+                for clause in story.quantities
+                if (phrase := tuple(clause.words[i] for i in find(clause, story.question)))
+                and phrase[0].lower not in SUBJECT_PRONOUNS
+            ]
+            for find in (_counted_noun, _person, _place)
+        }
+
+    def add_to(self, story: Story) -> Story:
+        """Give the story with one more quantity, which is irrelevant, or as it is if no clause can be copied."""
+        choices = [
+            (clause, found, phrases)
+            for clause in story.quantities
+            for find, phrases in self._phrases.items()
+            if phrases and (found := find(clause, story.question))
+        ]
+        if not choices:
+            return story
+        clause, found, phrases = self._random.choice(choices)
+        used = {word.stem for word in story.words + story.question.words}
+        draws = (self._random.choice(phrases) for _ in range(10))
+        phrase = next((phrase for phrase in draws if used.isdisjoint(word.stem for word in phrase)), None)
+        if phrase is None:
+            return story
+
+        words = list(clause.words)
+        words[clause.anchor] = self._random.choice(self._numbers)
+        words[found[0] : found[-1] + 1] = phrase
+        anchor = clause.anchor + (len(words) - len(clause.words) if found[0] < clause.anchor else 0)
+        quantities = list(story.quantities)
+        quantities.insert(self._random.randint(0, len(quantities)), Clause(tuple(words), anchor))
+        return replace(story, quantities=tuple(quantities))

@@ -1,0 +1,66 @@
+"""The loss: how likely the logic is to reach each problem's answer, which is all that training knows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+import torch
+
+from compgen_scl.training.task import Loss
+from compgen_scl.wps.features import EncodedStory
+from compgen_scl.wps.model import WordProblemModel
+from compgen_scl.wps.relations import Unknown
+from compgen_scl.wps.settings import WpsSettings
+
+# "Had 5, got 3, how many now?" also fits "lost 5, has 3, how many at first?", so training starts by preferring
+# the end. Kept up, that would explain "had 8, has 3, how many lost?" as an end too, so it is then reversed.
+_EARLY_WEIGHTS = {Unknown.START: 0.05, Unknown.CHANGE: 0.05, Unknown.END: 1.0, Unknown.SUM: 0.025}
+_LATE_WEIGHTS = {Unknown.START: 1.0, Unknown.CHANGE: 1.0, Unknown.END: 0.5, Unknown.SUM: 0.25}
+_EARLY_SHARE = 0.25
+_EXPLORATION = 0.9
+_DISTRACTED_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One training problem."""
+
+    story: EncodedStory
+    distracted: tuple[EncodedStory, ...]
+    """The same story with an irrelevant quantity. They are drawn once, so that their circuits stay cached."""
+    answer: int
+
+
+class Objective:
+    def __init__(self, model: WordProblemModel, settings: WpsSettings, lessons: int) -> None:
+        self._model = model
+        self._settings = settings
+        self._random = Random(settings.seed)
+        self._seen = 0
+        self._total = lessons * settings.epochs
+
+    def __call__(self, batch: Sequence[Lesson]) -> Loss:
+        progress = self._seen / self._total
+        self._seen += len(batch)
+
+        wanted = [[(unknown.value, lesson.answer) for unknown in Unknown] for lesson in batch]
+        probabilities, reading = self._model.explain([self._draw(lesson) for lesson in batch], wanted)
+        weights = _EARLY_WEIGHTS if progress < _EARLY_SHARE else _LATE_WEIGHTS
+        if self._settings.prior:
+            probabilities = probabilities * probabilities.new_tensor([weights[unknown] for unknown in Unknown])
+        likelihood = probabilities.sum(-1)
+        explained = likelihood > 0
+        loss = -likelihood.where(explained, 1).log().mean()
+
+        if self._settings.exploration:
+            roles = reading.beliefs.roles
+            entropy = -(roles * roles.clamp(min=torch.finfo(roles.dtype).tiny).log()).sum(-1).mean()
+            loss = loss - _EXPLORATION * (1 - progress) * entropy
+        return Loss(loss, unexplained=int((~explained.any(0)).sum()))
+
+    def _draw(self, lesson: Lesson) -> EncodedStory:
+        if lesson.distracted and self._random.random() < _DISTRACTED_SHARE:
+            return self._random.choice(lesson.distracted)
+        return lesson.story

@@ -1,0 +1,30 @@
+"""The constants of the Scallop programs, numbered as they are there."""
+
+from enum import IntEnum
+
+UNNAMED = ""
+
+
+class Role(IntEnum):
+    HOLDS = 0
+    INCREASE = 1
+    DECREASE = 2
+
+
+class Question(IntEnum):
+    AT_START = 0
+    AT_END = 1
+    GAINED = 2
+    LOST = 3
+
+
+class Unknown(IntEnum):
+    START = 0
+    CHANGE = 1
+    END = 2
+    SUM = 3
+
+
+class Aspect(IntEnum):
+    CONTAINER = 0
+    ENTITY = 1

@@ -1,0 +1,33 @@
+"""The flags of `train --task wps`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from compgen_scl.training.settings import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class WpsSettings(Settings):
+    DATASETS: ClassVar[tuple[str, ...]] = ("bundled", "paper", "generated")
+
+    data: str = setting("bundled", "bundled, paper, generated (long stories, for evaluate), or a JSON Lines file")
+    epochs: int = 20
+    batch_size: int = 16
+    learning_rate: float = 4e-3
+
+    clauses: bool = setting(True, "read each quantity in its own clause, and not in the whole problem")
+    prior: bool = setting(True, "begin training with a prior against asking for the start or a change")
+    exploration: bool = setting(True, "reward doubt about roles early in training")
+    distractors: bool = setting(True, "add irrelevant quantities, copied from the training problems")
+    word_noise: bool = setting(True, "mask and delete words at random in training")
+    lexicon: bool = setting(True, "let each word vote on its clause's role, beside the BiLSTM")
+    hints: bool = setting(True, "tell the network who acts in a clause, and which of its words the question names")
+    readers: int = setting(2, "how many networks are trained and averaged", minimum=1, maximum=32)
+    ignore_weight: float = setting(
+        0.03, "the weight, in an answer, of each quantity that it sets aside; 1 makes that free", minimum=0, maximum=1
+    )
+    beam: int = setting(
+        1024, "how many readings of a long story's updates are kept; 1024 is all of five", minimum=1, maximum=65536
+    )

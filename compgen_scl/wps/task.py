@@ -1,0 +1,78 @@
+"""Word problems, as the training loop sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from random import Random
+from typing import Any
+
+from pydantic import PositiveInt, TypeAdapter, ValidationError
+
+from compgen_scl.errors import InputError
+from compgen_scl.training.task import Dataset, Prediction, Stage, Task
+from compgen_scl.wps.clauses import Story, read_story, without_clauses
+from compgen_scl.wps.datasets import load_dataset
+from compgen_scl.wps.distractors import Distractors
+from compgen_scl.wps.features import EncodedStory, Vocabulary
+from compgen_scl.wps.model import WordProblemModel
+from compgen_scl.wps.objective import Lesson, Objective
+from compgen_scl.wps.predictions import predictions
+from compgen_scl.wps.problems import Problem, fixed_point
+from compgen_scl.wps.settings import WpsSettings
+
+_DISTRACTED_COPIES = 4
+
+
+class WordProblems(Task[Problem]):
+    model: WordProblemModel
+    prediction_batch_size = 32
+
+    def __init__(self, settings: WpsSettings, vocabulary: Vocabulary) -> None:
+        self.settings = settings
+        self.vocabulary = vocabulary
+        self.model = WordProblemModel(vocabulary, settings)
+        self._encode_text = lru_cache(maxsize=16_384)(lambda text: self._encode(read_story(text)))
+
+    def stages(self, train: Sequence[Problem]) -> list[Stage[Lesson]]:
+        settings = self.settings
+        distractors = Distractors([read_story(problem.text) for problem in train], Random(settings.seed))
+        copies = range(_DISTRACTED_COPIES if settings.distractors else 0)
+        lessons = [
+            Lesson(
+                self._encode_text(problem.text),
+                tuple(self._encode(distractors.add_to(read_story(problem.text))) for _ in copies),
+                fixed_point(problem.answer),
+            )
+            for problem in train
+        ]
+        loss = Objective(self.model, settings, len(lessons))
+        return [
+            Stage("readers", self.model, lessons, loss, settings.epochs, settings.batch_size, settings.learning_rate)
+        ]
+
+    def predict(self, batch: Sequence[Problem]) -> list[Prediction]:
+        stories = [self._encode_text(problem.text) for problem in batch]
+        return list(predictions(batch, stories, *self.model(stories)))
+
+    def state(self) -> dict[str, Any]:
+        return {"vocabulary": self.vocabulary.counts}
+
+    def _encode(self, story: Story) -> EncodedStory:
+        return self.vocabulary.encode(story if self.settings.clauses else without_clauses(story))
+
+
+def load_data(settings: WpsSettings) -> Dataset[Problem]:
+    return load_dataset(settings.data)
+
+
+def create(settings: WpsSettings, dataset: Dataset[Problem]) -> WordProblems:
+    return WordProblems(settings, Vocabulary.of(read_story(problem.text) for problem in dataset.splits["train"]))
+
+
+def restore(settings: WpsSettings, state: Mapping[str, Any]) -> WordProblems:
+    try:
+        counts = TypeAdapter(dict[str, PositiveInt]).validate_python(state.get("vocabulary"))
+    except ValidationError:
+        raise InputError("the run's weights hold no vocabulary; train it again") from None
+    return WordProblems(settings, Vocabulary(counts))

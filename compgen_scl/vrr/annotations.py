@@ -53,7 +53,7 @@ def read_annotations(path: Path) -> Annotations:
         raise InputError(f"{path} is not JSON ({error}); correct it and save it as UTF-8") from None
     if not isinstance(content, dict):
         raise InputError(f'{path} must hold a JSON object with "images" and "annotations"')
-    if (version := content.get("layout_version", 1)) != LAYOUT_VERSION:
+    if (version := content.get("layout_version", 1)) not in (LAYOUT_VERSION, str(LAYOUT_VERSION)):
         raise InputError(
             f"{path} has layout_version {version!r}, and this release reads {LAYOUT_VERSION}; upgrade compgen-scl"
         )

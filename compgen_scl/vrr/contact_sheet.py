@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from io import BytesIO
+from itertools import zip_longest
 
 from PIL import Image, ImageDraw
 
@@ -30,11 +31,16 @@ def choose_rows(
     rows = {}
     for split in (tests or list(predictions))[:MOST_ROWS]:
         scored = list(zip(splits[split], predictions[split], strict=True))
-        right = [scene for scene, prediction in scored if prediction.correct]
+        right = _alternate_labels([scene for scene, prediction in scored if prediction.correct])
         wrong = [scene for scene, prediction in scored if not prediction.correct]
         mistakes = wrong[:MOST_MISTAKES]
         rows[f"{split}: {len(wrong)} of {len(scored)} wrong"] = right[: COLUMNS - len(mistakes)] + mistakes
     return rows
+
+
+def _alternate_labels(scenes: Sequence[Scene]) -> list[Scene]:
+    by_label = ([scene for scene in scenes if scene.label == label] for label in (True, False))
+    return [scene for pair in zip_longest(*by_label) for scene in pair if scene is not None]
 
 
 def draw_sheet(rows: Mapping[str, Sequence[tuple[Scene, Verdict]]]) -> bytes:

@@ -62,9 +62,11 @@ def test_annotations_saved_by_windows_tools_read_the_same(folder, encoding):
     assert facts(read_folder(folder)["cps"]) == facts(generate("cps"))
 
 
-def test_other_spellings_of_the_same_annotations_read_the_same(folder):
+@pytest.mark.parametrize("version", [{}, {"layout_version": "1"}])
+def test_other_spellings_of_the_same_annotations_read_the_same(folder, version):
     def respell(content):
         del content["layout_version"]
+        content.update(version)
         for image in content["images"]:
             image.update(label=int(image["label"]), id=str(image["id"]), license=3)
             del image["width"], image["height"]

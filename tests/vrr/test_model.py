@@ -78,6 +78,15 @@ def test_the_triangle_concept_is_learned_from_labels_alone():
     assert right / judged > 0.9
 
 
+@pytest.mark.parametrize("provenance", ["difftopkproofs", "diffaddmultprob", "exact"])
+def test_the_labels_reach_both_networks(few_pictures, provenance):
+    task = PictureTask(VrrSettings(rule="touches", provenance=provenance))
+    (stage,) = task.stages(generate("train") + generate("crowded"))
+    stage.loss(stage.examples).value.backward()
+    for network in (task.rule.shape, task.rule.touches):
+        assert sum(parameter.grad.abs().sum() for parameter in network.parameters()) > 0
+
+
 def test_a_positive_in_which_no_boxes_meet_is_unexplained():
     (stage,) = PictureTask(VrrSettings()).stages([scene(MEETING, True), scene(APART, True), scene(APART, False)])
     assert stage.loss([0, 1, 2]).unexplained == 1

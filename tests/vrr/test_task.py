@@ -9,7 +9,7 @@ from compgen_scl.training.task import Prediction
 from compgen_scl.vrr.contact_sheet import choose_rows, mark
 from compgen_scl.vrr.generator import RECIPES
 from compgen_scl.vrr.model import Verdict
-from compgen_scl.vrr.scene import Box
+from compgen_scl.vrr.scene import Box, Scene
 
 
 @pytest.fixture
@@ -62,10 +62,12 @@ def test_a_detector_needs_training_boxes(folder, tmp_path, capsys):
     assert "no boxes for the detector to learn" in capsys.readouterr().err
 
 
-def test_the_contact_sheet_shows_the_mistakes_of_each_test():
-    made = [Prediction(str(n), True, n not in (7, 9), n not in (7, 9), 1) for n in range(10)]
-    splits = dict.fromkeys(["train", "cps_dev", "cps"], range(10))
-    assert choose_rows(splits, dict.fromkeys(splits, made)) == {"cps: 2 of 10 wrong": [0, 1, 2, 3, 7, 9]}
+def test_the_contact_sheet_shows_both_labels_and_the_mistakes_of_each_test():
+    scenes = [Scene(id=str(n), image=None, label=n > 4) for n in range(10)]
+    made = [Prediction(each.id, each.label, None, each.id not in "79", 1) for each in scenes]
+    splits = dict.fromkeys(["train", "cps_dev", "cps"], scenes)
+    rows = choose_rows(splits, dict.fromkeys(splits, made))
+    assert rows == {"cps: 2 of 10 wrong": [scenes[n] for n in (5, 0, 6, 1, 7, 9)]}
 
 
 def test_a_marked_picture_tells_triangles_and_the_deciding_pair_from_the_rest():

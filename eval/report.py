@@ -51,7 +51,7 @@ def verdict(result: Mapping[str, Any]) -> str:
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     drawn = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
     for index, heading in enumerate(headings):
-        drawn.add_column(heading, justify="right" if index else "left", overflow="fold")
+        drawn.add_column(heading, justify="right" if index else "left", no_wrap=not index, overflow="fold")
     for row in rows:
         drawn.add_row(*row)
     return drawn

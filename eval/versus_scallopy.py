@@ -62,7 +62,7 @@ def compare(scallopy: ModuleType, name: str, provenance: str, stopwatch: Stopwat
 
 
 def tables(results: Sequence[dict[str, Any]], means: dict[str, dict[str, float]]) -> Iterator[Table]:
-    headings = ["workload", "scallopy", "ours", "speed-up", "first: scallopy", "first: ours", "speed-up", "agree"]
+    headings = ["workload", "scallopy", "ours", "speed-up", "first:\nscallopy", "first:\nours", "speed-up", "agree"]
     keys = ["scallopy_ms", "embedded_ms", "speedup", "scallopy_first_ms", "embedded_first_ms", "first_speedup"]
     for provenance, mean in means.items():
         rows = [

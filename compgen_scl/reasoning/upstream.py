@@ -42,7 +42,10 @@ def import_scallopy() -> ModuleType:
 
 
 class UpstreamReasoner:
-    """Gives upstream's numbers, quirks included. It leaves out a row whose probability is 0, unless that is wanted."""
+    """Gives upstream's numbers, quirks included. It may leave out a row whose probability is 0, unless that is wanted.
+
+    Upstream cannot take gradients reliably through a program that states probabilities of its own.
+    """
 
     def __init__(self, program: Path, provenance: str, k: int) -> None:
         if provenance not in PROVENANCES:

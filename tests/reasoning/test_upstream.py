@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 
 import pytest
@@ -8,6 +9,9 @@ from compgen_scl.engine.facts import FactBatch, Sample
 from compgen_scl.errors import InputError
 from compgen_scl.reasoning.reasoner import Reasoning
 from compgen_scl.reasoning.upstream import PROVENANCES, call_arguments
+from compgen_scl.training.catalogue import settings_class, task_module
+from compgen_scl.training.seeding import seeded
+from compgen_scl.vrr.generator import RECIPES
 
 needs_scallopy = pytest.mark.skipif(find_spec("scallopy") is None, reason="needs upstream's scallopy package")
 
@@ -72,9 +76,11 @@ class TestOnScallopy:
         close(load().infer(batch, "both", [[()], [()]]).probabilities, [[0], [0.25]])
 
     def test_a_group_in_the_program_does_not_exclude_a_group_in_the_facts(self, load):
-        reasoner = load("type a(i32)\nrel b = {0.5::0; 0.5::10}\nrel total(x + y) = a(x) and b(y)")
-        sample = Sample(uncertain=(("a", (0,)), ("a", (1,))), groups=((0, 1),))
-        inference = reasoner.infer(FactBatch([sample], torch.tensor([0.4, 0.6])), "total", [[(0,), (11,)]])
+        reasoner = load("type a(i32)\nrel b = {0.5::0; 0.5::10}\nrel total(x + y) = a(x) and b(y) and x < 2")
+        # Upstream sizes its gradients without the program's two facts: spare inputs make room for them.
+        sample = Sample(uncertain=tuple(("a", (x,)) for x in range(4)), groups=((0, 1),))
+        with torch.no_grad():
+            inference = reasoner.infer(FactBatch([sample], torch.tensor([0.4, 0.6, 1, 1])), "total", [[(0,), (11,)]])
         close(inference.probabilities, [[0.2, 0.3]])
 
     @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -121,3 +127,32 @@ class TestOnScallopy:
     def test_an_unknown_relation_is_named(self, load):
         with pytest.raises(InputError, match="totl"):
             load().infer(FactBatch([MIXED], torch.ones(1)), "totl")
+
+
+def loss_and_gradients(name, settings):
+    """Take the first training step of a task, from the same weights and the same noise on any engine."""
+    module = task_module(name)
+    dataset = module.load_data(settings)
+    dataset = replace(dataset, splits={"train": dataset.splits["train"][:12]})
+    with seeded(0):
+        [stage] = module.create(settings, dataset).stages(dataset.splits["train"])
+        # A layer that starts at zero gives equal probabilities, and the engines may break such ties differently.
+        for weight in stage.network.parameters():
+            weight.data += 0.01 * torch.randn_like(weight)
+        loss = stage.loss(stage.examples)
+    loss.value.backward()
+    return loss, torch.cat([weight.grad.flatten() for weight in stage.network.parameters() if weight.grad is not None])
+
+
+@needs_scallopy
+@pytest.mark.parametrize("provenance", ["difftopkproofs", "diffaddmultprob", "diffminmaxprob"])
+@pytest.mark.parametrize(("name", "options"), [("wps", {}), ("vrr", {"rule": "boxes"}), ("vrr", {"rule": "touches"})])
+def test_both_engines_give_a_task_the_same_loss_and_gradients(name, options, provenance, monkeypatch):
+    for split, recipe in RECIPES.items():
+        monkeypatch.setitem(RECIPES, split, replace(recipe, size=12 if split == "train" else 2))
+    settings = settings_class(name)(provenance=provenance, **options)
+    ours, our_gradients = loss_and_gradients(name, settings)
+    theirs, their_gradients = loss_and_gradients(name, replace(settings, engine="scallopy"))
+    assert ours.unexplained == theirs.unexplained
+    torch.testing.assert_close(ours.value, theirs.value, rtol=1e-5, atol=0)
+    assert (our_gradients - their_gradients).norm() < 1e-4 * their_gradients.norm()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -13,6 +13,8 @@ from rich.progress import Progress
 from rich.table import Table
 
 from compgen_scl._command import printable
+
+_UNLIMITED_WIDTH = 10_000
 
 
 @contextmanager
@@ -33,22 +35,31 @@ def print_scores(metrics: Mapping[str, Any]) -> None:
         columns["The paper"] = _percentages(metrics["published"])
     if any(metrics["unanswered"].values()):
         columns["No answer"] = {split: str(count) for split, count in metrics["unanswered"].items()}
+    concept_columns: dict[str, dict[str, str]] = {}
     for split, concepts in metrics["concept_accuracy"].items():
         for concept, cell in _percentages(concepts).items():
-            columns.setdefault(f"Concept:\n{concept}", {})[split] = cell
+            concept_columns.setdefault(f"Concept:\n{concept}", {})[split] = cell
 
+    console = Console(markup=False, emoji=False, highlight=False)
+    unlimited = console.options.update_width(_UNLIMITED_WIDTH)
+    tables = [_table(metrics["accuracy"], columns | concept_columns)]
+    if not console.is_terminal:
+        console.width = _UNLIMITED_WIDTH
+    elif concept_columns and console.measure(tables[0], options=unlimited).maximum > console.width:
+        tables = [_table(metrics["accuracy"], columns), _table(metrics["concept_accuracy"], concept_columns)]
+    print(printable(f"Task: {metrics['task']}. Data: {metrics['data']}"))
+    for table in tables:
+        console.print("", table)
+
+
+def _table(splits: Iterable[str], columns: Mapping[str, Mapping[str, str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("Split", overflow="fold")
     for heading in columns:
         table.add_column(heading, justify="right", overflow="fold")
-    for split in metrics["accuracy"]:
+    for split in splits:
         table.add_row(printable(split), *(cells.get(split, "") for cells in columns.values()))
-
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 1000
-    print(printable(f"Task: {metrics['task']}. Data: {metrics['data']}\n"))
-    console.print(table)
+    return table
 
 
 def _percentages(fractions: Mapping[str, float]) -> dict[str, str]:

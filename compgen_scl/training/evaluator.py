@@ -8,8 +8,8 @@ from typing import Any
 from compgen_scl._command import tell
 from compgen_scl.errors import InputError
 from compgen_scl.training.catalogue import task_module
-from compgen_scl.training.devices import check_device
 from compgen_scl.training.display import progress_bar
+from compgen_scl.training.preflight import check_device
 from compgen_scl.training.run_folder import FORMAT, SETTINGS, WEIGHTS, RunFolder
 from compgen_scl.training.scoring import predict, score
 from compgen_scl.training.seeding import seeded

@@ -16,11 +16,11 @@ from compgen_scl.errors import InputError
 from compgen_scl.training.atomic import uninterrupted
 from compgen_scl.training.catalogue import task_module
 from compgen_scl.training.destination import claim
-from compgen_scl.training.devices import check_device
 from compgen_scl.training.display import progress_bar
 from compgen_scl.training.evaluator import measure
 from compgen_scl.training.history import History
 from compgen_scl.training.loop import Epoch, fit
+from compgen_scl.training.preflight import check_device, check_reasoning
 from compgen_scl.training.run_folder import CURVE, CURVE_PLOT, METRICS, TIMINGS, RunFolder
 from compgen_scl.training.scoring import accuracy, predict
 from compgen_scl.training.seeding import seeded
@@ -33,6 +33,7 @@ DEV_SAMPLE_SIZE = 64
 def train(name: str, settings: Settings, out: Path | None = None, overwrite: bool = False) -> dict[str, Any]:
     """Train the task of that name, and give its metrics, its timings and the run's path."""
     check_device(settings.device)
+    check_reasoning(settings)
     with claim(out, Path("runs", name), overwrite) as (folder, path), seeded(settings.seed):
         run = _Run(name, settings, folder)
         try:

@@ -63,8 +63,8 @@ def test_flags_override_the_runs_reasoning_and_nothing_else(cli, monkeypatch):
     assert seen == [toy.ToySettings(k=7, width=3, engine="scallopy", provenance="diffminmaxprob")]
 
 
-def test_code_named_by_a_run_must_be_asked_for_again(cli):
-    cli("train --task toy --out run --provenance mine.py:Semiring")
+def test_code_named_by_a_run_must_be_asked_for_again(cli, run):
+    edit_settings(run, lambda saved: saved["settings"].update(provenance="mine.py:Semiring"))
     assert "pass --provenance mine.py:Semiring" in cli.refusal("evaluate run")
     cli("evaluate run --provenance mine.py:Semiring")
 
@@ -138,3 +138,11 @@ def test_data_without_splits_is_divided_by_the_seed_unless_it_is_given_to_evalua
     assert held_out[0] != held_out[1]
     assert trained["examples"] == cli.json("evaluate run1")["examples"] == {"train": 16, "test": 4}
     assert cli.json("evaluate run1 --data d.json")["examples"] == {"test": 20}
+
+
+def test_on_a_narrow_terminal_the_concepts_get_a_table_of_their_own(cli, run, monkeypatch):
+    monkeypatch.setattr("rich.console.Console.is_terminal", True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "56")
+    rows = [line.split() for line in cli("evaluate run").out.splitlines() if line.startswith("similar")]
+    assert rows == [["similar", "4", "75.0%", "86.6%", "1"], ["similar", "100.0%"]]

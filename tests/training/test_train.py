@@ -120,6 +120,8 @@ def test_without_out_each_run_gets_a_new_folder(cli):
         ("--seed 99999999999999999999999", "--seed must be at most"),
         ("--learning-rate nan", "--learning-rate must be a finite number"),
         ("--engine prolog", "--engine must be one of embedded, scallopy"),
+        ("--provenance guess", "unknown provenance"),
+        ("--provenance absent.py:Mine", "absent.py:Mine"),
         ("--shape round", "--shape belongs to --task other"),
         ("--no-mirror", "--no-mirror belongs to --task other"),
         ("--device abacus", "cannot use the device 'abacus'"),

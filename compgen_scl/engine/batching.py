@@ -6,9 +6,11 @@ parts of one layout. Either way the batch is evaluated once.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, count
+from operator import attrgetter
 
 import numpy as np
 import torch
@@ -20,9 +22,9 @@ from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding.grounder import Grounding
 from compgen_scl.engine.grounding.recorder import Leaf
 
-_PADDING = -(2**40)
+_PADDING = 2**40
 _FREE_WORK = 8192
-"""About as much evaluation as costs what laying out one more part costs."""
+"""Padding may double the work, and add this much: wide parts are few, and more often found in the cache."""
 
 
 @dataclass(frozen=True)
@@ -34,57 +36,48 @@ class Arrangement:
     """(parts, inputs, width): positions in that list of tags."""
     outputs: list[Tensor]
     """For each requested relation, (samples, most rows): positions in the flattened result."""
-    rows: list[list[Sequence[Row]]]
+    rows: Sequence[Sequence[Sequence[Row]]]
     """For each requested relation, each sample's rows."""
 
 
-def _width(members: dict[Circuit, list[int]]) -> int:
-    """The widest last axis that padding does not more than double the work for."""
-    needed = sum(circuit.size * len(samples) for circuit, samples in members.items())
-    width = max(map(len, members.values()))
-    while sum(c.size * -(-len(s) // width) * width for c, s in members.items()) > 2 * needed + _FREE_WORK:
-        width = -(-width // 2)
-    return width
-
-
 def arrange(groundings: Sequence[Grounding], fact_counts: Sequence[int]) -> Arrangement:
-    by_circuit: dict[Circuit, list[int]] = defaultdict(list)
-    for sample, grounding in enumerate(groundings):
-        by_circuit[grounding.circuit].append(sample)
+    parts, width, seats = _seat([grounding.circuit for grounding in groundings])
+    *starts, total = accumulate(fact_counts, initial=0)
 
-    width = _width(by_circuit)
-    parts: list[Circuit] = []
-    seated: list[int] = []
-    places: list[int] = []
-    for circuit in sorted(by_circuit, key=lambda circuit: circuit.encoding):
-        samples = by_circuit[circuit]
-        seated += samples
-        places += range(len(parts) * width, len(parts) * width + len(samples))
-        parts += [circuit] * -(-len(samples) // width)
-    seats = np.empty(len(groundings), np.int64)
-    seats[seated] = places
-
-    ends = np.cumsum(fact_counts)
-    starts = ends - fact_counts
-    fixed: list[Leaf] = []
-    first_fixed = {}
-    for grounding in dict.fromkeys(groundings):
-        first_fixed[grounding] = ends[-1] + len(fixed)
-        fixed += grounding.fixed
     sources = padded([grounding.sources for grounding in groundings], _PADDING, least=1)
-    is_padding = sources == _PADDING
-    fixed_starts = np.array([first_fixed[grounding] for grounding in groundings])
-    sources = np.where(sources >= 0, starts[:, None] + sources, fixed_starts[:, None] + ~sources)
-    sources[is_padding] = ends[-1] + len(fixed)
-    inputs = np.full((len(parts) * width, sources.shape[1]), ends[-1] + len(fixed))
-    inputs[seats] = sources
+    positions = sources + np.array(starts)[:, None]
+    fixed: list[Leaf] = []
+    if any(grounding.fixed for grounding in groundings):
+        firsts = {}
+        for grounding in dict.fromkeys(groundings):
+            firsts[grounding] = total + len(fixed)
+            fixed += grounding.fixed
+        own = np.array([firsts[grounding] for grounding in groundings])[:, None] + ~sources
+        positions = np.where(sources < 0, own, positions)
+    part, column = np.divmod(seats, width)
+    inputs = np.full((len(parts), sources.shape[1], width), total + len(fixed))
+    inputs[part, :, column] = np.minimum(positions, total + len(fixed))
 
-    rows: list[list[Sequence[Row]]] = [list(each) for each in zip(*(g.rows for g in groundings), strict=True)]
-    size = max(len(circuit.outputs) for circuit in parts) + 1
-    part, column = np.divmod(seats[:, None], width)
-    outputs = [
-        torch.from_numpy((part * size + padded(own, -1) % size) * width + column)
-        for own in zip(*(grounding.outputs for grounding in groundings), strict=True)
-    ]
-    by_part = np.ascontiguousarray(inputs.reshape(len(parts), width, -1).transpose(0, 2, 1))
-    return Arrangement(tuple(parts), fixed, torch.from_numpy(by_part), outputs, rows)
+    size = 1 + max([len(circuit.outputs) for circuit in parts])
+    origins = (part * (size * width) + column)[:, None]
+    places = zip(*[grounding.outputs for grounding in groundings], strict=True)
+    outputs = [torch.from_numpy(origins + padded(relation, -1) % size * width) for relation in places]
+    rows = list(zip(*[grounding.rows for grounding in groundings], strict=True))
+    return Arrangement(parts, fixed, torch.from_numpy(inputs), outputs, rows)
+
+
+def _seat(circuits: Sequence[Circuit]) -> tuple[tuple[Circuit, ...], int, list[int]]:
+    """Give the parts, the width of the last axis, and each sample's seat, which is part * width + column."""
+    counts = Counter(circuits)
+    demand = [(circuit.size, samples) for circuit, samples in counts.items()]
+    allowed = 2 * sum([size * samples for size, samples in demand]) + _FREE_WORK
+    width = max(counts.values())
+    while sum([size * (samples + -samples % width) for size, samples in demand]) > allowed:
+        width = -(-width // 2)
+
+    parts: list[Circuit] = []
+    free = {}
+    for circuit in sorted(counts, key=attrgetter("encoding")):
+        free[circuit] = count(len(parts) * width)
+        parts += [circuit] * -(-counts[circuit] // width)
+    return tuple(parts), width, [next(free[circuit]) for circuit in circuits]

@@ -1,30 +1,46 @@
-"""A least-recently-used cache whose bound is on total size, not on the number of entries."""
+"""A cache whose bound is on total size, and which drops first what has gone longest unused."""
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
 
 
+@dataclass(slots=True)
+class _Entry(Generic[Value]):
+    value: Value
+    size: int
+    step: int
+
+
 class Cache(Generic[Value]):
+    """What the current step has used always stays, however large: a batch must not push out its own circuits."""
+
     def __init__(self, capacity: int, size: Callable[[Value], int] = lambda _: 1) -> None:
-        self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
-        self._size = size
-        self._room = capacity
+        self._entries: dict[Hashable, _Entry[Value]] = {}
+        self._capacity, self._size = capacity, size
+        self._held = self._step = 0
+
+    def next_step(self) -> None:
+        if self._held > self._capacity:
+            self._shrink()
+        self._step += 1
 
     def get(self, key: Hashable, make: Callable[[], Value], key_size: int = 0) -> Value:
-        """The newest entry always stays, however large: it is the one that the next step will ask for."""
         entry = self._entries.get(key)
-        if entry is not None:
-            self._entries.move_to_end(key)
-            return entry[0]
-        value = make()
-        size = self._size(value) + key_size
-        self._room -= size
-        while self._room < 0 and self._entries:
-            self._room += self._entries.popitem(last=False)[1][1]
-        self._entries[key] = value, size
-        return value
+        if entry is None:
+            value = make()
+            entry = self._entries[key] = _Entry(value, self._size(value) + key_size, self._step)
+            self._held += entry.size
+        entry.step = self._step
+        return entry.value
+
+    def _shrink(self) -> None:
+        """Free a quarter at once, so that a hit need not keep the entries in order."""
+        for key, entry in sorted(self._entries.items(), key=lambda item: item[1].step):
+            if entry.step == self._step or 4 * self._held <= 3 * self._capacity:
+                return
+            self._held -= self._entries.pop(key).size

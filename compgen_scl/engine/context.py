@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from compgen_scl.engine.analysis.compiler import Draft, compile_program
+from compgen_scl.engine.analysis.compiler import compile_program
+from compgen_scl.engine.analysis.draft import Draft
 from compgen_scl.engine.analysis.imports import load
 from compgen_scl.engine.analysis.program import FixedTag, Program, Stated
 from compgen_scl.engine.errors import Source, Span, fault
 from compgen_scl.engine.executor import Executor
 from compgen_scl.engine.explanation import Proof, explain
-from compgen_scl.engine.facts import FactBatch, Row, Sample
+from compgen_scl.engine.facts import FactBatch, Inference, Row, Sample
 from compgen_scl.engine.foreign.files import CSVFileOptions
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.grounding.grounder import Grounder
@@ -49,7 +50,6 @@ class Context:
         self.provenance = custom_provenance or provenance
         self._k, self._train_k, self._test_k, self._exclusive = k, train_k, test_k, bool(wmc_with_disjunctions)
         self._draft = Draft(limits or Limits())
-        self._files: set[Path] = set()
         self._mappings: dict[str, InputMapping] = {}
         self._certain: set[str] = set()
         self._rounds: int | None = None
@@ -76,17 +76,17 @@ class Context:
         return Executor(Grounder(self._program(), semantics, self._rounds), self._provenance(None))
 
     def _add(self, items: Iterable[ast.Item]) -> None:
-        self._draft.items += items
+        self._draft.add(items)
         self._changed()
 
     # Building
 
     def add_program(self, program: str) -> None:
         """Its imports are relative to the working directory. Names and types are checked by `compile` or `run`."""
-        self._add(load(Source("<program>", program, Path.cwd()), self._files, self._draft.limits))
+        self._add(load(Source("<program>", program, Path.cwd()), self._draft.files, self._draft.limits))
 
     def import_file(self, filename: str | Path) -> None:
-        self._add(load(Path(filename), self._files, self._draft.limits))
+        self._add(load(Path(filename), self._draft.files, self._draft.limits))
 
     def add_relation(
         self,
@@ -123,22 +123,8 @@ class Context:
                 if position not in range(len(pairs)) or groups.setdefault(position, group) is not group:
                     problem = f"the exclusive group {members} of `{relation}` names a missing fact, or one twice"
                     raise fault(problem, f"List each position below {len(pairs)} at most once.")
-        facts = tuple(Stated(row, tag, groups.get(position)) for position, (tag, row) in enumerate(pairs))
-        self._check_early(relation, facts)
-        self._draft.facts[relation] = self._draft.facts.get(relation, ()) + facts
-        self._expect_input(relation, facts[0].row if facts else None)
-
-    def _check_early(self, relation: str, facts: Sequence[Stated]) -> None:
-        """Refuse bad rows where they are added, if the relation's own declaration is enough to tell."""
-        declarations = [item for item in self._draft.items if isinstance(item, ast.RelationType)]
-        for declaration in (item for item in declarations if item.name.text == relation):
-            if all(to_scalar(column.type.text) for column in declaration.columns):
-                alone = compile_program(Draft(items=[replace(declaration, attributes=())]))
-                for fact in facts:
-                    alone.row(relation, fact.row)
-
-    def _expect_input(self, relation: str, example: Row | None = None) -> None:
-        self._draft.inputs[relation] = self._draft.inputs.get(relation) or example
+        facts = [Stated(row, tag, groups.get(position)) for position, (tag, row) in enumerate(pairs)]
+        self._draft.add_facts(relation, facts)
         self._changed()
 
     def add_rule(self, rule: str, tag: Any = None, demand: str | None = None) -> None:
@@ -166,22 +152,18 @@ class Context:
 
     def set_non_probabilistic(self, relation: str | Iterable[str], non_probabilistic: bool = True) -> None:
         for name in [relation] if isinstance(relation, str) else relation:
+            self._draft.expect(name)
             (self._certain.add if non_probabilistic else self._certain.discard)(name)
-            self._expect_input(name)
+        self._changed()
 
     def set_input_mapping(self, relation: str, input_mapping: Any, **options: Any) -> None:
         mapping = input_mapping if isinstance(input_mapping, InputMapping) else InputMapping(input_mapping, **options)
+        self._draft.expect(relation, next(iter(mapping._rows), None))
         self._mappings[relation] = mapping
-        self._expect_input(relation, next(iter(mapping._rows), None))
+        self._changed()
 
     def _retain(self, relation: str, k: int) -> None:
-        mapping = copy.copy(self._mappings.get(relation) or InputMapping(None))
-        mapping.retain_k, mapping.sample_dim, mapping.sample_strategy = (
-            InputMapping(None, retain_k=k).retain_k,
-            None,
-            "top",
-        )
-        self.set_input_mapping(relation, mapping)
+        self.set_input_mapping(relation, self._mappings.get(relation, InputMapping(None))._retaining(k))
 
     def set_iter_limit(self, iter_limit: int | None) -> None:
         """Stop each recursion after this many rounds, with what it has derived so far."""
@@ -195,9 +177,7 @@ class Context:
 
     def clone(self, provenance: str | Semiring | None = None, k: int | None = None) -> Context:
         other = copy.copy(self)
-        draft = self._draft
-        other._draft = Draft(**{name: copy.copy(value) for name, value in vars(draft).items()})
-        other._files, other._mappings, other._certain = set(self._files), dict(self._mappings), set(self._certain)
+        other._draft, other._mappings, other._certain = self._draft.copy(), dict(self._mappings), set(self._certain)
         other.provenance, other._k = provenance or self.provenance, self._k if k is None else k
         other._semantics = other._provenance(None)._semantics
         return other
@@ -239,29 +219,21 @@ class Context:
             found = {name: explain(executor, self._no_inputs(), name, None, provenance.k)[0] for name in relations}
             return {name: [(proofs, row) for row, proofs in rows.items()] for name, rows in found.items()}
         if not self._semantics.tagged:
-            return dict(zip(relations, map(list, executor.grounder.ground(Sample(), request).rows), strict=True))
+            return dict(zip(relations, map(list, executor.grounder.ground([Sample()], [request])[0].rows), strict=True))
 
-        results = {}
-        for relation, inference in zip(relations, executor.run(self._no_inputs(), [request]), strict=True):
-            values = inference.probabilities[0]
-            reported = list(map(provenance._reported, values.tolist()))
-            tags = (
-                values.unbind()
-                if values.requires_grad
-                else [v if r is None else r for v, r in zip(values.tolist(), reported, strict=True)]
-            )
-            rows = zip(tags, inference.rows[0], reported, strict=True)
-            results[relation] = [(tag, row) for tag, row, shown in rows if shown is not None or not self._discards]
-        return results
+        inferences = executor.run(self._no_inputs(), [request])
+        return {name: self._tagged_rows(each, provenance) for name, each in zip(relations, inferences, strict=True)}
+
+    def _tagged_rows(self, inference: Inference, provenance: Provenance) -> list[tuple[Any, Row]]:
+        values = inference.probabilities[0]
+        numbers = values.tolist()
+        tags = values.unbind() if values.requires_grad else map(provenance._reported, numbers)
+        rows = zip(tags, inference.rows[0], numbers, strict=True)
+        return [(tag, row) for tag, row, number in rows if not (self._discards and provenance._is_zero(number))]
 
     def _no_inputs(self) -> FactBatch:
         """Tags that were given as tensors set the dtype and device."""
-        tags = [fact.tag for facts in self._draft.facts.values() for fact in facts]
-        tags += [
-            item.tag.value
-            for item in self._draft.items
-            if isinstance(item, ast.Rule) and isinstance(item.tag, FixedTag)
-        ]
+        tags = self._draft.given_tags()
         like = next((tag for tag in tags if isinstance(tag, torch.Tensor) and tag.is_floating_point()), None)
         return FactBatch([Sample()], torch.zeros(0, dtype=torch.float64) if like is None else like.new_zeros(0))
 
@@ -294,7 +266,7 @@ class Context:
         return len(self.relations(include_hidden))
 
     def has_relation(self, relation: str) -> bool:
-        return relation in self._program().types
+        return relation in self._draft.relations
 
     def relation_is_computed(self, relation: str) -> bool:
         return relation in (self._results or ())

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -64,3 +65,12 @@ def unknown(kind: str, name: object, known: Iterable[str], span: Span | None = N
 
 def unsupported(feature: str, remedy: str, span: Span | None = None) -> ScallopError:
     return fault(f"this engine does not support {feature}", remedy, span)
+
+
+@contextmanager
+def within_python_depth() -> Iterator[None]:
+    """The limit on nesting may be raised past what Python's own stack allows."""
+    try:
+        yield
+    except RecursionError:
+        raise fault("this program is nested too deeply for Python", "Split its longest formulas.") from None

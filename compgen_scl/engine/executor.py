@@ -15,24 +15,26 @@ from compgen_scl.engine.circuit.circuit import Circuit
 from compgen_scl.engine.circuit.layout import lay_out
 from compgen_scl.engine.errors import fault
 from compgen_scl.engine.facts import Fact, FactBatch, Inference, Sample
-from compgen_scl.engine.grounding.grounder import Grounder, Grounding, Request
+from compgen_scl.engine.grounding.grounder import Grounder, Request
 from compgen_scl.engine.grounding.recorder import Leaf
 from compgen_scl.engine.provenance.base import Evaluator, Provenance
 
-_CACHED_WORDS = 2_000_000
 _WORDS_IN_A_LAYER = 300
 
 
 class Executor:
     def __init__(self, grounder: Grounder, provenance: Provenance) -> None:
         self.grounder, self.provenance = grounder, provenance
-        self._rewritten: Cache[Circuit] = Cache(_CACHED_WORDS * 2, size=lambda circuit: circuit.size + 100)
-        self._evaluators: Cache[tuple[Evaluator, int]] = Cache(_CACHED_WORDS, size=lambda entry: entry[1])
+        capacity = grounder.program.limits.cache
+        self._rewritten: Cache[Circuit] = Cache(capacity, size=lambda circuit: circuit.size + 100)
+        self._evaluators: Cache[tuple[Evaluator, int]] = Cache(capacity // 8, size=lambda entry: entry[1])
         self._arrangements: Cache[Arrangement] = Cache(8)
 
     def run(self, batch: FactBatch, requests: Sequence[Request]) -> list[Inference]:
         """Each sample has a request, and all name the same relations. The result has an entry for each relation."""
-        groundings = self._ground(batch.samples, requests)
+        groundings = self.grounder.ground(batch.samples, requests)
+        for cache in (self._arrangements, self._evaluators, self._rewritten):
+            cache.next_step()
         counts = [len(sample.uncertain) for sample in batch.samples]
         if batch.probabilities.shape != (sum(counts),):
             problem = f"there are {sum(counts)} uncertain facts, but probabilities of shape {batch.probabilities.shape}"
@@ -43,16 +45,6 @@ class Executor:
         values = evaluate(_gather(self.tags(batch, arrangement.fixed), arrangement.inputs)).reshape(-1)
         pairs = zip(arrangement.rows, arrangement.outputs, strict=True)
         return [Inference(rows, _gather(values, positions)) for rows, positions in pairs]
-
-    def _ground(self, samples: Sequence[Sample], requests: Sequence[Request]) -> list[Grounding]:
-        groundings: list[Grounding] = []
-        last_sample = last_request = None
-        for sample, request in zip(samples, requests, strict=True):
-            # Tensor inputs repeat one sample, and comparing identities is far cheaper than hashing its facts.
-            repeated = sample is last_sample and request is last_request
-            groundings.append(groundings[-1] if repeated else self.grounder.ground(sample, request))
-            last_sample, last_request = sample, request
-        return groundings
 
     def _lay_out(self, parts: Sequence[Circuit]) -> tuple[Evaluator, int]:
         layout = lay_out([self._rewrite(circuit) for circuit in parts])

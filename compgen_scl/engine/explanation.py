@@ -35,7 +35,7 @@ def explain(
     limits, explanations = executor.grounder.program.limits, []
     pieces = batch.probabilities.detach().split([len(sample.uncertain) for sample in batch.samples])
     for sample, given in zip(batch.samples, pieces, strict=False):
-        grounding = executor.grounder.ground(sample, request)
+        [grounding] = executor.grounder.ground([sample], [request])
         facts = [leaf.fact for leaf in grounding.leaves]
         tags = executor.tags(FactBatch([sample], given), grounding.fixed).to("cpu", torch.float64).detach()
         sources = [source if source >= 0 else len(given) + ~source for source in grounding.sources.tolist()]

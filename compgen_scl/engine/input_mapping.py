@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Mapping
 from typing import Any
@@ -33,14 +34,22 @@ class InputMapping:
         self.disjunctive = disjunctive or disjunctive_dim is not None
         self.disjunctive_dim, self.sample_dim = disjunctive_dim, sample_dim
         self.retain_threshold, self.retain_k, self.sample_strategy = retain_threshold, retain_k, sample_strategy
+        self._check()
 
-        for name, axis in (("disjunctive_dim", disjunctive_dim), ("sample_dim", sample_dim)):
+    def _check(self) -> None:
+        for name, axis in (("disjunctive_dim", self.disjunctive_dim), ("sample_dim", self.sample_dim)):
             if axis is not None and axis not in range(self.dimension):
                 raise fault(f"`{name}` is {axis}", f"The mapping has shape {self.shape}: name one of its axes, from 0.")
-        if sample_strategy not in ("top", "categorical"):
-            raise fault(f"`sample_strategy` is {sample_strategy!r}", 'Choose "top" or "categorical".')
-        if retain_k is not None and not (isinstance(retain_k, int) and retain_k > 0):
-            raise fault(f"`retain_k` is {retain_k!r}", "Give a whole number of at least 1.")
+        if self.sample_strategy not in ("top", "categorical"):
+            raise fault(f"`sample_strategy` is {self.sample_strategy!r}", 'Choose "top" or "categorical".')
+        if self.retain_k is not None and not (isinstance(self.retain_k, int) and self.retain_k > 0):
+            raise fault(f"`retain_k` is {self.retain_k!r}", "Give a whole number of at least 1.")
+
+    def _retaining(self, k: int) -> InputMapping:
+        other = copy.copy(self)
+        other.retain_k, other.sample_dim, other.sample_strategy = k, None, "top"
+        other._check()
+        return other
 
     @property
     def dimension(self) -> int:

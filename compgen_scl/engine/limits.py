@@ -26,7 +26,9 @@ class Limits:
     circuit: int = 2_000_000
     """Terms in one sample's circuit, or in its decision diagram."""
     proofs: int = 50_000_000
-    """Words of memory, for one sample, for the candidate proofs of one layer."""
+    """Words for one sample's proofs, or for one layer's candidates. Past k = 8, candidates count k / 8 times."""
+    cache: int = 12_000_000
+    """Words of memory, roughly, for cached circuits. Past it the oldest are dropped, and nothing is refused."""
 
     def __post_init__(self) -> None:
         for limit in fields(self):

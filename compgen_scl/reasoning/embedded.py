@@ -32,4 +32,4 @@ class EmbeddedReasoner:
         return self._executor.run(batch, requests)[0]
 
     def derive(self, facts: tuple[Fact, ...], relation: str) -> Sequence[Row]:
-        return self._executor.grounder.ground(Sample(facts), ((relation, None),)).rows[0]
+        return self._executor.grounder.ground([Sample(facts)], [((relation, None),)])[0].rows[0]

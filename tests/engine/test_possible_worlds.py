@@ -46,7 +46,7 @@ def evaluate(module, samples, probabilities):
 
 
 def assert_same(got, want, probabilities, rng):
-    leaves = [tensor for tensor in probabilities.values()]
+    leaves = list(probabilities.values())
     difference = sum(leaf.sum() * 0 for leaf in leaves)
     for fact in sorted(got.keys() | want.keys()):
         error = got.get(fact, 0) - want.get(fact, 0)

@@ -1,4 +1,4 @@
-"""Where scallopy 0.2.5 is wrong, the right value. The numbers are those of docs/language.md."""
+"""Where scallopy 0.2.5 is wrong, the right value."""
 
 import math
 

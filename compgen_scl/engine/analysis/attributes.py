@@ -16,6 +16,7 @@ _FILE_OPTIONS = {"deliminator": str, "has_header": bool, "header": bool, "has_pr
 class Attributes:
     patterns: dict[str, tuple[bool, ...]] = field(default_factory=dict)
     files: list[tuple[str, CSVFileOptions, Span]] = field(default_factory=list)
+    hidden: set[str] = field(default_factory=set)
 
 
 def read_attributes(items: Sequence[ast.Item]) -> Attributes:
@@ -29,7 +30,9 @@ def read_attributes(items: Sequence[ast.Item]) -> Attributes:
             found.patterns[relation] = _pattern(attribute, arity)
         elif name.text == "file":
             found.files.append((relation, _file(attribute), name.span))
-        elif name.text != "hidden":
+        elif name.text == "hidden":
+            found.hidden.add(relation)
+        else:
             remedy = "Remove it: the attributes here are `@demand`, `@file` and `@hidden`."
             raise unsupported(f"plugins and their attributes (`@{name.text}`)", remedy, name.span)
     return found

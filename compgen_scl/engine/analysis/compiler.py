@@ -3,48 +3,26 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
 
 from compgen_scl.engine.analysis.attributes import read_attributes
 from compgen_scl.engine.analysis.declarations import Declarations, typed_literal
 from compgen_scl.engine.analysis.demand import apply_demand
+from compgen_scl.engine.analysis.draft import Draft
 from compgen_scl.engine.analysis.inference import Inference
 from compgen_scl.engine.analysis.lowering import Lowering
 from compgen_scl.engine.analysis.ordering import check_safety
 from compgen_scl.engine.analysis.program import DEMAND, Program, Stated, checked_row
 from compgen_scl.engine.analysis.strata import stratify
-from compgen_scl.engine.errors import fault, unknown, unsupported
+from compgen_scl.engine.errors import unknown, unsupported, within_python_depth
 from compgen_scl.engine.foreign import standard
 from compgen_scl.engine.foreign.files import read_facts
-from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
-from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values import Scalar
 
 
-@dataclass
-class Draft:
-    """All that has been added to a context, not yet checked."""
-
-    limits: Limits = field(default_factory=Limits)
-    items: list[ast.Item] = field(default_factory=list)
-    facts: dict[str, tuple[Stated, ...]] = field(default_factory=dict)
-    inputs: dict[str, Sequence[Any] | None] = field(default_factory=dict)
-    """Relations that Python feeds, with a row of each if one is known. They need no `type`."""
-    functions: dict[str, ForeignFunction] = field(default_factory=dict)
-    predicates: dict[str, ForeignPredicate] = field(default_factory=dict)
-
-
+@within_python_depth()
 def compile_program(draft: Draft) -> Program:
-    try:
-        return _compile(draft)
-    except RecursionError:
-        raise fault("this program is nested too deeply for Python", "Split its longest formulas.") from None
-
-
-def _compile(draft: Draft) -> Program:
     functions, predicates = standard.FUNCTIONS | draft.functions, standard.PREDICATES | draft.predicates
     declarations = Declarations(draft.items)
     attributes = read_attributes(draft.items)
@@ -65,9 +43,8 @@ def _compile(draft: Draft) -> Program:
         if example := draft.inputs.get(atom.relation):
             inference.add_example(atom.relation, example, atom.span)
     types = {name: columns for name, columns in inference.relation_types().items() if name not in predicates}
-    for name in [*draft.inputs, *draft.facts]:
-        if name not in types:
-            raise unknown("relation", name, types, remedy="Declare it with `type` or `add_relation`.")
+    for name in draft.inputs.keys() - types.keys():
+        raise unknown("relation", name, types, remedy="Declare it with `type` or `add_relation`.")
 
     patterns, aggregates = attributes.patterns, {aggregation.result for aggregation in flat.aggregations}
     typed = map(inference.typed, flat.clauses)
@@ -91,6 +68,7 @@ def _compile(draft: Draft) -> Program:
         dict(stated),
         tuple(stratify(types, clauses, flat.aggregations)),
         tuple(dict.fromkeys(query.text for query in flat.queries)),
+        frozenset(attributes.hidden),
         functions,
         predicates,
         draft.limits,

@@ -91,12 +91,15 @@ class Program:
     facts: Mapping[str, Sequence[Stated]]
     strata: tuple[Stratum, ...]
     queries: tuple[str, ...]
+    hidden: frozenset[str]
     functions: Mapping[str, ForeignFunction]
     predicates: Mapping[str, ForeignPredicate]
     limits: Limits
 
     def visible_relations(self) -> list[str]:
-        return sorted(name for name in self.types if "#" not in name or name in self.queries)
+        return sorted(
+            name for name in self.types if ("#" not in name and name not in self.hidden) or name in self.queries
+        )
 
     def columns(self, relation: str) -> tuple[Scalar, ...]:
         if relation not in self.types:

@@ -41,6 +41,8 @@ class CircuitBuilder:
         self.size += 1
         if len(factors) == 2:
             self._terms[gate].append(factors)
+        elif len(factors) == 1:
+            self._terms[gate].append((factors[0], ONE))
         else:
             self._terms[gate].append((self.all_of(factors[:-1]), factors[-1] if factors else ONE))
 
@@ -91,7 +93,7 @@ class CircuitBuilder:
         sizes = Counter(self._groups[node] for node in inputs)
         labels = {group: label for label, group in enumerate(sizes) if group is not None and sizes[group] > 1}
         groups = [labels.get(self._groups[node], UNGROUPED) for node in inputs]
-        return Circuit(groups, numbering.gates, [numbering.numbers[node] for node in outputs]), inputs
+        return Circuit.of(groups, numbering.gates, [numbering.numbers[node] for node in outputs]), inputs
 
 
 class _Numbering:
@@ -104,9 +106,12 @@ class _Numbering:
         self._known: dict[tuple[tuple[Term, ...], bool], int] = {}
 
     def _renumbered(self, terms: Iterable[Term]) -> tuple[Term, ...]:
-        numbers = self.numbers
-        pairs = [(numbers[left], numbers[right]) for left, right in terms]
-        return tuple([pair[::-1] if pair[0] == ONE else pair for pair in pairs if ZERO not in pair])
+        numbers, renumbered = self.numbers, []
+        for first, second in terms:
+            left, right = numbers[first], numbers[second]
+            if left != ZERO and right != ZERO:
+                renumbered.append((right, left) if left == ONE else (left, right))
+        return tuple(renumbered)
 
     def add(self, node: int, written: Iterable[Term], negated: bool) -> None:
         terms = self._renumbered(written)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
-from typing import NamedTuple
+from itertools import accumulate, groupby
+from typing import ClassVar, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,32 +30,31 @@ class Gate(NamedTuple):
 
 
 class Circuit:
-    """Nodes are ZERO, ONE, the inputs and the gates, numbered in that order. Equal circuits share their layouts."""
+    """Nodes are ZERO, ONE, the inputs and the gates, numbered in that order. Equal circuits are one object."""
 
-    def __init__(self, groups: Sequence[int], gates: Sequence[Gate], outputs: Sequence[int]) -> None:
-        terms = [term for gate in gates for term in gate.terms]
-        shapes = [(len(gate.terms), *gate[1:]) for gate in gates]
-        sizes = len(groups), len(gates), len(terms)
-        numbers = chain(sizes, groups, chain.from_iterable(shapes), chain.from_iterable(terms), outputs)
-        self.encoding = np.fromiter(numbers, np.int64).tobytes()
+    _living: ClassVar[WeakValueDictionary[bytes, Circuit]] = WeakValueDictionary()
 
-        packed = np.frombuffer(self.encoding, np.int64)[len(sizes) :]
-        shapes_end = len(groups) + 4 * len(gates)
-        terms_end = shapes_end + 2 * len(terms)
-        self.groups: Indices = packed[: len(groups)]
+    @classmethod
+    def of(cls, groups: Sequence[int], gates: Sequence[Gate], outputs: Sequence[int]) -> Circuit:
+        terms = [node for gate in gates for term in gate.terms for node in term]
+        shapes = [number for terms, negated, stage, depth in gates for number in (len(terms), negated, stage, depth)]
+        encoding = array("q", [len(groups), len(shapes), len(terms), *groups, *shapes, *terms, *outputs]).tobytes()
+        return cls._living.get(encoding) or cls._living.setdefault(encoding, cls(encoding))
+
+    def __init__(self, encoding: bytes) -> None:
+        self.encoding = encoding
+        numbers = np.frombuffer(encoding, np.int64)
+        groups_end, shapes_end, terms_end = accumulate(numbers[:3].tolist())
+        packed = numbers[3:]
+        self.groups: Indices = packed[:groups_end]
         """(inputs,): each one's exclusive group, or UNGROUPED."""
-        self.shapes: Indices = packed[len(groups) : shapes_end].reshape(-1, 4)
+        self.shapes: Indices = packed[groups_end:shapes_end].reshape(-1, 4)
         """(gates, 4): the number of terms, negated, stage and depth."""
         self.terms: Indices = packed[shapes_end:terms_end].reshape(-1, 2)
         self.outputs: Indices = packed[terms_end:]
-        self.first_gate = FIRST_INPUT + len(groups)
+        self.first_gate = FIRST_INPUT + groups_end
+        self.counts = self.first_gate, len(self.shapes), len(self.terms), len(self.outputs)
         self.size = len(packed)
-
-    def __hash__(self) -> int:
-        return hash(self.encoding)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Circuit) and self.encoding == other.encoding
 
     def __repr__(self) -> str:
         lines = [f"inputs {FIRST_INPUT}..{self.first_gate} in groups {self.groups.tolist()}"]

@@ -55,34 +55,34 @@ class Layout:
 def lay_out(circuits: Sequence[Circuit]) -> Layout:
     groups = padded([circuit.groups for circuit in circuits], UNGROUPED, least=1)
     first_gate = FIRST_INPUT + groups.size
-    counts = np.array([(c.first_gate, len(c.shapes), len(c.terms), len(c.outputs)) for c in circuits])
-    first_gates, gate_counts, term_counts, output_counts = counts.T
+    first_gates, gate_counts, term_counts, output_counts = np.array([circuit.counts for circuit in circuits]).T
 
     fan_in, negated, stage, depth = np.concatenate([circuit.shapes for circuit in circuits]).T
-    order = np.lexsort((-fan_in, negated, depth, stage))
+    level, widest = (stage * (depth.max(initial=0) + 1) + depth) * 2 + negated, fan_in.max(initial=0)
+    key = level * widest + (widest - fan_in)
+    order = key.astype(np.min_scalar_type(key.max(initial=0))).argsort(kind="stable")  # Small keys get a radix sort.
 
     node_counts = first_gates + gate_counts
     bases = node_counts.cumsum() - node_counts
-    part = np.repeat(np.arange(len(circuits)), node_counts)
+    part = np.arange(len(circuits)).repeat(node_counts)
     numbers = np.arange(len(part)) - bases[part]
-    gates = np.flatnonzero(numbers >= first_gates[part])[order]
-    numbers += np.where(numbers >= FIRST_INPUT, part * groups.shape[1], 0)
-    numbers[gates] = first_gate + np.arange(len(gates))
+    gates = (numbers >= first_gates[part]).nonzero()[0][order]
+    numbers += (numbers >= FIRST_INPUT) * part * groups.shape[1]
+    numbers[gates] = np.arange(first_gate, first_gate + len(gates))
 
-    terms = numbers[np.concatenate([circuit.terms for circuit in circuits]).T + np.repeat(bases, term_counts)]
-    outputs = numbers[np.concatenate([circuit.outputs for circuit in circuits]) + np.repeat(bases, output_counts)]
-    outputs = _scattered(outputs, output_counts, ZERO, least=output_counts.max() + 1)
+    outputs = numbers[np.concatenate([circuit.outputs for circuit in circuits]) + bases.repeat(output_counts)]
+    outputs = _scattered(outputs, output_counts.tolist(), ZERO, least=output_counts.max() + 1)
+    terms = np.concatenate([*(circuit.terms for circuit in circuits), [(ZERO, ONE)]]).T.copy()
+    terms[:, :-1] += bases.repeat(term_counts)
+    terms = numbers.take(terms)
 
-    terms = np.concatenate([terms, [[ZERO], [ONE]]], axis=1)
     first_terms, fan_in = (fan_in.cumsum() - fan_in)[order], fan_in[order]
-    levels = np.stack([stage, depth, negated], axis=1)[order]
     layers = []
-    for start, stop in _cuts(levels, fan_in):
-        rank = np.arange(fan_in[start])[:, None]
-        operands = terms[:, np.where(rank < fan_in[start:stop], first_terms[start:stop] + rank, -1)]
-        its_stage, its_depth, is_negated = levels[start].tolist()
-        layer = Layer(first_gate + start, first_gate + stop, np.ascontiguousarray(operands), bool(is_negated))
-        layers.append((its_stage if its_depth else None, layer))
+    for start, stop in _cuts(level[order], fan_in):
+        rank, first = np.arange(fan_in[start])[:, None], order[start]
+        operands = terms.take(np.where(rank < fan_in[start:stop], first_terms[start:stop] + rank, -1), axis=1)
+        layer = Layer(first_gate + start, first_gate + stop, operands, bool(negated[first]))
+        layers.append((stage[first] if depth[first] else None, layer))
 
     blocks = tuple(
         Block(tuple(layer for _, layer in members), cyclic=cycle is not None)
@@ -93,18 +93,21 @@ def lay_out(circuits: Sequence[Circuit]) -> Layout:
 
 
 def padded(rows: Sequence[Indices], padding: int, least: int = 0) -> Indices:
-    return _scattered(np.concatenate(rows), np.array([len(row) for row in rows]), padding, least)
+    return _scattered(np.concatenate(rows), list(map(len, rows)), padding, least)
 
 
-def _scattered(values: Indices, lengths: Indices, padding: int, least: int) -> Indices:
-    table = np.full((len(lengths), max(least, lengths.max())), padding)
-    table[np.arange(table.shape[1]) < lengths[:, None]] = values
+def _scattered(values: Indices, lengths: list[int], padding: int, least: int) -> Indices:
+    shape = len(lengths), max(least, *lengths)
+    if len(values) == shape[0] * shape[1]:
+        return values.reshape(shape)
+    table = np.full(shape, padding)
+    table[np.arange(shape[1]) < np.array(lengths)[:, None]] = values
     return table
 
 
 def _cuts(levels: Indices, fan_in: Indices) -> Iterator[tuple[int, int]]:
     """Cut between levels, and within one wherever padding to its widest gate would more than double the work."""
-    changes = np.flatnonzero((levels[1:] != levels[:-1]).any(axis=1)) + 1
+    changes = (levels[1:] != levels[:-1]).nonzero()[0] + 1
     for start, end in pairwise([0, *changes.tolist(), len(fan_in)]):
         while start < end:
             stop = end

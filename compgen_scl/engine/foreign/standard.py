@@ -39,10 +39,16 @@ def _power(base: int, exponent: int) -> int:
     return int(base**exponent)
 
 
+def _utf8(text: str) -> bytes:
+    """Lengths and positions count bytes, as upstream's do."""
+    return text.encode(errors="surrogatepass")
+
+
 def _substring(text: str, start: int, end: int | None = None) -> str:
-    if not start <= (len(text) if end is None else end) <= len(text):
+    encoded = _utf8(text)
+    if not start <= (len(encoded) if end is None else end) <= len(encoded):
         raise Undefined
-    return text[start:end]
+    return encoded[start:end].decode()
 
 
 def _format(template: str, *arguments: str) -> str:
@@ -69,9 +75,9 @@ FUNCTIONS = {
         ForeignFunction("hash", lambda *values: fingerprint(values), (), Scalar.u64, variadic=ANY),
         ForeignFunction("format", _format, (_TEXT,), _TEXT, variadic=ANY, takes_text=True),
         ForeignFunction("string_concat", lambda *texts: "".join(texts), (), _TEXT, variadic=_TEXT),
-        ForeignFunction("string_length", len, (_TEXT,), _INDEX),
+        ForeignFunction("string_length", lambda text: len(_utf8(text)), (_TEXT,), _INDEX),
         ForeignFunction("string_char_at", str.__getitem__, (_TEXT, _INDEX), Scalar.char),
-        ForeignFunction("string_index_of", str.index, (_TEXT, _TEXT), _INDEX),
+        ForeignFunction("string_index_of", lambda text, part: _utf8(text).index(_utf8(part)), (_TEXT, _TEXT), _INDEX),
         ForeignFunction("string_replace", str.replace, (_TEXT, _TEXT, _TEXT), _TEXT),
         ForeignFunction("string_upper", str.upper, (_TEXT,), _TEXT),
         ForeignFunction("string_lower", str.lower, (_TEXT,), _TEXT),
@@ -108,11 +114,11 @@ def _string_chars(text: str) -> _Results:
 
 
 def _string_index(text: str) -> _Results:
-    return ((None, (position,)) for position in range(len(text)))
+    return ((None, (position,)) for position in range(len(_utf8(text))))
 
 
 def _string_find(text: str, part: str) -> _Results:
-    return ((None, found.span()) for found in re.finditer(re.escape(part), text))
+    return ((None, found.span()) for found in re.finditer(re.escape(_utf8(part)), _utf8(text)))
 
 
 def _string_split(text: str, separator: str) -> _Results:

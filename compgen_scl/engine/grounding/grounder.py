@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, count
 
 import numpy as np
@@ -26,7 +26,6 @@ from compgen_scl.engine.grounding.table import Table
 Request = tuple[tuple[str, tuple[Row, ...] | None], ...]
 """Output relations, each with the rows that are wanted, or None for all that could hold."""
 
-_CACHED_WORDS = 12_000_000
 _WORDS_IN_A_FACT = 24
 
 
@@ -70,11 +69,21 @@ class Grounder:
         self.program, self._semantics, self._rounds = program, semantics, rounds
         self._schedules: Cache[_Schedule] = Cache(64)
         self._wanted: Cache[list[Row | None]] = Cache(16)
-        self._groundings: Cache[Grounding] = Cache(_CACHED_WORDS, size=lambda grounding: grounding.size)
+        self._groundings: Cache[Grounding] = Cache(program.limits.cache, size=lambda grounding: grounding.size)
 
-    def ground(self, sample: Sample, request: Request) -> Grounding:
-        size = _WORDS_IN_A_FACT * (len(sample.certain) + len(sample.uncertain))
-        return self._groundings.get((sample, request), lambda: self._ground(sample, request), size)
+    def ground(self, samples: Sequence[Sample], requests: Sequence[Request]) -> list[Grounding]:
+        for cache in (self._groundings, self._schedules, self._wanted):
+            cache.next_step()
+        groundings: list[Grounding] = []
+        last_sample = last_request = None
+        for sample, request in zip(samples, requests, strict=True):
+            # Tensor inputs repeat one sample, and comparing identities is far cheaper than hashing its facts.
+            if sample is not last_sample or request is not last_request:
+                size = _WORDS_IN_A_FACT * (len(sample.certain) + len(sample.uncertain))
+                grounding = self._groundings.get((sample, request), partial(self._ground, sample, request), size)
+                last_sample, last_request = sample, request
+            groundings.append(grounding)
+        return groundings
 
     def _ground(self, sample: Sample, request: Request) -> Grounding:
         if not self._semantics.tagged and sample.uncertain:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 from torch import Tensor
 
@@ -27,6 +26,9 @@ class Provenance(ABC):
     @abstractmethod
     def _evaluator(self, layout: Layout, limits: Limits) -> Evaluator: ...
 
-    def _reported(self, value: float) -> Any:
-        """The tag that a context shows, which is None for a row that does not hold."""
-        return value or None
+    def _reported(self, value: float) -> float:
+        """The tag that a context shows."""
+        return value
+
+    def _is_zero(self, value: float) -> bool:
+        return value == 0

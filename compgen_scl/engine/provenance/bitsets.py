@@ -6,6 +6,7 @@ and those that its facts rule out by sharing an exclusive group.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,5 @@ def byte_sums(values: Floats) -> Floats:
 
 def spread(weights: Floats, addresses: Indices, shape: tuple[int, ...]) -> Floats:
     """The transpose of such a sum: give each literal the total weight of the proofs that hold it."""
-    size = 32 * int(np.prod(shape))
-    by_byte = np.bincount(addresses.ravel(), np.broadcast_to(weights, addresses.shape).ravel(), size)
+    by_byte = np.bincount(addresses.ravel(), np.concatenate([weights.ravel()] * len(addresses)), 32 * math.prod(shape))
     return (by_byte.reshape(-1, 256) @ _BITS_OF_BYTE).reshape(shape)

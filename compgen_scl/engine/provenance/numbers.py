@@ -78,5 +78,8 @@ class Tropical(Semiring):
     def mult(self, left: Tensor, right: Tensor) -> Tensor:
         return left + right
 
-    def _reported(self, value: float) -> float | None:
-        return None if math.isinf(value) else int(value) if value.is_integer() else value
+    def _reported(self, value: float) -> float:
+        return int(value) if value.is_integer() else value
+
+    def _is_zero(self, value: float) -> bool:
+        return value == self.zero

@@ -147,5 +147,6 @@ class SlotPlan:
         return np.ascontiguousarray(slots.transpose(0, 2, 1))
 
     def _note_candidates(self, depth: int, gates: int) -> None:
-        self._check_size(depth * gates)
+        # Each proof that is kept takes one pass over the candidates, so a large k is limited by time, not memory.
+        self._check_size(depth * gates * max(1, min(self._k, depth) // 8))
         self.deepest, self.largest = max(self.deepest, depth), max(self.largest, depth * gates)

@@ -13,7 +13,7 @@ from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values import FLOAT, NUMBER, Scalar
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
-_LONGEST_INTEGER = 310
+_LONGEST_INTEGER = 300
 
 
 def span_of(token: Token, source: Source) -> Span:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from compgen_scl.engine.errors import ScallopError, Source, Span, fault
+from compgen_scl.engine.errors import ScallopError, Source, Span, fault, within_python_depth
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.syntax.builder import TreeBuilder, span_of
 from compgen_scl.engine.syntax.tree import Item
@@ -13,6 +13,7 @@ _PARSER = Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer="basic
 _BOOKKEEPING = {"program", "lone_rule", "rule", "head", "arguments", "token", "scope", "assignment"}
 
 
+@within_python_depth()
 def parse(source: Source, limits: Limits, start: str = "program") -> list[Item]:
     if len(source.text) > limits.source:
         raise limits.exceeded("source", f"{source.name} is too long", advice="Load large tables from CSV")

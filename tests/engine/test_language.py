@@ -1,0 +1,190 @@
+import math
+
+import pytest
+
+from compgen_scl.engine import Context
+from tests.engine.running import column, context_for, refusal, rows, tags
+
+approx = pytest.approx
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("1 + 2 * 3 - 4 / 2", 5),
+        ("-7 / 2 + -7 % 2", -4),
+        ("5000000000 + 1", 5000000001),
+        ('"a" + "b"', "ab"),
+        ("1e2", 100.0),
+        ("0.1 as String", "0.1"),
+        ('$format("{} {}", 2.0, true)', "2 true"),
+        ("1e30 as i8", 127),
+        ("'7' as i32", 7),
+        ("if 0 == 0 then 1 else 1 / 0", 1),
+        ("$log(0.0)", -math.inf),
+        ("$atan2(0.0, 1.0)", 0.0),
+        ('$string_length("crème")', 6),
+        ('$string_char_at("crème", 3)', "m"),
+        ('$substring("crème", $string_index_of("crème", "m"))', "me"),
+        ('$string_replace("a-b", "-", "+")', "a+b"),
+        ('$hash(1, "a") == $hash(1, "a")', True),
+        ('s"symbol"', "symbol"),
+        ('"""a "quoted" word"""', 'a "quoted" word'),
+    ],
+)
+def test_an_expression_has_its_value(expression, value):
+    assert column(f"rel q({expression})") == [value]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["$pow(2, 4000000000)", "$log(-1.0)", '$substring("ab", 3)', '$format("{}")', '"1_0" as i32', "$abs(-128 as i8)"],
+)
+def test_an_undefined_expression_drops_the_row(expression):
+    assert column(f"rel q({expression})") == []
+
+
+def test_text_in_a_program_is_never_run_as_python():
+    text = "\\\")\\nraise SystemExit #{}'"
+    program = f'rel lambda("{text}")\nrel q(import_, None) = lambda(import_) and None == import_ and None == "{text}"'
+    assert rows(program) == [("\")\nraise SystemExit #{}'",) * 2]
+
+
+def test_integer_equations_are_solved_for_a_variable():
+    assert rows("rel p(10)\nrel q(a, b, c) = p(a + 1) and p(3 - b) and p(-c)") == [(9, -7, -10)]
+
+
+def test_a_rule_may_join_more_atoms_than_python_nests_loops():
+    body = " and ".join(f"e(x{i}, x{i + 1})" for i in range(50))
+    assert rows(f"rel e(i, i + 1) = i in 0..51\nrel q(x0, x50) = {body}") == [(0, 50), (1, 51)]
+
+
+def test_a_bound_variable_is_tested_against_a_range_without_listing_it():
+    assert column("rel p = {-1, 5}\nrel q(x) = p(x) and x in 0..2000000000") == [5]
+
+
+@pytest.mark.parametrize(
+    ("rule", "result"),
+    [
+        ("rel q = avg[k](v: p(k, v))", [(3,)]),
+        ("rel q = enumerate(k: p(k, _))", [(0, "a"), (1, "b"), (2, "c")]),
+        ("rel q = argsort<desc>[k](v: p(k, v))", [(0, "c"), (1, "a"), (2, "b")]),
+        ("rel q = sort(v: p(_, v))", [(0, 1), (1, 3), (2, 6)]),
+        ("rel q() = exists(v: p(_, v) and v > 5) and not exists(v: p(_, v) and v > 6)", [()]),
+        ("rel q(n) = n := count(k: m := max(v: p(k, v)) and m > 1)", [(2,)]),
+        ("rel q(v) = v := max(v: p(_, v))", [(6,)]),
+        ('rel q(n) = p(k, 1) and n := count(v: p(k, v)) and k == "b"', [(3,)]),
+    ],
+)
+def test_an_aggregate_gives_its_result(rule, result):
+    assert rows('rel p = {("a", 3), ("b", 1), ("c", 6)}\n' + rule) == result
+
+
+def test_an_average_of_uncertain_facts_weighs_each_subset():
+    program = "rel p = {0.5::2.0, 0.5::4.0, 6.0}\nrel q = avg(v: p(v))"
+    assert tags(program, "exact") == {(4.0,): approx(0.5), (5.0,): approx(0.25), (6.0,): approx(0.25)}
+
+
+def test_an_exclamation_mark_ignores_tags():
+    assert tags("rel p = {0.5::1, 0.1::2}\nrel q = count!(v: p(v))", "topkproofs") == {(2,): 1}
+
+
+def test_a_soft_comparison_is_one_fact_wherever_it_is_used():
+    program = "rel q() = soft_gt<i32>(1, 0) and soft_gt<i32>(1, 0)"
+    assert tags(program, "topkproofs") == {(): approx(1 / (1 + math.exp(-1)))}
+
+
+def test_terms_can_be_made_and_matched_in_arguments():
+    program = """
+        type Nat = Zero() | Next(Nat)
+        const START = Zero()
+        rel value(START, 0)
+        rel value(new Next(t), n + 1) = value(t, n) and n < 3
+        rel q(n) = value(Next(Next(t)), _) and value(t, n)
+    """
+    assert column(program) == [0, 1]
+
+
+def test_demand_adds_nothing_to_a_tag():
+    program = """
+        type steps(bound i32, i32)
+        rel ask = {0.5::2}
+        rel steps(0, 0)
+        rel steps(n, s + 1) = steps(n - 1, s) and n > 0
+        rel q(s) = ask(n) and steps(n, s)
+    """
+    assert tags(program, "addmultprob") == {(2,): 0.5}
+
+
+def test_a_query_with_arguments_makes_demand():
+    program = """
+        type fib(bound i32, i64)
+        rel fib = {(0, 0), (1, 1)}
+        rel fib(n, a + b) = fib(n - 1, a) and fib(n - 2, b) and n > 1
+        query fib(80, _)
+    """
+    assert rows(program, "fib(80, _)") == [(80, 23416728348467685)]
+
+
+def test_a_cycle_under_addmult_sums_every_derivation_from_the_shortest_ones():
+    program = "rel e = {0.5::(0, 1), 0.4::(1, 2), 0.3::(2, 1)}\nrel q(y) = e(0, y) or q(x) and e(x, y)"
+    assert tags(program, "addmultprob") == {(1,): approx(0.5 + 0.2 * 0.3), (2,): approx(0.2)}
+
+
+def test_tropical_finds_the_cheapest_path_round_a_cycle():
+    program = "rel e = {5::(0, 1), 1::(0, 2), 0::(2, 1), 1::(1, 2)}\nrel q(y) = e(0, y) or q(x) and e(x, y)"
+    assert rows(program, provenance="tropical") == [(1, (1,)), (1, (2,))]
+
+
+def test_files_that_import_each_other_are_read_once(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "main.scl").write_text('import "lib/a.scl"\nimport "lib/../lib/a.scl"\nrel q(x + N) = p(x)')
+    (tmp_path / "lib" / "a.scl").write_text('\ufeffimport "../main.scl"\r\nconst N = 1\r\nrel p(1)', newline="")
+    context = Context()
+    context.import_file(tmp_path / "main.scl")
+    context.run()
+    assert context.relation("q") == [(2,)]
+
+
+def test_hidden_relations_are_not_listed():
+    assert context_for("@hidden\ntype p(i32)\nrel q = count(x: p(x))").relations() == ["q"]
+
+
+def test_an_error_shows_the_file_the_line_a_caret_and_the_remedy(tmp_path):
+    path = tmp_path / "paths.scl"
+    path.write_text("rel edge(1, 2)\nrel path(a, b) = egde(a, b)\n")
+    context = Context()
+    context.import_file(path)
+    with pytest.raises(Exception, match="egde") as raised:
+        context.run()
+    assert str(raised.value).splitlines() == [
+        f"{path}:2:18: unknown relation `egde`",
+        "  2 | rel path(a, b) = egde(a, b)",
+        "    |                  ^^^^",
+        "  Did you mean `edge`?",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        ("type p(DateTime)", "dates and durations (`DateTime`)"),
+        ('rel p(t"2020-01-01")', "dates and durations"),
+        ("type p(Tensor)", "tensors as values"),
+        ("rel p($dot(1, 2))", "tensors as values (`$dot`)"),
+        ('@gpt(prompt="hi")\ntype p(String)', "plugins and their attributes (`@gpt`)"),
+        ("rel p(1)\nrel q = top<1>(x: p(x))", "read probabilities (`top`)"),
+        ("rel p(1)\nrel {a(x); b(x)} = p(x)", "disjunctive heads"),
+        ('import "absent.scl"', "there is no file"),
+        ("type A = B\ntype B = A", "alias of itself"),
+        ('rel p("open', "never closed"),
+        ("rel p(1) /* open", "never closed"),
+        ("rel q(x) = x > 1", "nothing binds the variable `x`"),
+        ("rel p(1)\nrel q(n) = n := count(x: q(x))", "depends on its own result"),
+        ("type f(bound i32)\nrel q(x) = f(x)", "computed on demand"),
+        ("rel 1.5::p(1)", "the tag of p(1) is 1.5"),
+        ("rel p(2.0)\nrel t::q() = p(t)", "the tag of rule at <program>:2:8() is 2.0"),
+    ],
+)
+def test_a_faulty_or_unsupported_program_is_refused_by_name(program, words):
+    assert words in refusal(program, "topkproofs")

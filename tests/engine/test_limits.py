@@ -1,0 +1,107 @@
+import gc
+import tracemalloc
+
+import pytest
+import torch
+
+from compgen_scl.engine import Limits, Module, ScallopError
+from compgen_scl.engine.cache import Cache
+from tests.engine.running import column, refusal, rows, value_and_gradient
+
+MANY = "rel p(i) = i in 0..30\nrel 0.5::u(i) = p(i)\n"
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "program", "provenance", "line"),
+    [
+        ("rounds", 100_000, "rel n(0)\nrel n(x + 1) = n(x)", "unit", 2),
+        ("string", 10_000, 'rel s("a")\nrel s($string_concat(x, x)) = s(x)', "unit", 2),
+        ("nesting", 50, "rel p(" + "-(" * 5000 + "x" + ")" * 5001, "unit", 1),
+        ("alternatives", 1000, "rel p(1)\nrel q() = " + " and ".join(["(p(1) or p(2))"] * 40), "unit", 2),
+        ("tuples", 1000, MANY + "rel q(a, b, c) = p(a) and p(b) and p(c)", "unit", 3),
+        ("steps", 1000, MANY + "rel q() = p(a) and p(b) and p(c) and a + b < -c", "unit", 3),
+        ("steps", 1000, "rel q() = i in 0..2000000000 and i < 0", "unit", 1),
+        ("circuit", 1000, MANY + "rel q() = u(a) and u(b) and u(c)", "addmultprob", 3),
+        ("circuit", 2_000_000, MANY + "rel q = count(i: u(i))", "diffnandmultprob", 3),
+    ],
+)
+def test_growth_is_refused_at_the_rule_with_how_to_raise_the_limit(limit, value, program, provenance, line):
+    message = refusal(program, provenance, limits=Limits(**{limit: value}))
+    assert message.startswith(f"<program>:{line}:")
+    assert f"Limits({limit}=N)" in message
+    assert f"--limit {limit}=N" in message
+
+
+@pytest.mark.parametrize(("limit", "provenance"), [("circuit", "exact"), ("proofs", "proofs")])
+def test_inference_that_would_explode_is_refused(limit, provenance):
+    facts = ", ".join(f"0.5::({a}, {b})" for a in range(7) for b in range(7))
+    program = f"rel e = {{{facts}}}\nrel q(y) = e(0, y) or q(x) and e(x, y)"
+    assert f"Limits({limit}=N)" in refusal(program, provenance, limits=Limits(**{limit: 20_000}))
+
+
+def test_long_source_is_refused_before_it_is_parsed():
+    assert "Limits(source=N)" in refusal("(" * 2_000_001)
+
+
+def test_a_limit_can_be_raised():
+    program = "rel q(0)\nrel q(x + 1) = q(x) and x < 20"
+    assert "does not stop" in refusal(program, limits=Limits(rounds=10))
+    assert column(program, limits=Limits(rounds=30)) == list(range(21))
+
+
+def test_nesting_past_what_python_can_do_is_still_our_own_error():
+    assert "nested too deeply" in refusal("rel p(" + "-(" * 5000 + "x" + ")" * 5001, limits=Limits(nesting=10**6))
+
+
+def test_a_limit_must_be_positive():
+    with pytest.raises(ScallopError, match="`rounds` is 0"):
+        Limits(rounds=0)
+
+
+@pytest.mark.parametrize("provenance", ["difftopkproofs", "diffaddmultprob", "exact"])
+def test_a_chain_of_a_thousand_steps_runs(provenance):
+    program = "rel at(0)\nrel at(i + 1) = at(i) and a(i)\nrel q() = at(1000)"
+    value, gradient = value_and_gradient(program, provenance, [0.999] * 1000)
+    assert value == pytest.approx(0.999**1000)
+    assert gradient == pytest.approx([0.999**999] * 1000)
+
+
+def test_a_large_closure_is_complete():
+    program = "rel e(i, i + 1) = i in 0..400\nrel q(x, y) = e(x, y) or q(x, z) and e(z, y)"
+    assert len(rows(program)) == 400 * 401 // 2
+
+
+def test_the_cache_drops_the_oldest_entries_but_not_those_of_the_last_step():
+    made = []
+    cache = Cache(4)
+
+    def step(*keys):
+        cache.next_step()
+        for key in keys:
+            cache.get(key, lambda key=key: made.append(key))
+
+    step(*range(10))
+    step(*range(10))
+    assert made == list(range(10))
+    step(9)
+    step(9, 0)
+    assert made[10:] == [0]
+
+
+def test_what_a_module_holds_stops_growing():
+    program = "type a(i32), shift(i32)\nrel q(x + s) = a(x) and shift(s)"
+    options = {"input_mappings": {"a": range(3)}, "non_probabilistic": ["shift"], "limits": Limits(cache=20_000)}
+    module = Module(program=program, output_relation="q", **options)
+
+    def held_after(shifts):
+        for shift in shifts:
+            module(a=torch.rand(1, 3), shift=[[shift]])
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        early, late = held_after(range(100)), held_after(range(100, 500))
+    finally:
+        tracemalloc.stop()
+    assert late < 2 * early

@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+from compgen_scl.run import main
+
+PROGRAM = """
+rel edge = {0.9::("a", "b"), 0.5::("b", "c"), 0.2::("a", "c")}
+rel reach(y) = edge("a", y) or reach(x) and edge(x, y)
+query reach
+"""
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    def run(*flags, program=PROGRAM):
+        path = tmp_path / "main.scl"
+        path.write_text(program)
+        return main([str(path), *flags]), *capsys.readouterr()
+
+    return run
+
+
+def test_the_queried_relations_are_printed(run):
+    assert run() == (0, 'reach("b")\nreach("c")\n', "")
+
+
+def test_provenance_and_k_set_the_tags(run):
+    assert run("--provenance", "topkproofs", "--k", "1")[1] == '0.9::reach("b")\n0.45::reach("c")\n'
+
+
+def test_a_query_on_the_command_line_replaces_those_in_the_file(run):
+    assert run("--query", "p", "--query", "e", program="type e(i32)\nrel p(0.1, true)\nrel q(1)\nquery q")[1] == (
+        "p(0.1, true)\n// e is empty\n"
+    )
+
+
+def test_explain_lists_the_proofs(run):
+    assert run("--provenance", "exact", "--explain")[1].splitlines()[2:] == [
+        '0.56::reach("c")',
+        '    because edge("a", "b") and edge("b", "c")  (0.45)',
+        '    because edge("a", "c")  (0.2)',
+    ]
+
+
+def test_json_is_all_that_is_written(run):
+    report = json.loads(run("--provenance", "minmaxprob", "--explain", "--json")[1])
+    proof = {"probability": 0.9, "facts": [["edge", ["a", "b"]]], "negated": []}
+    assert report["format"] == 1
+    assert report["relations"]["reach"][0] == {"row": ["b"], "tag": 0.9, "proofs": [proof]}
+
+
+def test_infinity_and_control_characters_stay_text(run):
+    program = 'rel p(1.0 / 0.0, "\x1b[2J")'
+    assert run(program=program)[1] == 'p(inf, "\\x1b[2J")\n'
+    assert json.loads(run("--json", program=program)[1])["relations"]["p"] == [{"row": ["inf", "\x1b[2J"]}]
+
+
+def test_a_limit_is_set_from_the_command_line(run):
+    program = "rel n(0)\nrel n(x + 1) = n(x) and x < 9"
+    status, out, error = run("--limit", "rounds=5", program=program)
+    assert (status, out) == (2, "")
+    assert "main.scl:2:5" in error
+    assert run("--limit", "rounds=50", program=program)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"), [(["--query", "raech"], "`reach`?"), (["--provenance", "exakt"], "`exact`?")]
+)
+def test_a_misspelt_name_gets_a_suggestion(run, flags, words):
+    status, out, error = run("--json", *flags)
+    assert (status, out) == (2, "")
+    assert words in error

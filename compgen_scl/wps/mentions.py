@@ -17,7 +17,7 @@ class Actor(IntEnum):
 
     NOBODY = 0
     PROTAGONIST = 1
-    ANOTHER = 2
+    ANOTHER = -1
 
 
 class Mentions:

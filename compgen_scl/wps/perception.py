@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from compgen_scl.wps.features import FARTHEST, UNKNOWN, Features, Shape, Vocabulary
-from compgen_scl.wps.mentions import Actor
 from compgen_scl.wps.relations import Aspect, Question
 from compgen_scl.wps.settings import WpsSettings
 
@@ -20,7 +19,7 @@ _DROPOUT = 0.3
 _LEAST_MASKING = 0.1
 _DELETION = 0.15
 _ELISION = 0.3
-_VOTE_SCALE = 3.0
+_VOTE_SCALE = 5.0
 _NAMED_IN_QUESTION_BONUS = 4.0
 
 
@@ -43,9 +42,8 @@ class Reader(nn.Module):
         self.forwards = nn.LSTM(EMBEDDING_SIZE, _HIDDEN_SIZE, batch_first=True)
         self.backwards = nn.LSTM(EMBEDDING_SIZE, _HIDDEN_SIZE, batch_first=True)
 
-        self.role_head = _head(state, len(Question), _DROPOUT)
-        # Each word has one vote for every clause, and one more for the clauses of each actor.
-        self.votes = _embedding(entries, (1 + len(Actor)) * len(Question), 0.0)
+        self.role_head = _head(state, len(Question) + 1, _DROPOUT)
+        self.votes = _embedding(entries, len(Question) + 1, 0.0)
         self.word_head = _head(state, len(Aspect), 0.0)
         self.unnamed_head = nn.Linear(state, len(Aspect))
         self.asks_about_name = _embedding(2, state, 0.3)
@@ -67,12 +65,10 @@ class Reader(nn.Module):
             clauses = self._with_noise(clauses)
         states = self._read(clauses)
         at_quantity = states[(clauses.offset == 0) & clauses.present.bool()]
-        roles = self.role_head(at_quantity)
-        if self.settings.lexicon:
-            roles = roles + _VOTE_SCALE * self._vote(clauses)
+        roles, names = self._judge(clauses, at_quantity), self._point(clauses, states, at_quantity)
         # A long story multiplies dozens of these probabilities.
         precise = torch.float32 if roles.device.type == "mps" else torch.float64
-        return Beliefs(roles.to(precise).softmax(-1), self._point(clauses, states, at_quantity).to(precise).softmax(-1))
+        return Beliefs(roles.to(precise).softmax(-1), names.to(precise).softmax(-1))
 
     def _with_noise(self, clauses: Features) -> Features:
         """Mask and delete words. The answer stays, so a role cannot come to hang on a "now" or a "more"."""
@@ -99,13 +95,19 @@ class Reader(nn.Module):
             states.append(_reorder(lstm(_reorder(inputs, order))[0], order.argsort()))
         return torch.cat(states, -1)
 
-    def _vote(self, clauses: Features) -> Tensor:
-        """Give (clauses, roles): a linear model of the words, which carries a verb into sentences of any form."""
-        entries = torch.cat([clauses.word, clauses.stem], 1)
-        votes = (self.votes(entries) * (entries != UNKNOWN)[..., None]).sum(1).unflatten(1, (-1, len(Question)))
+    def _judge(self, clauses: Features, at_quantity: Tensor) -> Tensor:
+        """Give the logits of `Beliefs.roles`, from (clauses, state)."""
+        scores = self.role_head(at_quantity)
+        if self.settings.lexicon:
+            # A linear model of the words carries a verb into sentences of any form.
+            entries = torch.cat([clauses.word, clauses.stem], 1)
+            scores = scores + _VOTE_SCALE * (self.votes(entries) * (entries != UNKNOWN)[..., None]).sum(1)
+        logits, toward_actor = scores.split(len(Question), 1)
         if not self.settings.hints:
-            return votes[:, 0]
-        return votes[:, 0] + votes[torch.arange(len(votes), device=votes.device), 1 + clauses.actor[:, 0]]
+            return logits
+        # What moves toward whoever acts is a gain if that is the protagonist, and a loss if it is another.
+        gain = toward_actor * clauses.actor[:, :1]
+        return logits + functional.pad(torch.cat([gain, -gain], 1), (Question.GAINED, 0))
 
     def _point(self, clauses: Features, states: Tensor, at_quantity: Tensor) -> Tensor:
         """Give the logits of `Beliefs.names`, from (clauses, words, state) and (clauses, state)."""

@@ -17,11 +17,11 @@ from compgen_scl.engine.analysis.program import FixedTag, Program, Stated
 from compgen_scl.engine.errors import Source, Span, fault
 from compgen_scl.engine.executor import Executor
 from compgen_scl.engine.explanation import Proof, explain
-from compgen_scl.engine.facts import FactBatch, Inference, Row, Sample
+from compgen_scl.engine.facts import FactBatch, Inference, Row, Sample, as_row
 from compgen_scl.engine.foreign.files import CSVFileOptions
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.grounding.grounder import Grounder
-from compgen_scl.engine.input_mapping import InputMapping, as_row
+from compgen_scl.engine.input_mapping import InputMapping
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.provenance.base import Provenance
 from compgen_scl.engine.provenance.registry import find_provenance
@@ -167,8 +167,8 @@ class Context:
 
     def set_iter_limit(self, iter_limit: int | None) -> None:
         """Stop each recursion after this many rounds, with what it has derived so far."""
-        if iter_limit is not None and not (isinstance(iter_limit, int) and iter_limit > 0):
-            raise fault(f"`iter_limit` is {iter_limit!r}", "Give a whole number of at least 1, or None.")
+        if iter_limit is not None and not (isinstance(iter_limit, int) and iter_limit >= 0):
+            raise fault(f"`iter_limit` is {iter_limit!r}", "Give a whole number of at least 0, or None.")
         self._rounds = iter_limit
 
     def set_early_discard(self, early_discard: bool = True) -> None:

@@ -57,7 +57,7 @@ def fault(problem: str, remedy: str, span: Span | None = None) -> ScallopError:
 
 def unknown(kind: str, name: object, known: Iterable[str], span: Span | None = None, remedy: str = "") -> ScallopError:
     """Report a name that means nothing here, with the nearest one that does."""
-    names = sorted(candidate for candidate in known if "#" not in candidate)
+    names = sorted(candidate for candidate in known if candidate.isidentifier())
     if close := difflib.get_close_matches(str(name), names, n=1):
         remedy = f"Did you mean `{close[0]}`?"
     return fault(f"unknown {kind} `{name}`", remedy or f"Choose from: {', '.join(names) or '(none)'}.", span)

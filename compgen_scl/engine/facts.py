@@ -13,6 +13,11 @@ Fact = tuple[str, Row]
 """A relation's name and one of its rows."""
 
 
+def as_row(value: Any) -> Row:
+    """A bare value is a row of one column."""
+    return value if isinstance(value, tuple) else tuple(value) if isinstance(value, list) else (value,)
+
+
 class Sample(NamedTuple):
     """The facts that could hold in one sample. Circuits are cached by it, so it holds no probability."""
 

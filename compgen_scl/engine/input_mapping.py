@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from compgen_scl.engine.errors import fault
-from compgen_scl.engine.facts import Row
 
 
 class InputMapping:
@@ -37,6 +36,9 @@ class InputMapping:
         self._check()
 
     def _check(self) -> None:
+        nested = any(isinstance(value, tuple | list | dict) for row in self._rows for value in row)
+        if nested or len(set(map(len, self._rows))) > 1:
+            raise fault("a mapping's elements are not rows of one relation", "Give flat tuples of one length.")
         for name, axis in (("disjunctive_dim", self.disjunctive_dim), ("sample_dim", self.sample_dim)):
             if axis is not None and axis not in range(self.dimension):
                 raise fault(f"`{name}` is {axis}", f"The mapping has shape {self.shape}: name one of its axes, from 0.")
@@ -84,7 +86,7 @@ class InputMapping:
         return [group.tolist() for group in along.reshape(-1, along.shape[-1])]
 
     def _retained(self, values: Tensor) -> Tensor | None:
-        """(samples, facts) -> which of them are kept, or None for all. NaN is kept, so that it is reported."""
+        """(samples, facts) -> which of them are kept, or None for all."""
         if self.retain_k is None and self.retain_threshold is None:
             return None
         values = values.detach()
@@ -101,7 +103,7 @@ class InputMapping:
             kept = mask.movedim(-1, axis).reshape(values.shape)
         if self.retain_threshold is not None:
             kept = kept & (values >= self.retain_threshold)
-        return kept | values.isnan() | (values < 0)
+        return kept
 
 
 def _read(mapping: Any) -> tuple[str | None, tuple[int, ...], list[Any]]:
@@ -124,8 +126,3 @@ def _read(mapping: Any) -> tuple[str | None, tuple[int, ...], list[Any]]:
 
 def _is_axis(value: Any) -> bool:
     return isinstance(value, list | range)
-
-
-def as_row(value: Any) -> Row:
-    """A bare value is a row of one column."""
-    return value if isinstance(value, tuple) else tuple(value) if isinstance(value, list) else (value,)

@@ -13,9 +13,8 @@ from compgen_scl.engine.context import Context
 from compgen_scl.engine.errors import fault
 from compgen_scl.engine.executor import Executor
 from compgen_scl.engine.explanation import Proof, explain
-from compgen_scl.engine.facts import FactBatch, Inference, Row
+from compgen_scl.engine.facts import FactBatch, Inference, Row, as_row
 from compgen_scl.engine.grounding.grounder import Request
-from compgen_scl.engine.input_mapping import as_row
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.module_inputs import Groups, InputReader
 from compgen_scl.engine.provenance.semiring import Semiring
@@ -90,6 +89,9 @@ class Module(nn.Module):
             for row in mapping._rows:
                 program.row(relation, row)
         self._request = self._request_for(self._output_mappings)
+        for relation, rows in self._request:
+            for row in rows or ():
+                program.wanted_row(relation, row)
         untagged = () if context._semantics.tagged else program.types
         self._reader = InputReader(context._mappings, {*context._certain, *untagged})
         self._executors = [Executor(grounder, context._provenance(k)) for k in (context._test_k, context._train_k)]
@@ -119,7 +121,7 @@ class Module(nn.Module):
     def forward(
         self,
         disjunctions: Mapping[str, Sequence[Groups]] | None = None,
-        output_relations: str | Sequence[str] | None = None,
+        output_relations: str | Sequence[str | Sequence[str]] | None = None,
         output_mappings: Any = None,
         **inputs: Any,
     ) -> Any:
@@ -136,8 +138,9 @@ class Module(nn.Module):
         results = {name: _shaped(each, mappings[name]) for name, each in zip(mappings, inferences, strict=True)}
         return results if len(results) > 1 else results.popitem()[1]
 
-    def _chosen_outputs(self, relations: str | Sequence[str] | None, mappings: Any) -> dict[str, Any]:
-        names = [relations] if isinstance(relations, str) else list(relations or ())
+    def _chosen_outputs(self, relations: str | Sequence[str | Sequence[str]] | None, mappings: Any) -> dict[str, Any]:
+        # Upstream takes the names once for each sample.
+        names = [name for entry in as_row(relations or ()) for name in as_row(entry)]
         if mappings is not None and not isinstance(mappings, Mapping):
             mappings = dict.fromkeys(names or self._output_mappings, mappings)
         names = names or list(mappings or self._output_mappings or self._context._program().queries)

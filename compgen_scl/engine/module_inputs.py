@@ -12,8 +12,8 @@ from torch import Tensor
 
 from compgen_scl.engine.context import tagged_row
 from compgen_scl.engine.errors import fault
-from compgen_scl.engine.facts import Fact, FactBatch, Sample
-from compgen_scl.engine.input_mapping import InputMapping, as_row
+from compgen_scl.engine.facts import Fact, FactBatch, Sample, as_row
+from compgen_scl.engine.input_mapping import InputMapping
 
 Groups = Sequence[Sequence[int]]
 
@@ -75,6 +75,7 @@ class InputReader:
         kept = mapping._retained(values)
         if kept is None:
             return _Input([sample] * len(values), values)
+        kept |= ~(values >= 0)  # So that a bad probability is reported, and not dropped.
         return _Input([_subset(sample.uncertain, sample.groups, mask) for mask in kept.tolist()], values[kept])
 
     def _lists(self, relation: str, batch: Sequence[Any], groups: Sequence[Groups]) -> _Input:

@@ -68,6 +68,15 @@ def test_a_predicate_yields_tagged_rows():
     ]
 
 
+def test_a_predicate_with_no_tag_type_may_yield_bare_rows():
+    @foreign_predicate
+    def around(number: int) -> Facts[None, tuple[int, int]]:
+        yield number - 1, number + 1
+        yield None, (number, number)
+
+    assert run("rel q(a, b) = around(5, a, b)", around) == [(4, 6), (5, 5)]
+
+
 def test_a_module_with_foreign_code_can_be_pickled():
     context = context_for("type a(i32)\nrel q($total(x, 1)) = a(x)", "diffaddmultprob")
     context.register_foreign_function(total)

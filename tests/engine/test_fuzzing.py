@@ -8,21 +8,62 @@ from hypothesis import strategies as st
 from compgen_scl.engine import Limits, ScallopError
 from tests.engine.running import context_for
 
-PROGRAMS = [
-    "type e(from: i32, to: i32)\nrel e = {0.5::(1, 2); 0.2::(2, 3)}\nrel p(x, y) = e(x, y) or p(x, z) and e(z, y)\nquery p(1, _)",
-    'const N: u8 = 3, S = "a"\ntype C = R | G = 4\nrel v = {(R, N), (G, 7)}\nrel w(c, if n > N then $format("{}", n / 0) else S) = v(c, n)',
-    "type T = L(i32) | B(T, T)\nconst X = B(L(1), L(2))\ntype s(bound T, i32)\nrel s(L(n), n)\n"
-    "rel s(t, a + b) = case t is B(l, r) and s(l, a) and s(r, b)\nrel m(new L(n + 1)) = s(X, n) and n < 9",
-    "rel a = {0.3::1, 0.4::2}\nrel g = {1, 5}\nrel c(k, n) = n := count(x: a(x) and x != 0 where k: g(k))\n"
-    "rel (0.5)::f(b) = b := forall(x: a(x) implies not g(x))\nrel m = max[k](v: c(k, v))",
-    '@demand("bf")\ntype f(i32, f64)\nrel f(0, 1.5)\nrel f(n, -x * 2.0) = f(n - 1, x), n > 0\n'
-    "rel {r(i, 'c'), t(x as String)} :- i in 0..=3, f(i, x), ~exists(y: f(1, y) and y > 9.0)",
-    'rel s("ab")\nrel p::u(c, $substring(t, i)) = s(t) and string_chars(t, i, c) and p == 0.5 and soft_gt<usize>(i, 0)\n'
-    'rel j(x) = x := string_join<", ">[c](t: u(c, t))\nrel o(i, t) = (i, t) := sort<desc>(t: u(_, t))',
-]
+TEXT = """
+type e(from: i32, to: i32)
+rel e = {0.5::(1, 2); 0.2::(2, 3)}
+rel p(x, y) = e(x, y) or p(x, z) and e(z, y)
+query p(1, _)
+
+const N: u8 = 3, S = "a"
+type C = R | G = 4
+rel v = {(R, N), (G, 7)}
+rel w(c, if n > N then $format("{}", n / 0) else S) = v(c, n)
+
+type T = L(i32) | B(T, T)
+const X = B(L(1), L(2))
+type s(bound T, i32)
+rel s(L(n), n)
+rel s(t, a + b) = case t is B(l, r) and s(l, a) and s(r, b)
+rel m(new L(n + 1)) = a(n) and n < 9
+rel a = {7, 8}
+
+rel a = {0.3::1, 0.4::2}
+rel g = {1, 5}
+rel c(k, n) = n := count(x: a(x) and x != 0 where k: g(k))
+rel (0.5)::f(b) = b := forall(x: a(x) implies not g(x))
+rel m = max[k](v: c(k, v))
+
+@demand("bf")
+type f(i32, f64)
+rel f(0, 1.5)
+rel f(n, -x * 2.0) = f(n - 1, x), n > 0
+rel {r(i, 'c'), t(x as String)} :- i in 0..=3, f(i, x), ~exists(y: f(1, y) and y > 9.0)
+
+rel s("ab")
+rel p::u(c, $substring(t, i)) = s(t) and string_chars(t, i, c) and p == 0.5 and soft_gt<usize>(i, 0)
+rel j(x) = x := string_join<", ">[c](t: u(c, t))
+rel o(i, t) = (i, t) := sort<desc>(t: u(_, t))
+"""
+PROGRAMS = TEXT.split("\n\n")
 TOKEN = re.compile(r'"[^"]*"|\'.\'|\d+\.\d+|\w+|::|:=|:-|[=!<>]=|\.\.=?|\S')
 WORDS = sorted({word for program in PROGRAMS for word in TOKEN.findall(program)})
-WORDS += ["1e999", "9" * 45, "9" * 309, "true", "'ab'", "()", "import", "sum", "avg", "%", "&&", "?", "char", "range"]
+WORDS += [
+    "1e999",
+    "9" * 45,
+    "9" * 299,
+    "9" * 309,
+    "true",
+    "'ab'",
+    "()",
+    "import",
+    "sum",
+    "avg",
+    "%",
+    "&&",
+    "?",
+    "char",
+    "range",
+]
 PROVENANCES = [
     "unit",
     "proofs",

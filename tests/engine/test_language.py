@@ -105,6 +105,20 @@ def test_terms_can_be_made_and_matched_in_arguments():
     assert column(program) == [0, 1]
 
 
+def test_a_term_is_made_only_where_its_rule_is_in_demand():
+    program = """
+        type T = Leaf(i32) | Other()
+        type make(bound i32, T)
+        rel make(n, new Leaf(n + 1)) = n > 0
+        rel q(v) = make(2, t) and case t is Leaf(v)
+    """
+    assert column(program) == [3]
+
+
+def test_a_variable_used_only_under_not_is_a_wildcard():
+    assert column("rel p = {1, 2}\nrel e(1, 5)\nrel q(x) = p(x) and not e(x, y)") == [2]
+
+
 def test_demand_adds_nothing_to_a_tag():
     program = """
         type steps(bound i32, i32)
@@ -175,6 +189,7 @@ def test_an_error_shows_the_file_the_line_a_caret_and_the_remedy(tmp_path):
         ('@gpt(prompt="hi")\ntype p(String)', "plugins and their attributes (`@gpt`)"),
         ("rel p(1)\nrel q = top<1>(x: p(x))", "read probabilities (`top`)"),
         ("rel p(1)\nrel {a(x); b(x)} = p(x)", "disjunctive heads"),
+        ('rel p("a")\nrel q = string_join<all>(x: p(x))', "does not take this parameter"),
         ('import "absent.scl"', "there is no file"),
         ("type A = B\ntype B = A", "alias of itself"),
         ('rel p("open', "never closed"),

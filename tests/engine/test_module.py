@@ -84,6 +84,7 @@ def test_outputs_can_be_chosen_for_one_call():
     module = digit_sum()
     result = module(a=A, b=B, output_relations=["total", "a"], output_mappings={"a": [2]})
     assert (result["total"].shape, result["a"].item()) == ((1, 5), approx(0.7))
+    assert list(module(a=A, b=B, output_relations=[["total", "a"]])) == ["total", "a"]
     assert module(a=A, b=B, output_mappings=[0, 2**40])[0].tolist() == approx([0.05, 0])
 
 
@@ -160,6 +161,8 @@ def test_a_batch_too_large_for_one_pass_gives_the_same_values_and_gradients():
         (lambda: digit_sum(output_mapping=["x"])(a=A, b=B), "is not a row of `total"),
         (lambda: Module(program=DIGIT_SUM)(a=[[]]), "has no output"),
         (lambda: Module(program=DIGIT_SUM, output_relation="total")(a=A), "has no mapping"),
+        (lambda: digit_sum(retain_topk={"b": 1})(a=A, b=B - 0.25), r"the tag of b\(2\)"),
+        (lambda: InputMapping([(1, 2), (1,)]), "tuples of one length"),
         (lambda: InputMapping([[1], [1, 2]]), "ragged"),
         (lambda: InputMapping(range(3), disjunctive_dim=1), "`disjunctive_dim` is 1"),
         (lambda: digit_sum("exact")(a=A, b=[[(0.9, 0), (0.9, 1)]], disjunctions={"b": [[[0, 1]]]}), "add up to 1.8"),

@@ -10,7 +10,7 @@ from compgen_scl.engine.analysis.declarations import Declarations, typed_literal
 from compgen_scl.engine.analysis.demand import apply_demand
 from compgen_scl.engine.analysis.draft import Draft
 from compgen_scl.engine.analysis.inference import Inference
-from compgen_scl.engine.analysis.lowering import Lowering
+from compgen_scl.engine.analysis.lowering import Lowering, with_new_terms
 from compgen_scl.engine.analysis.ordering import check_safety
 from compgen_scl.engine.analysis.program import DEMAND, Program, Stated, checked_row
 from compgen_scl.engine.analysis.strata import stratify
@@ -48,7 +48,8 @@ def compile_program(draft: Draft) -> Program:
 
     patterns, aggregates = attributes.patterns, {aggregation.result for aggregation in flat.aggregations}
     typed = map(inference.typed, flat.clauses)
-    clauses = [new for clause in typed for new in apply_demand(clause, patterns, predicates, aggregates)]
+    guarded = [each for clause in typed for each in apply_demand(clause, patterns, predicates, aggregates)]
+    clauses = [each for clause in guarded for each in with_new_terms(clause)]
     for name in patterns.keys() & types.keys():
         types[DEMAND + name] = tuple(type for type, bound in zip(types[name], patterns[name], strict=True) if bound)
     for clause in clauses:

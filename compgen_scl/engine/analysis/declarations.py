@@ -6,17 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from compgen_scl.engine.analysis.program import TERM
 from compgen_scl.engine.errors import fault, unknown, unsupported
 from compgen_scl.engine.foreign.standard import LEFT_OUT
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values import SCALARS, Scalar, Undefined, coerce, fingerprint
 
 Meaning = TypeVar("Meaning")
-
-
-def constructor_relation(constructor: str) -> str:
-    """Each term of a data type is a row of this relation: its identity, then its fields."""
-    return f"term#{constructor}"
 
 
 class Declarations:
@@ -92,7 +88,7 @@ class Declarations:
         fields = list(map(self.constant_value, term.operands, self.fields(term.relation, term)))
         identity = fingerprint([term.relation, *(field.value for field in fields)])
         entity = ast.Literal(term.span, identity, frozenset({Scalar.Entity}))
-        relation = ast.Name(term.span, constructor_relation(term.relation))
+        relation = ast.Name(term.span, TERM + term.relation)
         self.terms.append(ast.FactSet(relation, ((None, (entity, *fields)),)))
         return entity
 

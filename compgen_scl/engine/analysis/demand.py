@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from compgen_scl.engine.analysis.ordering import Predicates, order
-from compgen_scl.engine.analysis.program import DEMAND, Clause, atom_of
+from compgen_scl.engine.analysis.program import DEMAND, TERM, Clause, atom_of
 from compgen_scl.engine.errors import fault
 from compgen_scl.engine.syntax.tree import Atom, Literal, Not, Operation, Term, Variable, Wildcard
 from compgen_scl.engine.values import Scalar
@@ -27,8 +27,16 @@ def apply_demand(
     known = [term for term in clause.body if term not in waiting and not isinstance(term, Not)]
     while waiting:
         demands = {term: _demand_for(atom, patterns) for term in waiting if (atom := atom_of(term))}
-        # An aggregate may itself read the demanded relation, so demand depends on one only where it must.
-        for body in ([term for term in known if not (isinstance(term, Atom) and term.relation in aggregates)], known):
+        # Aggregates, and patterns written later, may themselves wait for what is demanded: use as few as will do.
+        later = clause.body[clause.body.index(waiting[0]) :]
+        doubtful = [
+            term
+            for term in known
+            if isinstance(term, Atom)
+            and (term.relation in aggregates or (term.relation.startswith(TERM) and term in later))
+        ]
+        for used in range(len(doubtful) + 1):
+            body = [term for term in known if term not in doubtful[used:]]
             steps, bound = order(body, predicates)
             if ready := next((term for term, demand in demands.items() if _is_given(demand, bound)), None):
                 break

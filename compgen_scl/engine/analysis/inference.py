@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from compgen_scl.engine import values
 from compgen_scl.engine.aggregators import KEYS
-from compgen_scl.engine.analysis.declarations import Declarations, constructor_relation, typed_literal
-from compgen_scl.engine.analysis.program import Aggregation, Clause, FixedTag
+from compgen_scl.engine.analysis.declarations import Declarations, typed_literal
+from compgen_scl.engine.analysis.program import TERM, Aggregation, Clause, FixedTag
 from compgen_scl.engine.errors import Span, fault, unknown, unsupported
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter, Type
 from compgen_scl.engine.foreign.standard import LEFT_OUT
@@ -87,7 +87,7 @@ class Inference:
             self._columns[name] = [Unknown(declarations.scalar(column.type)) for column in relation.columns]
         for name, constructor in declarations.constructors.items():
             fields = map(declarations.scalar, constructor.fields)
-            self._columns[constructor_relation(name)] = [Unknown(Scalar.Entity), *map(Unknown, fields)]
+            self._columns[TERM + name] = [Unknown(Scalar.Entity), *map(Unknown, fields)]
 
     def add_facts(self, facts: ast.FactSet) -> None:
         for _, row in facts.elements:
@@ -139,7 +139,7 @@ class Inference:
                     raise fault(f"`{term.relation}` takes no type arguments", "Remove the `<...>`.", term.span)
                 self._match(term.relation, operands, term.span)
             case ast.New():
-                self._match(constructor_relation(term.constructor), [(Unknown(), term.span), *operands], term.span)
+                self._match(TERM + term.constructor, [(Unknown(), term.span), *operands], term.span)
                 return Unknown(Scalar.Entity)
             case ast.Call():
                 return self._call(term, operands)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from compgen_scl.engine.aggregators import AGGREGATORS, KEYS, TAG_READERS, VALUES, Aggregator, Listing
-from compgen_scl.engine.analysis.declarations import Declarations, constructor_relation
-from compgen_scl.engine.analysis.program import Aggregation, Clause, FixedTag
+from compgen_scl.engine.analysis.declarations import Declarations
+from compgen_scl.engine.analysis.program import TERM, Aggregation, Clause, FixedTag
 from compgen_scl.engine.errors import fault, unknown, unsupported
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.syntax import tree as ast
@@ -69,11 +70,7 @@ class Lowering:
         if len(clause.body) > _LONGEST_BODY:
             problem = f"this rule has more than {_LONGEST_BODY} conditions"
             raise fault(problem, "Move some of them into a relation of their own.", clause.head.span)
-        self.clauses.append(clause)
-        for new in clause.head.walk():
-            if isinstance(new, ast.New):
-                term = ast.Atom(new.span, constructor_relation(new.constructor), operands=(new, *new.operands))
-                self.clauses.append(Clause(term, clause.body))
+        self.clauses.append(_with_implicit_wildcards(clause))
 
     def _aggregate_rule(self, rule: ast.AggregateRule) -> None:
         aggregate = rule.aggregate
@@ -133,7 +130,7 @@ class Lowering:
     def _pattern(self, entity: ast.Term, pattern: ast.Term) -> ast.Atom:
         assert isinstance(pattern, ast.Atom)
         self._declarations.fields(pattern.relation, pattern)
-        return ast.Atom(pattern.span, constructor_relation(pattern.relation), operands=(entity, *pattern.operands))
+        return ast.Atom(pattern.span, TERM + pattern.relation, operands=(entity, *pattern.operands))
 
     def _expression(self, term: ast.Term, extra: Conjunction) -> ast.Term:
         """Put in the constants. A pattern becomes a variable, and the atoms that match it go into `extra`."""
@@ -202,6 +199,27 @@ class Lowering:
         return {variable.name: variable for variable in _mentioned(formula) if variable.name not in taken}
 
 
+def with_new_terms(clause: Clause) -> Iterator[Clause]:
+    """Yield the clause, and one that records each term that its head makes with `new`."""
+    yield clause
+    for new in clause.head.walk():
+        if isinstance(new, ast.New):
+            term = ast.Atom(new.span, TERM + new.constructor, operands=(new, *new.operands))
+            yield Clause(term, clause.body)
+
+
+def _with_implicit_wildcards(clause: Clause) -> Clause:
+    """A variable whose only use is under `not` stands for any value."""
+    uses = Counter(name for term in clause.terms() for name in term.variables())
+
+    def loosened(term: ast.Term) -> ast.Term:
+        if isinstance(term, ast.Variable) and uses[term.name] == 1:
+            return ast.Wildcard(term.span)
+        return term.over(*map(loosened, term.operands))
+
+    return replace(clause, body=tuple(loosened(term) if isinstance(term, ast.Not) else term for term in clause.body))
+
+
 def _local_names(aggregate: ast.Aggregate) -> set[str]:
     return {variable.name for variable in (*aggregate.keys, *aggregate.bindings)}
 
@@ -232,8 +250,8 @@ def _configured(aggregate: ast.Aggregate) -> Aggregator:
             return aggregator
         case [str() as separator], str():
             return replace(aggregator, parameter=separator)  # type: ignore[call-arg]
-        case ["asc" | "desc" as order] | [("asc" | "desc" as order, True)], bool():
-            return replace(aggregator, parameter=order == "desc")  # type: ignore[call-arg]
+        case [("asc" | "desc" as order, bool() as chosen)], bool():
+            return replace(aggregator, parameter=(order == "desc") == chosen)  # type: ignore[call-arg]
     remedy = 'Remove it: there are only `string_join<"separator">`, `sort<desc>` and `argsort<desc>`.'
     raise fault(f"`{name}` does not take this parameter", remedy, span)
 

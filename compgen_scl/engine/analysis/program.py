@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from compgen_scl.engine.aggregators import Aggregator
-from compgen_scl.engine.errors import Span, fault, unknown
+from compgen_scl.engine.errors import Span, fault, unknown, unsupported
 from compgen_scl.engine.facts import Row
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.limits import Limits
@@ -16,6 +16,8 @@ from compgen_scl.engine.values import BOUNDS, Scalar, Undefined, coerce
 
 DEMAND = "demand#"
 """The prefix of relations that say which rows are asked for. Like all that the compiler makes, they hold a `#`."""
+TERM = "term#"
+"""The prefix of a constructor's relation, which has a row for each term: its identity, then its fields."""
 
 
 class FixedTag(Term):
@@ -127,5 +129,7 @@ def checked_row(relation: str, types: tuple[Scalar, ...], values: Any) -> Row:
             return tuple(map(coerce, values, types))
     except Undefined:
         pass
+    if any(type is Scalar.Entity and isinstance(value, str) for value, type in zip(values, types, strict=False)):
+        raise unsupported("entities parsed from strings", "Declare the term in the program, with `const`.")
     problem = f"{values!r:.200} is not a row of `{relation}({', '.join(map(str, types))})`"
     raise fault(problem, "Give one value of each column's type, or change the relation's type.")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, get_args
 
 from compgen_scl.engine.errors import fault
-from compgen_scl.engine.facts import Row
+from compgen_scl.engine.facts import Row, as_row
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter, Type
 from compgen_scl.engine.values import Undefined, to_scalar
 
@@ -42,10 +42,20 @@ class _Guarded:
 class _GuardedGenerator(_Guarded):
     def __call__(self, *arguments: Any) -> Iterator[tuple[Any, Row]]:
         try:
-            for tag, outputs in self.function(*arguments):
-                yield tag, tuple(outputs) if isinstance(outputs, tuple | list) else (outputs,)
+            yield from map(self.split, self.function(*arguments))
         except Exception as error:
             self.report(error)
+
+    def split(self, yielded: Any) -> tuple[Any, Row]:
+        tag, outputs = yielded
+        return tag, as_row(outputs)
+
+
+class _GuardedUntaggedGenerator(_GuardedGenerator):
+    def split(self, yielded: Any) -> tuple[Any, Row]:
+        """With no tag type, the outputs may come bare. No output is None or a tuple, so that is never ambiguous."""
+        row = as_row(yielded)
+        return super().split(row) if len(row) == 2 and (row[0] is None or isinstance(row[1], tuple)) else (None, row)
 
 
 @dataclass(frozen=True)
@@ -127,7 +137,7 @@ def foreign_predicate(
 
     def decorate(function: Callable[..., Any]) -> ForeignPredicate:
         annotations = _Annotations(function)
-        outputs, tagged = output_arg_types, True
+        outputs, tagged = output_arg_types, tag_type is not None
         if outputs is None:
             yielded = get_args(annotations.signature.return_annotation)
             if not yielded or len(get_args(yielded[0])) != 2:
@@ -135,14 +145,14 @@ def foreign_predicate(
                 raise fault(f"`{function.__name__}` does not say what it yields", remedy)
             tag, row = get_args(yielded[0])
             outputs = [row] if to_scalar(row) or isinstance(row, GenericTypeParameter) else get_args(row)
-            tagged = tag_type is not None or tag is not type(None)
+            tagged |= tag not in (None, type(None))
         return ForeignPredicate(
             name or function.__name__,
-            _GuardedGenerator(function, suppress_warning),
+            (_GuardedGenerator if tagged else _GuardedUntaggedGenerator)(function, suppress_warning),
             annotations.types(input_arg_types, _is_required),
             annotations.types(outputs, _is_required),
             tuple(_generic(annotations.type(parameter)) for parameter in type_params),
-            tagged,
+            tagged=tagged or output_arg_types is not None,
         )
 
     return decorate if function is None else decorate(function)

@@ -22,7 +22,7 @@ class StratumGrounder:
     def __init__(
         self, stratum: Stratum, program: Program, semantics: Semantics, uncertain: Collection[str], rounds: int | None
     ) -> None:
-        self._stratum, self._program, self._semantics, self._rounds = stratum, program, semantics, rounds
+        self._stratum, self._program, self._semantics = stratum, program, semantics
         self._is_uncertain = stratum.relations[0] in uncertain
         self._base: list[tuple[Clause, Join]] = []
         self._recursive: list[tuple[Clause, Join]] = []
@@ -36,6 +36,8 @@ class StratumGrounder:
             for delta in deltas:
                 join = compile_join(clause, program, uncertain, semantics.negates, stratum.relations, delta)
                 (self._recursive if positions else self._base).append((clause, join))
+        # Upstream's limit counts the rounds after the first in which a rule fires.
+        self._last_round = None if rounds is None else rounds + (1 if self._base else 2)
 
     def ground(self, tables: dict[str, Table], given: Given, recorder: Recorder) -> None:
         stratum, limits = self._stratum, self._program.limits
@@ -53,13 +55,13 @@ class StratumGrounder:
                 steps = join(tables, deltas, fresh[clause.head.relation], recorder, steps)
             for relation, rows in fresh.items():
                 tables[relation].extend(rows)
-            if not self._recursive or not any(fresh.values()) or round == self._rounds:
+            if not self._recursive or not any(fresh.values()) or round == self._last_round:
                 return
             if round > limits.rounds:
                 heads = [clause.head for clause, _ in self._recursive]
                 head = next((head for head in heads if fresh[head.relation]), heads[0])
                 problem = f"the recursion of `{head.relation.rpartition('#')[2]}` does not stop"
-                raise limits.exceeded("rounds", problem, head.span, "Bound it with a comparison")
+                raise limits.exceeded("rounds", problem, head.span, "Bound it with a comparison on certain values")
             joins, deltas, fresh = self._recursive, fresh, {relation: {} for relation in fresh}
 
     def _facts(self, relation: str, given: Given, recorder: Recorder) -> Rows:

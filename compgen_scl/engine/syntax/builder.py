@@ -167,7 +167,7 @@ class TreeBuilder:
 
     def aggregate(self, name: Token, bang: Token | None, parameters: Any, keys: Any, scope: Any) -> ast.Aggregate:
         aggregator, *flags = re.findall(r"\w+", name)
-        parameters = [value for value in parameters or flags if not isinstance(value, Token)]
+        parameters = [value for value in parameters or [(flag, True) for flag in flags] if not isinstance(value, Token)]
         options: dict[str, Any] = {
             "keys": keys or (),
             "parameters": tuple(parameters),
@@ -176,8 +176,9 @@ class TreeBuilder:
         return ast.Aggregate(self._span(name), aggregator, (), **scope, **options)
 
     def parameter(self, key: Token | None, value: ast.Term) -> Any:
-        plain = value.name if isinstance(value, ast.Variable) else _plain_value(value)
-        return plain if key is None else (str(key), plain)
+        if key is None:
+            return (value.name, True) if isinstance(value, ast.Variable) else _plain_value(value)
+        return str(key), _plain_value(value)
 
     def keys(self, *names: Token) -> tuple[ast.Term, ...]:
         return tuple(map(self.token, names))

@@ -63,7 +63,7 @@ _UNSAID = Clause((read_word("?"),), 0)
 @lru_cache(maxsize=16_384)
 def read_story(text: str) -> Story:
     sentences = list(read_sentences(text)) or [()]
-    asking = max(range(len(sentences)), key=lambda i: (_is_question(sentences[i]), i))
+    asking = max(range(len(sentences)), key=lambda i: (_question_signs(sentences[i]), i))
     before, question, after = _isolate_question(sentences[asking])
     told = [*sentences[:asking], before, after, *sentences[asking + 1 :]]
     quantities = tuple(clause for sentence in told for clause in _quantity_clauses(sentence))
@@ -78,8 +78,9 @@ def without_clauses(story: Story) -> Story:
     return Story(tuple(quantities), question, story.words)
 
 
-def _is_question(sentence: Sentence) -> bool:
-    return any(word.text == "?" or word.lower == "how" for word in sentence)
+def _question_signs(sentence: Sentence) -> tuple[bool, bool]:
+    words = {word.lower for word in sentence}
+    return "?" in words, "how" in words
 
 
 def _isolate_question(sentence: Sentence) -> tuple[Sentence, Clause, Sentence]:
@@ -105,7 +106,7 @@ def _quantity_clauses(sentence: Sentence) -> Iterator[Clause]:
         end = min([last, *(i for i in joins if i > amount)])
         lead, rest = sentence[start:amount], sentence[amount:end]
         if _lacks_verb(lead, rest):  # "Ann sold 3 cakes and | 4 pies"
-            lead = previous or sentence[first:amount]
+            lead = previous or tuple(word for word in sentence[first:amount] if word.lower not in _JOINS)
         elif _lacks_subject(lead):  # "Ann sold 3 cakes and | ate 2"
             lead = _subject(previous or sentence[:start]) + lead
         previous = lead
@@ -130,7 +131,7 @@ def _cut(sentence: Sentence, left: int, right: int) -> int:
     for joins in _JOINS, _WEAK_JOINS:
         if found := [i for i in range(left + 1, right) if sentence[i].lower in joins]:
             return found[-1]
-    return right
+    return right - (right - 1 > left and sentence[right - 1].text == "$")
 
 
 def _amounts_at(sentence: Sentence) -> list[int]:

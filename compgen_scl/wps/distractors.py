@@ -15,29 +15,30 @@ from random import Random
 from compgen_scl.wps.clauses import DETERMINERS, SUBJECT_PRONOUNS, Clause, Story
 from compgen_scl.wps.text import Sentence
 
-Finder = Callable[[Clause, Clause], list[int]]
+Finder = Callable[[Clause, Story], list[int]]
 """Gives the positions in a quantity's clause of one phrase that ties it to the question."""
 
 
-def _counted_noun(clause: Clause, question: Clause) -> list[int]:
+def _counted_noun(clause: Clause, story: Story) -> list[int]:
     """Find "toy cars" in "12 more toy cars", if the question counts them too."""
-    asked = {question.words[i].stem for i in _phrase_after_anchor(question)}
+    asked = {story.question.words[i].stem for i in _phrase_after_anchor(story.question)}
     return list(takewhile(lambda i: clause.words[i].stem in asked, _phrase_after_anchor(clause)))
 
 
-def _person(clause: Clause, question: Clause) -> list[int]:
+def _person(clause: Clause, story: Story) -> list[int]:
     """Find the person whom the question names, or else a pronoun in their place."""
-    counted = _phrase_after_anchor(question)
-    asked = {word.stem for i, word in enumerate(question.words) if word.is_name and i not in counted}
+    counted = _phrase_after_anchor(story.question)
+    asked = {word.stem for i, word in enumerate(story.question.words) if word.is_name and i not in counted}
+    asked &= {word.stem for word in story.words}
     named = [i for i, word in enumerate(clause.words) if word.is_name and word.stem in asked]
     pronouns = [i for i, word in enumerate(clause.words[: clause.anchor]) if word.lower in SUBJECT_PRONOUNS]
     found = named or pronouns
     return found if len(asked) == len(found) == 1 else []
 
 
-def _place(clause: Clause, question: Clause) -> list[int]:
+def _place(clause: Clause, story: Story) -> list[int]:
     """Find "jar" in "7 eggs in a jar", if the question speaks of the jar too."""
-    asked = {question.words[i].stem for i in _after_determiners(question)}
+    asked = {story.question.words[i].stem for i in _after_determiners(story.question)}
     found = [i for i in _after_determiners(clause) if clause.words[i].stem in asked]
     return found if len(asked) == len(found) == 1 and found[0] not in _phrase_after_anchor(clause) else []
 
@@ -63,7 +64,7 @@ class Distractors:
                 phrase
                 for story in stories
                 for clause in story.quantities
-                if (phrase := tuple(clause.words[i] for i in find(clause, story.question)))
+                if (phrase := tuple(clause.words[i] for i in find(clause, story)))
                 and phrase[0].lower not in SUBJECT_PRONOUNS
             ]
             for find in (_counted_noun, _person, _place)
@@ -75,7 +76,7 @@ class Distractors:
             (clause, found, phrases)
             for clause in story.quantities
             for find, phrases in self._phrases.items()
-            if phrases and (found := find(clause, story.question))
+            if phrases and (found := find(clause, story))
         ]
         if not choices:
             return story

@@ -17,7 +17,9 @@ from text_to_num import alpha2digit
 
 _NUMERAL = re.compile(r"(\d{1,3}(,\d{3})+|\d{1,30})(\.\d{1,30})?|\.\d{1,30}|\d{1,9}/[1-9]\d{0,8}", re.ASCII)
 _MISSING_SPACE = re.compile(r"(?<=[\da-z][.?!])(?=[A-Z])|(?<=\d)(?=¢)|(?<=\d,)(?=[A-Za-z])")
-_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\u2044", "''\"\"/")
+_FRACTION_SIGN = re.compile("[¼-¾⅐-⅞]")
+_MIXED_NUMBER = re.compile(r"(?<![\w.,/])(\d{1,3}) (\d/[1-9]\d?)\b", re.ASCII)
+_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2044", "''\"\"/")
 _COUNTING_ONE = re.compile(r"(?<=[a-z] )one(?= more\b| of (?:them|it)\b|[.,]| to | away\b)(?<!each one)(?<!every one)")
 _AFTER_AN_ADVERB = frozenset({",", "he", "she", "they", "we", "I", "it", "there"})
 """What shows that a sentence's first word is no name, in spite of its capital: "Later, ...", "Today she ..."."""
@@ -63,7 +65,9 @@ def read_word(text: str) -> Word:
 
 
 def _normalise(text: str) -> str:
-    text = " ".join(unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES).split())
+    text = unicodedata.normalize("NFKC", _FRACTION_SIGN.sub(r" \g<0>", text))
+    text = " ".join(text.translate(_PLAIN_PUNCTUATION).split())
+    text = _MIXED_NUMBER.sub(lambda match: str(int(match[1]) + Fraction(match[2])), text)
     # On its own, "one" is more often a pronoun or an article ("each one", "one day") than a count.
     text = _COUNTING_ONE.sub("1", alpha2digit(text, "en", threshold=2))
     return _MISSING_SPACE.sub(" ", text)

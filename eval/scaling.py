@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 from random import Random
 from typing import Any
 
@@ -45,7 +45,8 @@ def batch_of(size: int, stopwatch: Stopwatch) -> Result:
     step = next(workload.steps(size))
     alone = load()(step.examples[-1:], step.probabilities[-1:])
     gap = (alone - timing.outcomes[0].values[-1:]).abs().max().item()
-    return {"case": f"batch of {size:,}", "first_ms": 1000 * timing.first, "warm_ms": 1000 * timing.warm, "gap": gap}
+    times = {"first_ms": 1000 * timing.first, "warm_ms": 1000 * timing.warm}
+    return {"case": f"batch of {size:,}", "batch": size, **times, "gap": gap}
 
 
 def chain_of(length: int, stopwatch: Stopwatch) -> Result:
@@ -141,6 +142,12 @@ def tables(results: Sequence[Result]) -> Iterator[Table]:
     keys = ["first_ms", "warm_ms", "megabytes"]
     rows = [[r["case"], *(figure(r[key]) if key in r else "" for key in keys), report.verdict(r)] for r in results]
     yield report.table("Scaling", ["case", "first pass, ms", "later passes, ms", "peak memory, MB", "right"], rows)
+    growth = [
+        [f"{a['batch']:,} to {b['batch']:,}", *(figure(b[key] / a[key]) if a[key] else "" for key in ["batch", *keys])]
+        for a, b in pairwise(result for result in results if "batch" in result)
+    ]
+    if growth:
+        yield report.table("Growth, as a factor", ["batch", "samples", "first pass", "later passes", "memory"], growth)
     runs = [[r["case"], *map(figure, r["megabytes_by_quarter"])] for r in results if "megabytes_by_quarter" in r]
     if runs:
         yield report.table("Peak memory through a long run, MB", ["case", "25%", "50%", "75%", "100%"], runs)

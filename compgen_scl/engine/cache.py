@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -12,16 +13,20 @@ Value = TypeVar("Value")
 @dataclass(slots=True)
 class _Entry(Generic[Value]):
     value: Value
-    size: int
+    key_size: int
     step: int
 
 
 class Cache(Generic[Value]):
-    """What the current step has used always stays, however large: a batch must not push out its own circuits."""
+    """What the current step has used always stays, however large: a batch must not push out its own circuits.
+
+    A value that several keys share counts once.
+    """
 
     def __init__(self, capacity: int, size: Callable[[Value], int] = lambda _: 1) -> None:
         self._entries: dict[Hashable, _Entry[Value]] = {}
         self._capacity, self._size = capacity, size
+        self._holders: Counter[int] = Counter()
         self._held = self._step = 0
 
     def next_step(self) -> None:
@@ -33,8 +38,9 @@ class Cache(Generic[Value]):
         entry = self._entries.get(key)
         if entry is None:
             value = make()
-            entry = self._entries[key] = _Entry(value, self._size(value) + key_size, self._step)
-            self._held += entry.size
+            entry = self._entries[key] = _Entry(value, key_size, self._step)
+            self._holders[id(value)] += 1
+            self._held += key_size + (self._size(value) if self._holders[id(value)] == 1 else 0)
         entry.step = self._step
         return entry.value
 
@@ -43,4 +49,9 @@ class Cache(Generic[Value]):
         for key, entry in sorted(self._entries.items(), key=lambda item: item[1].step):
             if entry.step == self._step or 4 * self._held <= 3 * self._capacity:
                 return
-            self._held -= self._entries.pop(key).size
+            del self._entries[key]
+            self._held -= entry.key_size
+            self._holders[id(entry.value)] -= 1
+            if not self._holders[id(entry.value)]:
+                del self._holders[id(entry.value)]
+                self._held -= self._size(entry.value)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import partial
+from itertools import accumulate, groupby
 
 import torch
 from torch import Tensor
@@ -20,6 +21,7 @@ from compgen_scl.engine.grounding.recorder import Leaf
 from compgen_scl.engine.provenance.base import Evaluator, Provenance
 
 _WORDS_IN_A_LAYER = 300
+_SECTION_SIZE = 400_000
 
 
 class Executor:
@@ -47,9 +49,17 @@ class Executor:
         return [Inference(rows, _gather(values, positions)) for rows, positions in pairs]
 
     def _lay_out(self, parts: Sequence[Circuit]) -> tuple[Evaluator, int]:
-        layout = lay_out([self._rewrite(circuit) for circuit in parts])
-        size = 4 * layout.size + sum(part.size for part in parts) + _WORDS_IN_A_LAYER * (len(layout.layers) + 4)
-        return self.provenance._evaluator(layout, self.grounder.program.limits), size
+        """Very many different circuits go in several layouts, each small enough for the processor's cache."""
+        circuits = [self._rewrite(circuit) for circuit in parts]
+        starts = accumulate((circuit.size for circuit in circuits), initial=0)
+        sections = groupby(zip(circuits, starts, strict=False), key=lambda entry: entry[1] // _SECTION_SIZE)
+        layouts = [lay_out([circuit for circuit, _ in section]) for _, section in sections]
+        evaluators = [self.provenance._evaluator(layout, self.grounder.program.limits) for layout in layouts]
+        size = sum(4 * layout.size + _WORDS_IN_A_LAYER * (len(layout.layers) + 4) for layout in layouts)
+        size += sum(part.size for part in parts)
+        if len(evaluators) == 1:
+            return evaluators[0], size
+        return partial(_in_sections, evaluators, [layout.groups.shape for layout in layouts]), size
 
     def _rewrite(self, circuit: Circuit) -> Circuit:
         limits = self.grounder.program.limits
@@ -70,6 +80,16 @@ class Executor:
             position = int((~((tags >= 0) & (tags <= semantics.largest_tag))).nonzero()[0])
             raise semantics.bad_tag(_fact_at(position, batch.samples, fixed), tags[position].item())
         return tags
+
+
+def _in_sections(evaluators: Sequence[Evaluator], shapes: Sequence[tuple[int, ...]], inputs: Tensor) -> Tensor:
+    pieces = inputs.split([parts for parts, _ in shapes])
+    results = [
+        evaluate(piece[:, :facts]) for evaluate, piece, (_, facts) in zip(evaluators, pieces, shapes, strict=True)
+    ]
+    outputs = torch.arange(max(result.shape[1] for result in results), device=inputs.device)
+    # Each section's last output is its padding.
+    return torch.cat([result.index_select(1, outputs.clamp(max=result.shape[1] - 1)) for result in results])
 
 
 def _gather(values: Tensor, positions: Tensor) -> Tensor:

@@ -75,7 +75,7 @@ def test_a_context_can_be_pickled():
 
 def test_the_iteration_limit_stops_a_recursion_early():
     context = context_for("rel n(0)\nrel n(x + 1) = n(x)")
-    context.set_iter_limit(1)
+    context.set_iter_limit(2)
     context.run()
     assert context.relation("n") == [(0,), (1,), (2,)]
 

@@ -21,6 +21,7 @@ approx = pytest.approx
         ("1e30 as i8", 127),
         ("'7' as i32", 7),
         ("if 0 == 0 then 1 else 1 / 0", 1),
+        ("$max(3) + $min(2, 1, 5)", 4),
         ("$log(0.0)", -math.inf),
         ("$atan2(0.0, 1.0)", 0.0),
         ('$string_length("crème")', 6),

@@ -78,7 +78,7 @@ def test_the_cache_drops_the_oldest_entries_but_not_those_of_the_last_step():
     def step(*keys):
         cache.next_step()
         for key in keys:
-            cache.get(key, lambda key=key: made.append(key))
+            cache.get(key, lambda key=key: [made.append(key)])
 
     step(*range(10))
     step(*range(10))

@@ -38,20 +38,20 @@ class Circuit:
     def of(cls, groups: Sequence[int], gates: Sequence[Gate], outputs: Sequence[int]) -> Circuit:
         terms = [node for gate in gates for term in gate.terms for node in term]
         shapes = [number for terms, negated, stage, depth in gates for number in (len(terms), negated, stage, depth)]
-        encoding = array("q", [len(groups), len(shapes), len(terms), *groups, *shapes, *terms, *outputs]).tobytes()
+        encoding = array("i", [len(groups), len(shapes), len(terms), *groups, *shapes, *terms, *outputs]).tobytes()
         return cls._living.get(encoding) or cls._living.setdefault(encoding, cls(encoding))
 
     def __init__(self, encoding: bytes) -> None:
         self.encoding = encoding
-        numbers = np.frombuffer(encoding, np.int64)
+        numbers = np.frombuffer(encoding, np.intc)
         groups_end, shapes_end, terms_end = accumulate(numbers[:3].tolist())
         packed = numbers[3:]
-        self.groups: Indices = packed[:groups_end]
+        self.groups = packed[:groups_end]
         """(inputs,): each one's exclusive group, or UNGROUPED."""
-        self.shapes: Indices = packed[groups_end:shapes_end].reshape(-1, 4)
+        self.shapes = packed[groups_end:shapes_end].reshape(-1, 4)
         """(gates, 4): the number of terms, negated, stage and depth."""
-        self.terms: Indices = packed[shapes_end:terms_end].reshape(-1, 2)
-        self.outputs: Indices = packed[terms_end:]
+        self.terms = packed[shapes_end:terms_end].reshape(-1, 2)
+        self.outputs = packed[terms_end:]
         self.first_gate = FIRST_INPUT + groups_end
         self.counts = self.first_gate, len(self.shapes), len(self.terms), len(self.outputs)
         self.size = len(packed)
@@ -64,7 +64,7 @@ class Circuit:
         return "\n".join([*lines, f"outputs {self.outputs.tolist()}"])
 
     def gates(self) -> Iterator[tuple[int, Gate]]:
-        terms, start = list(map(tuple, self.terms.tolist())), 0
+        terms, start = [(left, right) for left, right in self.terms.tolist()], 0
         for node, (count, negated, stage, depth) in enumerate(self.shapes.tolist(), self.first_gate):
             yield node, Gate(terms[start : start + count], bool(negated), stage, depth)
             start += count

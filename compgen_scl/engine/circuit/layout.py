@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, UNGROUPED, ZERO, Circuit, Indices
 
@@ -57,7 +59,7 @@ def lay_out(circuits: Sequence[Circuit]) -> Layout:
     first_gate = FIRST_INPUT + groups.size
     first_gates, gate_counts, term_counts, output_counts = np.array([circuit.counts for circuit in circuits]).T
 
-    fan_in, negated, stage, depth = np.concatenate([circuit.shapes for circuit in circuits]).T
+    fan_in, negated, stage, depth = np.concatenate([circuit.shapes for circuit in circuits], dtype=np.int64).T
     level, widest = (stage * (depth.max(initial=0) + 1) + depth) * 2 + negated, fan_in.max(initial=0)
     key = level * widest + (widest - fan_in)
     order = key.astype(np.min_scalar_type(key.max(initial=0))).argsort(kind="stable")  # Small keys get a radix sort.
@@ -92,8 +94,8 @@ def lay_out(circuits: Sequence[Circuit]) -> Layout:
     return Layout(groups, outputs, parts, blocks, size=terms.size + len(parts) + outputs.size)
 
 
-def padded(rows: Sequence[Indices], padding: int, least: int = 0) -> Indices:
-    return _scattered(np.concatenate(rows), list(map(len, rows)), padding, least)
+def padded(rows: Sequence[NDArray[np.integer[Any]]], padding: int, least: int = 0) -> Indices:
+    return _scattered(np.concatenate(rows, dtype=np.int64), list(map(len, rows)), padding, least)
 
 
 def _scattered(values: Indices, lengths: list[int], padding: int, least: int) -> Indices:

@@ -56,6 +56,8 @@ class ForeignFunction(Foreign):
     variadic: Type | None = None
     takes_text: bool = False
     """Whether its arguments are cast to strings first."""
+    selects: bool = False
+    """Whether it gives one of its arguments, so that a lone argument is the result and no result needs checking."""
 
 
 @dataclass(frozen=True, eq=False)

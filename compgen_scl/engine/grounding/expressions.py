@@ -70,6 +70,8 @@ class ExpressionWriter:
                 return self._apply(values.fingerprint, f"[{', '.join([self.constant(term.constructor), *operands])}]")
             case ast.Call():
                 function = self._program.functions[term.function]
+                if function.selects:
+                    return self._apply(function.implementation, *operands) if operands[1:] else operands[0]
                 if function.takes_text:
                     operands = [self._cast(*pair, Scalar.String) for pair in zip(operands, types_of(term), strict=True)]
                 result = self._apply(function.implementation, *operands)

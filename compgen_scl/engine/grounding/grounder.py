@@ -6,8 +6,10 @@ each new sample, and fold away. The rest build a circuit, once for each distinct
 
 from __future__ import annotations
 
+import gc
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, count
@@ -52,7 +54,7 @@ class Grounding:
 
     @property
     def size(self) -> int:
-        return self.circuit.size + _WORDS_IN_A_FACT * (len(self.leaves) + 8) + 8 * sum(map(len, self.rows))
+        return self.circuit.size // 2 + _WORDS_IN_A_FACT * (len(self.leaves) + 8) + 8 * sum(map(len, self.rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,18 @@ class _Schedule:
     uncertain: list[StratumGrounder]
     remaining: list[str]
     """The certain relations that vary by sample and that the circuit reads."""
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Grounding makes many small objects and no cycles of them, so looking for cycles meanwhile only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Grounder:
@@ -85,6 +99,7 @@ class Grounder:
             groundings.append(grounding)
         return groundings
 
+    @_collector_paused()
     def _ground(self, sample: Sample, request: Request) -> Grounding:
         if not self._semantics.tagged and sample.uncertain:
             sample = Sample(sample.certain + sample.uncertain)

@@ -36,8 +36,8 @@ class StratumGrounder:
             for delta in deltas:
                 join = compile_join(clause, program, uncertain, semantics.negates, stratum.relations, delta)
                 (self._recursive if positions else self._base).append((clause, join))
-        # Upstream's limit counts the rounds after the first in which a rule fires.
-        self._last_round = None if rounds is None else rounds + (1 if self._base else 2)
+        # A first round that only enters facts does not count.
+        self._last_round = None if rounds is None else max(1, rounds + (not self._base))
 
     def ground(self, tables: dict[str, Table], given: Given, recorder: Recorder) -> None:
         stratum, limits = self._stratum, self._program.limits

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,7 +47,7 @@ class _Record(BaseModel, strict=True, str_strip_whitespace=True):
 def read_problems(path: Path) -> dict[str | None, list[Problem]]:
     """Give a file's problems by split. If its records name no split, they are all under None."""
     splits: dict[str | None, list[Problem]] = {}
-    for number, line in enumerate(_read_text(path).split("\n"), start=1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", _read_text(path)), start=1):
         if not line.strip():
             continue
         try:
@@ -70,7 +72,8 @@ def parse_problem(line: str, default_id: str) -> tuple[str | None, Problem]:
         raise InputError(f"this release reads format {FORMAT}, not {record.format}; upgrade compgen-scl")
     _check_quantities(record.text)
     id = default_id if record.id is None else str(record.id)
-    return record.split, Problem(id, record.text, record.answer, _labels(record))
+    split = record.split and unicodedata.normalize("NFC", record.split)
+    return split, Problem(id, record.text, record.answer, _labels(record))
 
 
 def _read_text(path: Path) -> str:

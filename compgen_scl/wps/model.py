@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from compgen_scl.engine.facts import Inference, Row
+from compgen_scl.errors import InputError
 from compgen_scl.wps.features import EncodedStory, Features, Vocabulary
 from compgen_scl.wps.perception import Beliefs, Reader
 from compgen_scl.wps.relations import Question
@@ -61,6 +62,8 @@ class WordProblemModel(nn.Module):
         copies = len(self.readers)
         features = Features.of(stories, next(self.parameters()).device)
         beliefs = Beliefs(*map(torch.cat, zip(*(reader(features) for reader in self.readers), strict=True)))
+        if any(belief.isnan().any() for belief in beliefs):
+            raise InputError("the networks have diverged; train with a lower --learning-rate")
         relevance = self._relevance(list(stories) * copies, beliefs.names, (features.thing > 0).repeat(copies, 1))
         is_question = (features.clauses_to_question[:, 0] == 0).repeat(copies)
         holds, changes = beliefs.roles[~is_question].tensor_split([Question.GAINED], 1)

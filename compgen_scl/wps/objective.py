@@ -57,7 +57,8 @@ class Objective:
         if self._settings.exploration:
             roles = reading.beliefs.roles
             entropy = -(roles * roles.clamp(min=torch.finfo(roles.dtype).tiny).log()).sum(-1).mean()
-            loss = loss - _EXPLORATION * (1 - progress) * entropy
+            # Only its gradient counts, so that the loss on the training curve stays a log-likelihood.
+            loss = loss - _EXPLORATION * (1 - progress) * (entropy - entropy.detach())
         return Loss(loss, unexplained=int((~explained.any(0)).sum()))
 
     def _draw(self, lesson: Lesson) -> EncodedStory:

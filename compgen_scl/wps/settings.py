@@ -24,9 +24,9 @@ class WpsSettings(Settings):
     word_noise: bool = setting(True, "mask and delete words at random in training")
     lexicon: bool = setting(True, "let each word vote on its clause's role, beside the BiLSTM")
     hints: bool = setting(True, "tell the network who acts in a clause, and which of its words the question names")
-    readers: int = setting(2, "how many networks are trained and averaged", minimum=1, maximum=32)
+    readers: int = setting(3, "how many networks are trained and averaged", minimum=1, maximum=32)
     ignore_weight: float = setting(
-        0.03, "the weight, in an answer, of each quantity that it sets aside; 1 makes that free", minimum=0, maximum=1
+        0.01, "the weight, in an answer, of each quantity that it sets aside; 1 makes that free", minimum=0, maximum=1
     )
     beam: int = setting(
         1024, "how many readings of a long story's updates are kept; 1024 is all of five", minimum=1, maximum=65536

@@ -17,6 +17,7 @@ from text_to_num import alpha2digit
 
 _NUMERAL = re.compile(r"(\d{1,3}(,\d{3})+|\d{1,30})(\.\d{1,30})?|\.\d{1,30}|\d{1,9}/[1-9]\d{0,8}", re.ASCII)
 _MISSING_SPACE = re.compile(r"(?<=[\da-z][.?!])(?=[A-Z])|(?<=\d)(?=¢)|(?<=\d,)(?=[A-Za-z])")
+_INVISIBLE = re.compile(r"[\x00-\x1f\u200b-\u200f\ufeff]")
 _FRACTION_SIGN = re.compile("[¼-¾⅐-⅞]")
 _MIXED_NUMBER = re.compile(r"(?<![\w.,/])(\d{1,3}) (\d/[1-9]\d?)\b", re.ASCII)
 _PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2044", "''\"\"/")
@@ -66,7 +67,7 @@ def read_word(text: str) -> Word:
 
 def _normalise(text: str) -> str:
     text = unicodedata.normalize("NFKC", _FRACTION_SIGN.sub(r" \g<0>", text))
-    text = " ".join(text.translate(_PLAIN_PUNCTUATION).split())
+    text = " ".join(_INVISIBLE.sub(" ", text).translate(_PLAIN_PUNCTUATION).split())
     text = _MIXED_NUMBER.sub(lambda match: str(int(match[1]) + Fraction(match[2])), text)
     # On its own, "one" is more often a pronoun or an article ("each one", "one day") than a count.
     text = _COUNTING_ONE.sub("1", alpha2digit(text, "en", threshold=2))

@@ -54,6 +54,7 @@ def test_decimals_add_up_exactly_in_fixed_point():
         "Mr. Lee had 5 pens.He lost 2.How many are left",
         "Mr. Lee had 5 pens\nHe lost 2\r\nHow many are left?",
         "  Mr. Lee had\u00a05 pens.  He lost 2!  How many are left ?  ",
+        "Mr. Lee had 5\u200b pens. He lost 2. How many are left?\x00",
         "How many are left? Mr. Lee had 5 pens. He lost 2.",
         "Mr. Lee had 5 pens. He lost 2. How many are left? Explain how you know.",
     ],

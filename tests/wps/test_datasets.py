@@ -35,6 +35,10 @@ def test_any_split_name_is_kept_in_the_order_of_the_file(tmp_path):
     assert not dataset.undivided
 
 
+def test_an_accent_typed_in_two_ways_makes_one_split(tmp_path):
+    assert list(load(tmp_path, line(split="\u00e9t\u00e9") + "\r" + line(split="e\u0301te\u0301")).splits) == ["été"]
+
+
 def test_a_file_with_no_splits_is_one_undivided_test(tmp_path):
     dataset = load(tmp_path, line())
     assert dataset.splits == {"test": [Problem("line:1", TEXT, 3)]}
@@ -45,6 +49,7 @@ def test_a_file_with_no_splits_is_one_undivided_test(tmp_path):
     "content",
     [
         f"\ufeff{line()}\r\n\r\n",
+        f"{line()}\r\r",
         line(answer="3"),
         line(answer=" $3.00 "),
         line(id=None, split=None),

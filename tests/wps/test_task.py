@@ -81,6 +81,11 @@ def test_each_remedy_can_be_switched_off(remedy):
     assert not weights(with_it).equal(weights(without))
 
 
+def test_divergence_is_blamed_on_the_learning_rate():
+    with pytest.raises(InputError, match="--learning-rate"):
+        trained(FEW, learning_rate=1e30)
+
+
 def test_weights_without_a_vocabulary_are_refused():
     with pytest.raises(InputError, match="vocabulary"):
         restore(WpsSettings(), {"vocabulary": ["pens"]})

@@ -33,7 +33,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("file", metavar="FILE.scl")
     parser.add_argument("--provenance", default="unit", help="a name, or file.py:Class (default: unit)")
     parser.add_argument("--k", type=int, default=3, help="proofs kept or shown for each row (default: 3)")
-    parser.add_argument("--query", action="append", metavar="RELATION", help="print this instead; may be repeated")
+    parser.add_argument("--query", action="append", metavar="RELATION", help="print this relation; may be repeated")
     parser.add_argument("--explain", action="store_true", help="show the best proofs of each row")
     parser.add_argument("--json", action="store_true", help="write only JSON to standard output")
     parser.add_argument("--limit", action="append", type=_limit, default=[], metavar="NAME=N", help="raise a limit")
@@ -76,7 +76,10 @@ def _results(context: Context, relation: str, explain: bool) -> list[_Result]:
 def _as_text(relation: str, results: Sequence[_Result]) -> str:
     lines = []
     for row, tag, proofs in results:
-        lines.append(("" if tag is None else f"{tag:.6g}::") + _atom((relation.partition("(")[0], row)))
+        lines.append(
+            ("" if tag is None else f"{tag}::" if isinstance(tag, int) else f"{tag:.6g}::")
+            + _atom((relation.partition("(")[0], row))
+        )
         for proof in proofs or ():
             literals = [*map(_atom, proof.facts), *(f"not {_atom(fact)}" for fact in proof.negated)]
             weight = "" if proof.probability == 1 else f"  ({proof.probability:.6g})"
@@ -92,7 +95,7 @@ def _atom(fact: Fact) -> str:
 def _literal(value: Any) -> str:
     if isinstance(value, str):
         return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
-    if isinstance(value, float) and c_float(value).value == value:
+    if isinstance(value, float) and not value.is_integer() and c_float(value).value == value:
         return str(np.float32(value))  # An f32 of 0.1 would otherwise print as 0.10000000149011612.
     return str(value).lower()
 

@@ -15,6 +15,7 @@ Element = tuple[Row, Row]
 """In `max[k](v: ...)`, the keys `k` and the values `v`."""
 
 KEYS, VALUES = "keys", "values"
+_TOO_LARGE = 2**128
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,12 @@ class Listing(Aggregator):
     parameter: Any = None
 
 
+def _multiply(product: float, values: Row) -> float:
+    """An integer that no type can hold stops growing. A later 0 may still bring it back."""
+    product *= values[0]
+    return _TOO_LARGE if isinstance(product, int) and abs(product) > _TOO_LARGE else product
+
+
 def _average(elements: Sequence[Element], _: None) -> list[Row]:
     numbers = [values[0] for _, values in elements]
     if not numbers:
@@ -86,7 +93,7 @@ def _argsort(elements: Sequence[Element], descending: bool) -> list[Row]:
 AGGREGATORS: dict[str, Aggregator] = {
     "count": Fold((Scalar.usize,), initial=0, step=lambda count, _: count + 1),
     "sum": Fold((VALUES,), NUMBER, initial=0, step=lambda total, values: total + values[0]),
-    "prod": Fold((VALUES,), NUMBER, initial=1, step=lambda product, values: product * values[0]),
+    "prod": Fold((VALUES,), NUMBER, initial=1, step=_multiply),
     "min": Extreme((KEYS, VALUES), largest=False),
     "max": Extreme((KEYS, VALUES), largest=True),
     "argmin": Extreme((KEYS,), largest=False),

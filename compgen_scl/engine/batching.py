@@ -52,7 +52,7 @@ def arrange(groundings: Sequence[Grounding], fact_counts: Sequence[int]) -> Arra
         for grounding in dict.fromkeys(groundings):
             firsts[grounding] = total + len(fixed)
             fixed += grounding.fixed
-        own = np.array([firsts[grounding] for grounding in groundings])[:, None] + ~sources
+        own = np.array([firsts[grounding] for grounding in groundings])[:, None] - 1 - sources
         positions = np.where(sources < 0, own, positions)
     part, column = np.divmod(seats, width)
     inputs = np.full((len(parts), sources.shape[1], width), total + len(fixed))

@@ -17,7 +17,7 @@ from compgen_scl.engine.analysis.program import FixedTag, Program, Stated
 from compgen_scl.engine.errors import Source, Span, fault
 from compgen_scl.engine.executor import Executor
 from compgen_scl.engine.explanation import Proof, explain
-from compgen_scl.engine.facts import FactBatch, Inference, Row, Sample, as_row
+from compgen_scl.engine.facts import FactBatch, Inference, Row, Sample, as_row, exclusive_groups, tagged_row
 from compgen_scl.engine.foreign.files import CSVFileOptions
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.grounding.grounder import Grounder
@@ -117,12 +117,8 @@ class Context:
         tagged = self._semantics.tagged and relation not in self._certain
         pairs = [tagged_row(relation, element) if tagged else (None, as_row(element)) for element in elems]
         groups: dict[int, object] = {}
-        for members in disjunctions or ():
-            group = object()
-            for position in members:
-                if position not in range(len(pairs)) or groups.setdefault(position, group) is not group:
-                    problem = f"the exclusive group {members} of `{relation}` names a missing fact, or one twice"
-                    raise fault(problem, f"List each position below {len(pairs)} at most once.")
+        for members in exclusive_groups(relation, disjunctions, len(pairs)):
+            groups |= dict.fromkeys(members, object())
         facts = [Stated(row, tag, groups.get(position)) for position, (tag, row) in enumerate(pairs)]
         self._draft.add_facts(relation, facts)
         self._changed()
@@ -274,13 +270,6 @@ class Context:
     def relation_field_names(self, relation: str) -> list[str | None]:
         program = self._program()
         return list(program.field_names.get(relation) or [None] * len(program.columns(relation)))
-
-
-def tagged_row(relation: str, element: Any) -> tuple[Any, Row]:
-    if not isinstance(element, tuple | list) or len(element) != 2:
-        remedy = "Give each as `(tag, row)`, or mark the relation as non-probabilistic."
-        raise fault(f"{element!r:.100} is not a tagged fact of `{relation}`", remedy)
-    return element[0], as_row(element[1])
 
 
 def _file_attribute(file: CSVFileOptions | str | Path, span: Span) -> ast.Attribute:

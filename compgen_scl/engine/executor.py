@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate, groupby
 
@@ -16,8 +17,9 @@ from compgen_scl.engine.circuit.circuit import Circuit
 from compgen_scl.engine.circuit.layout import lay_out
 from compgen_scl.engine.errors import fault
 from compgen_scl.engine.facts import Fact, FactBatch, Inference, Sample
-from compgen_scl.engine.grounding.grounder import Grounder, Request
+from compgen_scl.engine.grounding.grounder import Grounder, Grounding, Request
 from compgen_scl.engine.grounding.recorder import Leaf
+from compgen_scl.engine.limits import Outgrown
 from compgen_scl.engine.provenance.base import Evaluator, Provenance
 
 _WORDS_IN_A_LAYER = 300
@@ -41,12 +43,28 @@ class Executor:
         if batch.probabilities.shape != (sum(counts),):
             problem = f"there are {sum(counts)} uncertain facts, but probabilities of shape {batch.probabilities.shape}"
             raise fault(problem, "Give one for each fact, sample after sample.")
-        arrangement = self._arrangements.get((*groundings, *counts), lambda: arrange(groundings, counts))
-        evaluate, _ = self._evaluators.get(arrangement.parts, lambda: self._lay_out(arrangement.parts))
+        if self.provenance._cuts_cycles and (pruned := _without_zeros_on_cycles(batch, groundings, counts)):
+            return self.run(pruned, requests)
 
-        values = evaluate(_gather(self.tags(batch, arrangement.fixed), arrangement.inputs)).reshape(-1)
+        arrangement = self._arrangements.get((*groundings, *counts), lambda: arrange(groundings, counts))
+        inputs = _gather(self.tags(batch, arrangement.fixed), arrangement.inputs)
+        with self.blaming(dict(requests[0])):
+            evaluate, _ = self._evaluators.get(arrangement.parts, lambda: self._lay_out(arrangement.parts))
+            values = evaluate(inputs).reshape(-1)
         pairs = zip(arrangement.rows, arrangement.outputs, strict=True)
         return [Inference(rows, _gather(values, positions)) for rows, positions in pairs]
+
+    @contextmanager
+    def blaming(self, relations: Collection[str]) -> Iterator[None]:
+        """A circuit has no rules left in it, so one that is too large is put down to what was asked for."""
+        try:
+            yield
+        except Outgrown as outgrown:
+            program, (limit, problem, advice) = self.grounder.program, outgrown.args
+            heads = [clause.head for stratum in program.strata for clause in stratum.clauses]
+            span = next((head.span for head in reversed(heads) if head.relation in relations), None)
+            names = ", ".join(f"`{relation}`" for relation in relations)
+            raise program.limits.exceeded(limit, f"{problem} for {names}", span, advice) from None
 
     def _lay_out(self, parts: Sequence[Circuit]) -> tuple[Evaluator, int]:
         """Very many different circuits go in several layouts, each small enough for the processor's cache."""
@@ -80,6 +98,18 @@ class Executor:
             position = int((~((tags >= 0) & (tags <= semantics.largest_tag))).nonzero()[0])
             raise semantics.bad_tag(_fact_at(position, batch.samples, fixed), tags[position].item())
         return tags
+
+
+def _without_zeros_on_cycles(batch: FactBatch, groundings: Sequence[Grounding], counts: list[int]) -> FactBatch | None:
+    """A fact of probability 0 must not pass for a shortest derivation. None if there is no such fact."""
+    cyclic = [grounding.circuit.is_cyclic for grounding in groundings]
+    if not any(cyclic) or batch.probabilities.all():
+        return None
+    kept = batch.probabilities.cpu().ne(0) | ~torch.tensor(cyclic).repeat_interleave(torch.tensor(counts))
+    if kept.all():
+        return None
+    samples = [sample.keeping(own.tolist()) for sample, own in zip(batch.samples, kept.split(counts), strict=True)]
+    return FactBatch(samples, batch.probabilities[kept])
 
 
 def _in_sections(evaluators: Sequence[Evaluator], shapes: Sequence[tuple[int, ...]], inputs: Tensor) -> Tensor:

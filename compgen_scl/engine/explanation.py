@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 
 from compgen_scl.engine.circuit.layout import lay_out
 from compgen_scl.engine.executor import Executor
@@ -38,9 +37,10 @@ def explain(
         [grounding] = executor.grounder.ground([sample], [request])
         facts = [leaf.fact for leaf in grounding.leaves]
         tags = executor.tags(FactBatch([sample], given), grounding.fixed).to("cpu", torch.float64).detach()
-        sources = [source if source >= 0 else len(given) + ~source for source in grounding.sources.tolist()]
-        inputs = _as_probabilities(tags[sources or [-1]], executor)
-        proofs, _ = TopKEvaluator(TopK(k), lay_out([grounding.circuit]), limits).search(inputs.view(1, -1, 1))
+        sources = [source if source >= 0 else len(given) - 1 - source for source in grounding.sources.tolist()]
+        inputs = ((-tags).exp() if executor.provenance._semantics.costs else tags)[sources or [-1]]
+        with executor.blaming([relation]):
+            proofs, _ = TopKEvaluator(TopK(k), lay_out([grounding.circuit]), limits).search(inputs.view(1, -1, 1))
 
         chances, found = inputs.tolist(), {}
         for row, output in zip(grounding.rows[0], grounding.outputs[0].tolist(), strict=True):
@@ -54,8 +54,3 @@ def explain(
             ]
         explanations.append({row: each for row, each in found.items() if each})
     return explanations
-
-
-def _as_probabilities(tags: Tensor, executor: Executor) -> Tensor:
-    are_costs = executor.provenance._semantics.largest_tag > 1
-    return (-tags).exp() if are_costs else tags

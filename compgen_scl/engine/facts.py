@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 from torch import Tensor
+
+from compgen_scl.engine.errors import fault
 
 Row = tuple[Any, ...]
 Fact = tuple[str, Row]
@@ -26,6 +30,14 @@ class Sample(NamedTuple):
     groups: tuple[tuple[int, ...], ...] = ()
     """Exclusive groups, as positions in `uncertain`."""
 
+    def keeping(self, kept: Sequence[bool]) -> Sample:
+        """The sample with only some of its uncertain facts."""
+        if all(kept):
+            return self
+        positions = {old: new for new, old in enumerate(compress(range(len(kept)), kept))}
+        groups = tuple(tuple([positions[member] for member in group if member in positions]) for group in self.groups)
+        return Sample(self.certain, tuple(compress(self.uncertain, kept)), groups)
+
 
 @dataclass(frozen=True)
 class FactBatch:
@@ -41,3 +53,24 @@ class Inference:
     rows: Sequence[Sequence[Row]]
     probabilities: Tensor
     """(samples, most rows): column j belongs to `rows[sample][j]`, and is 0 past a sample's last row."""
+
+
+def tagged_row(relation: str, element: Any) -> tuple[Any, Row]:
+    if not isinstance(element, tuple | list) or len(element) != 2:
+        remedy = "Give each as `(tag, row)`, or mark the relation as non-probabilistic."
+        raise fault(f"{element!r:.100} is not a tagged fact of `{relation}`", remedy)
+    return element[0], as_row(element[1])
+
+
+def exclusive_groups(relation: str, groups: Any, facts: int) -> tuple[tuple[int, ...], ...]:
+    """Check the `disjunctions` of one sample."""
+    try:
+        checked = tuple(tuple(map(operator.index, group)) for group in groups or ())
+    except TypeError:
+        remedy = "Give a list of positions for each group, as in [[0, 1], [2, 3]]."
+        raise fault(f"{groups!r:.100} is not a list of exclusive groups of `{relation}`", remedy) from None
+    members = [position for group in checked for position in group]
+    if members and (min(members) < 0 or max(members) >= facts or len(set(members)) < len(members)):
+        problem = f"an exclusive group of `{relation}` names a missing fact, or one twice"
+        raise fault(problem, f"List each position from 0 to {facts - 1} at most once.")
+    return checked

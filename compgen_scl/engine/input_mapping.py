@@ -62,7 +62,6 @@ class InputMapping:
         single = tensor.shape == self.shape
         values = self._flattened(tensor[None] if single else tensor, "the tensor")
         kept = self._retained(values)
-        kept = torch.ones_like(values, dtype=torch.bool) if kept is None else kept
         facts = [
             list(itertools.compress(zip(sample, self._rows, strict=True), mask))
             for sample, mask in zip(values, kept.tolist(), strict=True)
@@ -85,10 +84,16 @@ class InputMapping:
         along = np.moveaxis(positions.reshape(self.shape), self.disjunctive_dim, -1)
         return [group.tolist() for group in along.reshape(-1, along.shape[-1])]
 
-    def _retained(self, values: Tensor) -> Tensor | None:
-        """(samples, facts) -> which of them are kept, or None for all."""
-        if self.retain_k is None and self.retain_threshold is None:
-            return None
+    @property
+    def _filters(self) -> bool:
+        return self.retain_k is not None or self.retain_threshold is not None
+
+    def _flat(self) -> InputMapping:
+        """The same filters, for listed facts, which have no axes."""
+        return InputMapping(None, False, None, self.retain_threshold, self.retain_k, None, self.sample_strategy)
+
+    def _retained(self, values: Tensor) -> Tensor:
+        """(samples, facts) -> which of them are kept."""
         values = values.detach()
         kept = torch.ones_like(values, dtype=torch.bool)
         if self.retain_k is not None and values.numel():

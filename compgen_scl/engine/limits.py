@@ -7,6 +7,10 @@ from dataclasses import dataclass, fields
 from compgen_scl.engine.errors import ScallopError, Span, fault
 
 
+class Outgrown(Exception):
+    """`Outgrown(limit, problem, advice)` is raised where no rule is at hand, for a caller that can name one."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Limits:
     source: int = 2_000_000

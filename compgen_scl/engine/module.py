@@ -94,9 +94,11 @@ class Module(nn.Module):
                 program.wanted_row(relation, row)
         untagged = () if context._semantics.tagged else program.types
         self._reader = InputReader(context._mappings, {*context._certain, *untagged})
-        self._executors = [Executor(grounder, context._provenance(k)) for k in (context._test_k, context._train_k)]
-        if context._test_k == context._train_k:
-            self._executors[False] = self._executors[True]
+        self._executors = {k: Executor(grounder, context._provenance(k)) for k in (context._train_k, context._test_k)}
+
+    @property
+    def _k(self) -> int | None:
+        return self._context._train_k if self.training else self._context._test_k
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_executors", "_reader")}
@@ -132,7 +134,7 @@ class Module(nn.Module):
             request = self._request_for(mappings)
         batch = self._batch(inputs, disjunctions)
         if batch.samples:
-            inferences = self._executors[self.training].run(batch, [request] * len(batch.samples))
+            inferences = self._executors[self._k].run(batch, [request] * len(batch.samples))
         else:
             inferences = [Inference([], batch.probabilities.view(0, len(rows or ()))) for _, rows in request]
         results = {name: _shaped(each, mappings[name]) for name, each in zip(mappings, inferences, strict=True)}
@@ -159,8 +161,8 @@ class Module(nn.Module):
     ) -> list[dict[Row, list[Proof]]]:
         """For each sample, the k best proofs of each row of the relation. The inputs are those of a call."""
         context, wanted = self._context, None if rows is None else [as_row(row) for row in rows]
-        k = context._proof_count(context._train_k if self.training else context._test_k)
-        return explain(self._executors[self.training], self._batch(inputs, disjunctions), relation, wanted, k)
+        k = context._proof_count(self._k)
+        return explain(self._executors[self._k], self._batch(inputs, disjunctions), relation, wanted, k)
 
 
 def _shaped(inference: Inference, mapping: Any) -> Tensor | tuple[list[Row], Tensor]:

@@ -10,9 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from compgen_scl.engine.context import tagged_row
 from compgen_scl.engine.errors import fault
-from compgen_scl.engine.facts import Fact, FactBatch, Sample, as_row
+from compgen_scl.engine.facts import FactBatch, Sample, as_row, exclusive_groups, tagged_row
 from compgen_scl.engine.input_mapping import InputMapping
 
 Groups = Sequence[Sequence[int]]
@@ -48,22 +47,18 @@ class InputReader:
         return FactBatch(_joined_samples(inputs), _joined_probabilities(inputs))
 
     def _read(self, relation: str, value: Any, groups: Sequence[Groups] | None) -> _Input:
-        if isinstance(value, list | tuple) and value and all(isinstance(sample, Tensor) for sample in value):
+        if _is_list_of(value, Tensor) and value and len({sample.shape for sample in value}) == 1:
             value = torch.stack(value)
         if isinstance(value, Tensor):
             if groups is not None:
-                raise fault(
-                    f"`{relation}` is a tensor", "Set `disjunctive` in its mapping, in place of `disjunctions`."
-                )
+                raise fault(f"`{relation}` is a tensor", "Give it groups through its mapping, not `disjunctions`.")
             return self._tensor(relation, value)
-        if not isinstance(value, list | tuple) or not all(
-            isinstance(each, list | tuple | set | range) for each in value
-        ):
+        if not _is_list_of(value, list | tuple | set | range):
             raise fault(f"the input `{relation}` is not a batch", "Give a tensor, or a list of facts for each sample.")
         if relation in self._certain:
             return _Input([Sample(tuple([(relation, as_row(row)) for row in rows])) for rows in value])
-        if groups is not None and len(groups) != len(value):
-            problem = f"`{relation}` has {len(value)} samples, but {len(groups)} in `disjunctions`"
+        if groups is not None and not (isinstance(groups, Sequence) and len(groups) == len(value)):
+            problem = f"`{relation}` has {len(value)} samples, but not as many in `disjunctions`"
             raise fault(problem, "Give a list of groups for each sample.")
         return self._lists(relation, value, groups or [()] * len(value))
 
@@ -72,11 +67,10 @@ class InputReader:
             raise fault(f"`{relation}` is a tensor, but has no mapping", "Add it to `input_mappings`.")
         mapping, sample = self._mappings[relation], self._mapped[relation]
         values = mapping._flattened(tensor if tensor.is_floating_point() else tensor.float(), f"`{relation}`")
-        kept = mapping._retained(values)
-        if kept is None:
+        if not mapping._filters:
             return _Input([sample] * len(values), values)
-        kept |= ~(values >= 0)  # So that a bad probability is reported, and not dropped.
-        return _Input([_subset(sample.uncertain, sample.groups, mask) for mask in kept.tolist()], values[kept])
+        kept = _kept(mapping, values)
+        return _Input([sample.keeping(mask) for mask in kept.tolist()], values[kept])
 
     def _lists(self, relation: str, batch: Sequence[Any], groups: Sequence[Groups]) -> _Input:
         mapping = self._mappings.get(relation)
@@ -84,32 +78,32 @@ class InputReader:
         for elements, exclusive in zip(batch, groups, strict=True):
             pairs = [tagged_row(relation, element) for element in elements]
             facts = tuple([(relation, row) for _, row in pairs])
-            if not all(0 <= position < len(facts) for group in exclusive or () for position in group):
-                raise fault(f"an exclusive group of `{relation}` names a missing fact", "Count from 0 in each sample.")
-            kept = [tag is not None for tag, _ in pairs]
-            certain = () if all(kept) else tuple(fact for fact, tagged in zip(facts, kept, strict=True) if not tagged)
-            if mapping and mapping.retain_k:
-                ranked = sorted(compress(range(len(pairs)), kept), key=lambda position: -pairs[position][0])
-                for position in ranked[mapping.retain_k :]:
-                    kept[position] = False
-            samples.append(_subset(facts, exclusive or (), kept)._replace(certain=certain))
-            tags += [tag for tag, _ in compress(pairs, kept)]
+            certain = tuple([(relation, row) for tag, row in pairs if tag is None])
+            sample = Sample(certain, facts, exclusive_groups(relation, exclusive, len(facts)))
+            sample = sample.keeping([tag is not None for tag, _ in pairs])
+            own = [tag for tag, _ in pairs if tag is not None]
+            if own and mapping and mapping._filters:
+                kept = _kept(mapping._flat(), _stacked(relation, own)[None])[0].tolist()
+                sample, own = sample.keeping(kept), list(compress(own, kept))
+            samples.append(sample)
+            tags += own
         return _Input(samples, _stacked(relation, tags) if tags else None)
 
 
-def _subset(facts: tuple[Fact, ...], groups: Groups, kept: Sequence[bool]) -> Sample:
-    if all(kept):
-        return Sample((), facts, tuple(map(tuple, groups)))
-    positions = {old: new for new, old in enumerate(compress(range(len(facts)), kept))}
-    remaining = tuple(tuple([positions[member] for member in group if member in positions]) for group in groups)
-    return Sample((), tuple(compress(facts, kept)), remaining)
+def _is_list_of(value: Any, kind: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(member, kind) for member in value)
+
+
+def _kept(mapping: InputMapping, values: Tensor) -> Tensor:
+    """(samples, facts). A bad probability is kept, so that it is reported."""
+    return mapping._retained(values) | ~(values >= 0)
 
 
 def _stacked(relation: str, tags: list[Any]) -> Tensor:
     try:
         stacked = torch.stack(tags)
     except (TypeError, RuntimeError):
-        like = next((tag for tag in tags if isinstance(tag, Tensor)), torch.zeros(()))
+        like = next((tag for tag in tags if isinstance(tag, Tensor) and tag.is_floating_point()), torch.zeros(()))
         try:
             stacked = torch.stack([torch.as_tensor(tag, dtype=like.dtype, device=like.device).view(()) for tag in tags])
         except (TypeError, ValueError, RuntimeError):

@@ -87,7 +87,7 @@ def coerce(value: Any, scalar: Scalar) -> Any:
     bounds = BOUNDS.get(scalar)
     if type(value) is int and bounds and bounds[0] <= value <= bounds[1]:
         return value
-    if type(value) not in PYTHON_TYPES and getattr(value, "ndim", None) == 0:
+    if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, bool):
         if scalar is Scalar.bool:

@@ -98,7 +98,7 @@ def load(tmp_path, content, provenance="unit", **options):
     ("content", "options"),
     [
         ('"Lee, A",30\nZoë,4\n', {}),
-        ('\ufeff"Lee, A", 30 \r\n\r\n,\r\nZoë,4,', {}),
+        ('\ufeff"Lee, A", 30 \r\n\r\n,\r\n Zoë ,4,', {}),
         ("name;age\nLee, A;30\nZoë;4", {"deliminator": ";", "has_header": True}),
         ('Age,id,Name\n30,1,"Lee, A"\n4,2,Zoë', {"fields": ["name", "age"]}),
     ],
@@ -109,6 +109,25 @@ def test_csv_rows_become_facts(tmp_path, content, options):
 
 def test_the_first_column_may_be_a_probability(tmp_path):
     assert load(tmp_path, "0.5,a,1", "minmaxprob", has_probability=True) == [(0.5, ("a", 1))]
+
+
+def test_a_copy_keeps_the_facts_that_were_read(tmp_path):
+    path = tmp_path / "p.csv"
+    path.write_text("1")
+    context = Context()
+    context.add_relation("p", int, load_csv=path)
+    context.compile()
+    path.unlink()
+    copy = pickle.loads(pickle.dumps(context))
+    copy.run()
+    assert copy.relation("p") == [(1,)]
+
+
+def test_a_header_in_another_order_is_not_read_silently(tmp_path):
+    (tmp_path / "e.csv").write_text("to,from\n1,2")
+    context = context_for(f'@file("{(tmp_path / "e.csv").as_posix()}", header=true)\ntype e(from: i32, to: i32)')
+    with pytest.raises(ScallopError, match=r'fields=\["from", "to"\]'):
+        context.run()
 
 
 def test_a_file_attribute_is_relative_to_its_program(tmp_path):

@@ -1,8 +1,9 @@
 import math
 
 import pytest
+import torch
 
-from compgen_scl.engine import Context
+from compgen_scl.engine import Context, Module
 from tests.engine.running import column, context_for, refusal, rows, tags
 
 approx = pytest.approx
@@ -146,6 +147,34 @@ def test_a_cycle_under_addmult_sums_every_derivation_from_the_shortest_ones():
     assert tags(program, "addmultprob") == {(1,): approx(0.5 + 0.2 * 0.3), (2,): approx(0.2)}
 
 
+@pytest.mark.parametrize("provenance", ["addmultprob", "diffnandmultprob"])
+def test_a_fact_of_probability_zero_closes_no_cycle(provenance):
+    rule = "type e(i32, i32)\nrel q(y) = e(0, y) or q(x) and e(x, y)\n"
+    mappings = {"input_mappings": {"e": {0: range(4), 1: range(4)}}, "output_mappings": {"q": [1, 2, 3]}}
+    masked = Module(program=rule, provenance=provenance, **mappings)(e=torch.full((1, 3), 0.5).diag_embed(1))
+    stated = tags(rule + "rel e = {0.5::(0, 1), 0.5::(1, 2), 0.5::(2, 3), 0.0::(0, 2), 0.0::(3, 1)}", provenance)
+    assert masked[0].tolist() == list(stated.values()) == [0.5, 0.25, 0.125]
+
+
+def test_an_implicit_group_is_never_empty_in_a_possible_world():
+    program = "rel p = {0.5::(1, 0), 0.2::(1, 1)}\nrel q(g, s) = s := sum(x: p(g, x))"
+    worlds = {(1, 0): approx(0.4), (1, 1): approx(0.2)}
+    assert tags(program, "exact") == worlds
+    assert tags(program, "topkproofs", wmc_with_disjunctions=True) == worlds
+    assert tags(program, "topkproofs")[1, 0] == approx(0.8)
+
+
+@pytest.mark.parametrize("provenance", ["minmaxprob", "diffnandmultprob"])
+def test_one_tagged_fact_leaves_the_other_rows_certain(provenance):
+    program = "rel p(i) = i in 0..3000\nrel 0.5::p(-1)\nrel q = count(x: p(x))"
+    assert tags(program, provenance) == {(3000,): 0.5, (3001,): 0.5}
+
+
+def test_a_product_past_every_type_is_dropped_unless_it_comes_back():
+    assert column("rel q = prod(x: x in 1..50000)") == []
+    assert column("rel q = prod(x: x in -50000..1)") == [0]
+
+
 def test_tropical_finds_the_cheapest_path_round_a_cycle():
     program = "rel e = {5::(0, 1), 1::(0, 2), 0::(2, 1), 1::(1, 2)}\nrel q(y) = e(0, y) or q(x) and e(x, y)"
     assert rows(program, provenance="tropical") == [(1, (1,)), (1, (2,))]
@@ -162,6 +191,7 @@ def test_files_that_import_each_other_are_read_once(tmp_path):
 
 
 def test_hidden_relations_are_not_listed():
+    assert context_for("@hidden\nrel p = {1}\nrel q(x) = p(x)").relations() == ["q"]
     assert context_for("@hidden\ntype p(i32)\nrel q = count(x: p(x))").relations() == ["q"]
 
 
@@ -191,6 +221,7 @@ def test_an_error_shows_the_file_the_line_a_caret_and_the_remedy(tmp_path):
         ("rel p(1)\nrel q = top<1>(x: p(x))", "read probabilities (`top`)"),
         ("rel p(1)\nrel {a(x); b(x)} = p(x)", "disjunctive heads"),
         ('rel p("a")\nrel q = string_join<all>(x: p(x))', "does not take this parameter"),
+        ("type T = L(i32) | N(T)\nrel q(e) = case e is N(_) and not case e is N(L(_))", "nested pattern under `not`"),
         ('import "absent.scl"', "there is no file"),
         ("type A = B\ntype B = A", "alias of itself"),
         ('rel p("open', "never closed"),

@@ -16,6 +16,8 @@ MANY = "rel p(i) = i in 0..30\nrel 0.5::u(i) = p(i)\n"
     [
         ("rounds", 100_000, "rel n(0)\nrel n(x + 1) = n(x)", "unit", 2),
         ("string", 10_000, 'rel s("a")\nrel s($string_concat(x, x)) = s(x)', "unit", 2),
+        ("string", 10_000, "rel s(i as String) = i in 0..5000\nrel q = string_join(x: s(x))", "unit", 2),
+        ("alternatives", 10, "rel q(1)\nrel q(x) = " + ", ".join(["q(x)"] * 11), "unit", 2),
         ("nesting", 50, "rel p(" + "-(" * 5000 + "x" + ")" * 5001, "unit", 1),
         ("alternatives", 1000, "rel p(1)\nrel q() = " + " and ".join(["(p(1) or p(2))"] * 40), "unit", 2),
         ("tuples", 1000, MANY + "rel q(a, b, c) = p(a) and p(b) and p(c)", "unit", 3),
@@ -36,7 +38,9 @@ def test_growth_is_refused_at_the_rule_with_how_to_raise_the_limit(limit, value,
 def test_inference_that_would_explode_is_refused(limit, provenance):
     facts = ", ".join(f"0.5::({a}, {b})" for a in range(7) for b in range(7))
     program = f"rel e = {{{facts}}}\nrel q(y) = e(0, y) or q(x) and e(x, y)"
-    assert f"Limits({limit}=N)" in refusal(program, provenance, limits=Limits(**{limit: 20_000}))
+    message = refusal(program, provenance, limits=Limits(**{limit: 20_000}))
+    assert message.startswith("<program>:2:5:")
+    assert f"Limits({limit}=N)" in message
 
 
 def test_long_source_is_refused_before_it_is_parsed():

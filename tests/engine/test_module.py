@@ -74,6 +74,10 @@ def test_tensors_lists_and_certain_facts_mix_in_one_batch():
     torch.testing.assert_close(values, torch.tensor([[0.05, 0.1, 0.35, 0, 0, 0], [0, 0, 0, 0.1, 0.2, 0.7]]))
 
 
+def test_an_integer_tag_does_not_round_the_others():
+    assert digit_sum()(a=[[(torch.tensor(1), 0), (0.5, 1)]], b=[[(None, 0)]])[0].tolist() == [1, 0.5, 0, 0, 0]
+
+
 def test_k_follows_the_mode():
     module = digit_sum(train_k=1, test_k=2, output_mapping=1)
     assert module(a=A, b=B).item() == approx(0.1)
@@ -163,6 +167,11 @@ def test_a_batch_too_large_for_one_pass_gives_the_same_values_and_gradients():
         (lambda: Module(program=DIGIT_SUM, output_relation="total")(a=A), "has no mapping"),
         (lambda: digit_sum(retain_topk={"b": 1})(a=A, b=B - 0.25), r"the tag of b\(2\)"),
         (lambda: InputMapping([(1, 2), (1,)]), "tuples of one length"),
+        (lambda: digit_sum(retain_topk={"b": 1})(a=A, b=[[(0.5, 0), (-3, 1)]]), r"the tag of b\(1\)"),
+        (lambda: digit_sum()(a=A, b=[[(0.5, ([1],))]]), "is not a row of"),
+        (lambda: digit_sum()(a=A, b=[[(0.5, torch.tensor(1))]]), "plain Python value"),
+        (lambda: digit_sum()(a=[A[0], A[0, :2]]), "is not a batch"),
+        (lambda: digit_sum()(b=[[(0.5, 0), (0.5, 1)]], disjunctions={"b": [[0, 1]]}), "not a list of exclusive groups"),
         (lambda: InputMapping([[1], [1, 2]]), "ragged"),
         (lambda: InputMapping(range(3), disjunctive_dim=1), "`disjunctive_dim` is 1"),
         (lambda: digit_sum("exact")(a=A, b=[[(0.9, 0), (0.9, 1)]], disjunctions={"b": [[[0, 1]]]}), "add up to 1.8"),

@@ -45,6 +45,10 @@ def _attached(items: Sequence[ast.Item]) -> Iterator[tuple[str, int, ast.Attribu
         elif isinstance(item, ast.Rule):
             head = item.heads[0]
             yield from ((head.relation, len(head.operands), attribute) for attribute in item.attributes)
+        elif isinstance(item, ast.FactSet | ast.AggregateRule):
+            if name := next((each.name for each in item.attributes if each.name.text != "hidden"), None):
+                raise unsupported(f"`@{name.text}` here", "Put it before the relation's type.", name.span)
+            yield from ((item.name.text, 0, attribute) for attribute in item.attributes)
 
 
 def _pattern(attribute: ast.Attribute, arity: int) -> tuple[bool, ...]:

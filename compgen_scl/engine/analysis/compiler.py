@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 
 from compgen_scl.engine.analysis.attributes import read_attributes
 from compgen_scl.engine.analysis.declarations import Declarations, typed_literal
 from compgen_scl.engine.analysis.demand import apply_demand
 from compgen_scl.engine.analysis.draft import Draft
-from compgen_scl.engine.analysis.inference import Inference
+from compgen_scl.engine.analysis.inference import TypeInference
 from compgen_scl.engine.analysis.lowering import Lowering, with_new_terms
 from compgen_scl.engine.analysis.ordering import check_safety
 from compgen_scl.engine.analysis.program import DEMAND, Program, Stated, checked_row
 from compgen_scl.engine.analysis.strata import stratify
 from compgen_scl.engine.errors import unknown, unsupported, within_python_depth
 from compgen_scl.engine.foreign import standard
-from compgen_scl.engine.foreign.files import read_facts
+from compgen_scl.engine.foreign.files import read_facts, read_text
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values import Scalar
 
@@ -32,7 +33,7 @@ def compile_program(draft: Draft) -> Program:
     predicates = {name: predicate for name, predicate in predicates.items() if name not in defined}
     _check_names(flat, defined | draft.inputs.keys() | predicates.keys())
 
-    inference = Inference(declarations, functions, predicates)
+    inference = TypeInference(declarations, functions, predicates)
     for facts in flat.fact_sets:
         inference.add_facts(facts)
     for clause in flat.clauses:
@@ -43,8 +44,8 @@ def compile_program(draft: Draft) -> Program:
         if example := draft.inputs.get(atom.relation):
             inference.add_example(atom.relation, example, atom.span)
     types = {name: columns for name, columns in inference.relation_types().items() if name not in predicates}
-    for name in draft.inputs.keys() - types.keys():
-        raise unknown("relation", name, types, remedy="Declare it with `type` or `add_relation`.")
+    if untyped := draft.inputs.keys() - types.keys():
+        raise unknown("relation", min(untyped), types, remedy="Declare it with `type` or `add_relation`.")
 
     patterns, aggregates = attributes.patterns, {aggregation.result for aggregation in flat.aggregations}
     typed = map(inference.typed, flat.clauses)
@@ -55,17 +56,21 @@ def compile_program(draft: Draft) -> Program:
     for clause in clauses:
         check_safety(clause, predicates)
 
+    field_names = {name: [column.name for column in each.columns] for name, each in declarations.relations.items()}
     stated: dict[str, list[Stated]] = defaultdict(list)
     for facts in flat.fact_sets:
         stated[facts.name.text] += _stated(facts, types)
     for name, options, span in attributes.files:
-        stated[name] += [Stated(row, tag, span=span) for tag, row in read_facts(options, types[name], span)]
+        if (path := Path(options.path)) not in draft.tables:
+            draft.tables[path] = read_text(path, span)
+        rows = read_facts(draft.tables[path], options, types[name], field_names.get(name, ()), span)
+        stated[name] += [Stated(row, tag, span=span) for tag, row in rows]
     for name, given in draft.facts.items():
         stated[name] += [Stated(checked_row(name, types[name], fact.row), fact.tag, fact.group) for fact in given]
 
     return Program(
         types,
-        {name: [column.name for column in relation.columns] for name, relation in declarations.relations.items()},
+        field_names,
         dict(stated),
         tuple(stratify(types, clauses, flat.aggregations)),
         tuple(dict.fromkeys(query.text for query in flat.queries)),

@@ -22,6 +22,8 @@ class Draft:
     limits: Limits
     items: list[ast.Item] = field(default_factory=list)
     files: set[Path] = field(default_factory=set)
+    tables: dict[Path, str] = field(default_factory=dict)
+    """The text of each CSV file as it was first read, so that a copy has the same facts."""
     relations: dict[str, tuple[Scalar, ...] | None] = field(default_factory=dict)
     """Every relation that the items name, with its types where a declaration spells them out."""
     facts: dict[str, list[Stated]] = field(default_factory=dict)

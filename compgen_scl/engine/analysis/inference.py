@@ -71,7 +71,7 @@ def _literal_type(literal: ast.Literal) -> Unknown:
     return Unknown(FLOAT | {scalar for scalar in INTEGER if BOUNDS[scalar][0] <= value <= BOUNDS[scalar][1]})
 
 
-class Inference:
+class TypeInference:
     """Show it every statement; then ask for the types."""
 
     def __init__(

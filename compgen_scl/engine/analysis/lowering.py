@@ -115,6 +115,8 @@ class Lowering:
             term = self._pattern(*term.operands)
         if isinstance(term, ast.Atom):
             atom = self._atom(term, extra)
+            if negated and (inner := next((each for each in extra if isinstance(each, ast.Atom)), None)):
+                raise unsupported("a nested pattern under `not`", "Negate a relation that matches it.", inner.span)
             return [ast.Not(atom.span, operands=(atom,)) if negated else atom, *extra]
         test = self._expression(term, extra)
         return [*extra, ast.Operation(test.span, "!", operands=(test,)) if negated else test]

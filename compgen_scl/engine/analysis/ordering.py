@@ -27,19 +27,18 @@ def order(body: Sequence[Term], predicates: Predicates, first: int | None = None
     """Give the steps that can run, and the variables that they bind. Tests come as early as they can."""
     steps: list[Step] = []
     bound: set[str] = set()
-    waiting = dict(enumerate(body))
+    waiting = {position: (term, set(term.variables())) for position, term in enumerate(body)}
     step = Step(first, body[first]) if first is not None else _next_step(waiting, bound, predicates)
     while step:
         steps.append(step)
-        bound.update(waiting.pop(step.position).variables())
+        bound |= waiting.pop(step.position)[1]
         step = _next_step(waiting, bound, predicates)
     return steps, bound
 
 
-def _next_step(waiting: Mapping[int, Term], bound: set[str], predicates: Predicates) -> Step | None:
+def _next_step(waiting: Mapping[int, tuple[Term, set[str]]], bound: set[str], predicates: Predicates) -> Step | None:
     ranked = []
-    for position, term in waiting.items():
-        variables = set(term.variables())
+    for position, (term, variables) in waiting.items():
         if variables <= bound:
             ranked.append((0, Step(position, term)))
         elif isinstance(term, Atom) and term.relation in predicates:

@@ -132,4 +132,4 @@ def checked_row(relation: str, types: tuple[Scalar, ...], values: Any) -> Row:
     if any(type is Scalar.Entity and isinstance(value, str) for value, type in zip(values, types, strict=False)):
         raise unsupported("entities parsed from strings", "Declare the term in the program, with `const`.")
     problem = f"{values!r:.200} is not a row of `{relation}({', '.join(map(str, types))})`"
-    raise fault(problem, "Give one value of each column's type, or change the relation's type.")
+    raise fault(problem, "Give one plain Python value of each column's type, or change the relation's type.")

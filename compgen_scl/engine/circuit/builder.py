@@ -46,6 +46,13 @@ class CircuitBuilder:
         else:
             self._terms[gate].append((self.all_of(factors[:-1]), factors[-1] if factors else ONE))
 
+    def simplified(self, gate: int) -> int:
+        """For an `or` that will get no more terms: ONE, or its only factor, where it is just that."""
+        (left, right), *others = terms = self._terms[gate]
+        if left == right == ONE and terms.count((ONE, ONE)) == len(terms):
+            return ONE
+        return left * right if not others and ONE in (left, right) else gate
+
     def both(self, left: int, right: int) -> int:
         if left <= ONE or right <= ONE:
             return left * right

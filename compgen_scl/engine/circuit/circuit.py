@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate, groupby
 from typing import ClassVar, NamedTuple
 from weakref import WeakValueDictionary
@@ -55,6 +56,10 @@ class Circuit:
         self.first_gate = FIRST_INPUT + groups_end
         self.counts = self.first_gate, len(self.shapes), len(self.terms), len(self.outputs)
         self.size = len(packed)
+
+    @cached_property
+    def is_cyclic(self) -> bool:
+        return bool(self.shapes[:, -1].any())
 
     def __repr__(self) -> str:
         lines = [f"inputs {FIRST_INPUT}..{self.first_gate} in groups {self.groups.tolist()}"]

@@ -13,7 +13,7 @@ from itertools import chain
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, UNGROUPED, ZERO, Circuit, Gate, Term
 from compgen_scl.engine.graphs import components
-from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.limits import Limits, Outgrown
 
 Shortcut = Callable[[int, int], int | None]
 """An operator's result on two nodes, the smaller first, where it is plain without looking into them."""
@@ -43,8 +43,7 @@ class _Diagram:
     def node(self, level: int, branches: tuple[int, ...]) -> int:
         self._size += len(branches)
         if self._size > self._limits.circuit:
-            advice = "Use a top-k provenance with a small k"
-            raise self._limits.exceeded("circuit", "exact inference on this program is too large", advice=advice)
+            raise Outgrown("circuit", "exact inference is too large", "Use a top-k provenance with a small k")
         if branches.count(branches[0]) == len(branches):
             return branches[0]
         node = self._nodes.setdefault((level, branches), len(self.levels))

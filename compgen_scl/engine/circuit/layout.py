@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, UNGROUPED, ZERO, Circuit, Indices
 
+_PADDING_TERM = ZERO, ONE
 _FREE_PADDING = 256
 """About as many padded terms as cost what one more layer costs."""
 
@@ -59,38 +60,39 @@ def lay_out(circuits: Sequence[Circuit]) -> Layout:
     first_gate = FIRST_INPUT + groups.size
     first_gates, gate_counts, term_counts, output_counts = np.array([circuit.counts for circuit in circuits]).T
 
+    # Order all the gates by level, and within a level from the widest down.
     fan_in, negated, stage, depth = np.concatenate([circuit.shapes for circuit in circuits], dtype=np.int64).T
     level, widest = (stage * (depth.max(initial=0) + 1) + depth) * 2 + negated, fan_in.max(initial=0)
     key = level * widest + (widest - fan_in)
     order = key.astype(np.min_scalar_type(key.max(initial=0))).argsort(kind="stable")  # Small keys get a radix sort.
 
+    # Node n of part p becomes numbers[bases[p] + n].
     node_counts = first_gates + gate_counts
     bases = node_counts.cumsum() - node_counts
     part = np.arange(len(circuits)).repeat(node_counts)
-    numbers = np.arange(len(part)) - bases[part]
-    gates = (numbers >= first_gates[part]).nonzero()[0][order]
-    numbers += (numbers >= FIRST_INPUT) * part * groups.shape[1]
+    local = np.arange(len(part)) - bases[part]
+    gates = (local >= first_gates[part]).nonzero()[0][order]
+    numbers = local + (local >= FIRST_INPUT) * part * groups.shape[1]
     numbers[gates] = np.arange(first_gate, first_gate + len(gates))
 
     outputs = numbers[np.concatenate([circuit.outputs for circuit in circuits]) + bases.repeat(output_counts)]
     outputs = _scattered(outputs, output_counts.tolist(), ZERO, least=output_counts.max() + 1)
-    terms = np.concatenate([*(circuit.terms for circuit in circuits), [(ZERO, ONE)]]).T.copy()
+    terms = np.concatenate([*(circuit.terms for circuit in circuits), [_PADDING_TERM]], dtype=np.int64).T.copy()
     terms[:, :-1] += bases.repeat(term_counts)
     terms = numbers.take(terms)
 
     first_terms, fan_in = (fan_in.cumsum() - fan_in)[order], fan_in[order]
-    layers = []
+    cycles: list[tuple[int | None, Layer]] = []
     for start, stop in _cuts(level[order], fan_in):
         rank, first = np.arange(fan_in[start])[:, None], order[start]
         operands = terms.take(np.where(rank < fan_in[start:stop], first_terms[start:stop] + rank, -1), axis=1)
         layer = Layer(first_gate + start, first_gate + stop, operands, bool(negated[first]))
-        layers.append((stage[first] if depth[first] else None, layer))
-
+        cycles.append((stage[first] if depth[first] else None, layer))
     blocks = tuple(
         Block(tuple(layer for _, layer in members), cyclic=cycle is not None)
-        for cycle, members in groupby(layers, key=lambda entry: entry[0])
+        for cycle, members in groupby(cycles, key=lambda entry: entry[0])
     )
-    parts = np.concatenate([[0, 0], np.repeat(np.arange(len(circuits)), groups.shape[1]), part[gates]])
+    parts = np.concatenate([[0, 0], np.arange(len(circuits)).repeat(groups.shape[1]), part[gates]])
     return Layout(groups, outputs, parts, blocks, size=terms.size + len(parts) + outputs.size)
 
 

@@ -10,8 +10,6 @@ from compgen_scl.engine.circuit.circuit import ZERO, Circuit, Gate
 
 def unroll(circuit: Circuit) -> Circuit:
     """A gate on a cycle sums all its terms, but reads the others on it as their shortest derivations left them."""
-    if not circuit.shapes[:, -1].any():
-        return circuit
     builder = CircuitBuilder.over(circuit)
     nodes = list(range(circuit.first_gate)) + [ZERO] * len(circuit.shapes)
 

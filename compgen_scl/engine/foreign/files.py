@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,12 +44,14 @@ class CSVFileOptions:
     """The columns to read, by their names in the header."""
 
 
-def read_facts(options: CSVFileOptions, types: Sequence[Scalar], span: Span | None) -> Iterator[tuple[Any, Row]]:
-    """Yield `(tag or None, row)`."""
+def read_facts(
+    text: str, options: CSVFileOptions, types: Sequence[Scalar], names: Sequence[str | None], span: Span | None
+) -> Iterator[tuple[Any, Row]]:
+    """Yield `(tag or None, row)`. `types` and `names` are those of the relation's columns."""
     path, delimiter = Path(options.path), options.deliminator or ","
     if not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\r\n':
         raise fault(f"the delimiter of {path} is {delimiter!r}", 'Give one character, such as ";" or "\\t".', span)
-    reader = csv.reader(io.StringIO(read_text(path, span)), delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     records = (record for record in reader if any(cell.strip() for cell in record))
     tag_types = [Scalar.f64] if options.has_probability else []
 
@@ -57,7 +60,7 @@ def read_facts(options: CSVFileOptions, types: Sequence[Scalar], span: Span | No
 
     def value(cell: str, type: Scalar) -> Any:
         try:
-            return parse(cell.strip().lower() if type in NUMBER or type is Scalar.bool else cell, type)
+            return parse(cell.strip().lower() if type in NUMBER or type is Scalar.bool else cell.strip(), type)
         except Undefined:
             remedy = "Correct it (numbers are written as 1234.5), or set `has_header` if this row is a header."
             raise bad_row(f"{cell[:40]!r} is not of type {type}", remedy) from None
@@ -75,9 +78,15 @@ def read_facts(options: CSVFileOptions, types: Sequence[Scalar], span: Span | No
                     raise bad_row(f"the relation has {len(types)} columns", "Name that many `fields`.")
                 width = len(header)
                 columns[len(tag_types) :] = [header.index(str(name).casefold()) for name in options.fields]
+            else:
+                found, declared = header[len(tag_types) :], [str(name).casefold() for name in names]
+                if found != declared and sorted(found) == sorted(declared):
+                    raise bad_row("the header has the columns in another order", f"Set `fields={json.dumps(names)}`.")
         for record in records:
             if len(record) < width or any(record[width:]):
-                raise bad_row(f"expected {width} cells, found {len(record)}", "Correct the row, or set `deliminator`.")
+                raise bad_row(
+                    f"expected {width} cells, found {len(record)}", "Correct the row, or set `deliminator` or `fields`."
+                )
             row = tuple(value(record[column], type) for column, type in zip(columns, [*tag_types, *types], strict=True))
             yield (row[0], row[1:]) if tag_types else (None, row)
     except csv.Error as error:

@@ -33,22 +33,28 @@ class AggregateGrounder:
         shared, values = aggregation.shared, aggregation.shared + aggregation.keys
         members: dict[Row, list[tuple[Element, int]]] = defaultdict(list)
         for row, node in sorted(tables[aggregation.elements].rows.items()):
-            members[row[:shared]].append(
-                ((row[shared:values], row[values:]), ONE if aggregation.ignores_tags else node)
-            )
-        groups = (
-            tables[aggregation.groups].rows if aggregation.groups else dict.fromkeys(members if shared else [()], ONE)
-        )
+            element = row[shared:values], row[values:]
+            if node != ZERO:
+                members[row[:shared]].append((element, ONE if aggregation.ignores_tags else node))
+        implicit = dict.fromkeys(members if shared else [()], ONE)
+        groups = tables[aggregation.groups].rows if aggregation.groups else implicit
+        needs_member = shared and not aggregation.groups and not self._semantics.empty_groups
+        if_empty = {result for result, node in self._results([]) if needs_member and node != ZERO}
 
         types = self._program.types[aggregation.result]
         derivations: dict[Row, list[int]] = defaultdict(list)
         for group, group_node in groups.items():
-            for result, node in self._results(members[group[:shared]]):
+            own = members[group[:shared]]
+            for result, node in self._results(own):
+                exists = self._any(own) if result in if_empty else group_node
                 if node != ZERO:
                     with suppress(Undefined):
-                        row = tuple(map(coerce, group + result, types))
-                        derivations[row].append(circuit.both(node, group_node))
+                        derivations[tuple(map(coerce, group + result, types))].append(circuit.both(node, exists))
         return {row: ONE if ONE in nodes else circuit.any_of(nodes) for row, nodes in derivations.items()}
+
+    def _any(self, members: Members) -> int:
+        nodes = [node for _, node in members]
+        return ONE if ONE in nodes else self._circuit.any_of(nodes)
 
     def _results(self, members: Members) -> Results:
         if self._semantics.negates:
@@ -60,9 +66,8 @@ class AggregateGrounder:
     def _possible_results(self, members: Members) -> Results:
         match aggregator := self._aggregation.aggregator:
             case Quantifier():
-                nodes = [node for _, node in members]
-                yield (aggregator.if_any,), ONE if ONE in nodes else self._circuit.any_of(nodes)
-                yield (not aggregator.if_any,), self._circuit.all_of(map(self._circuit.negate, nodes))
+                yield (aggregator.if_any,), self._any(members)
+                yield (not aggregator.if_any,), self._circuit.all_of(self._circuit.negate(node) for _, node in members)
             case Extreme():
                 yield from self._extremes(aggregator, members)
             case Fold() if self._semantics.distributive:
@@ -72,6 +77,7 @@ class AggregateGrounder:
                 for subset, node in self._subsets(members):
                     yield (reduce(aggregator.step, (values for _, values in subset), aggregator.initial),), node
             case Listing():
+                self._check_length(members, aggregator.parameter)
                 for subset, node in self._subsets(members):
                     yield from ((result, node) for result in aggregator.results(subset, aggregator.parameter))
 
@@ -88,7 +94,7 @@ class AggregateGrounder:
     def _subsets(self, members: Members) -> Iterator[tuple[list[Element], int]]:
         certain = [element for element, node in members if node == ONE]
         doubtful = [member for member in members if member[1] != ONE]
-        self._check_size(2 ** len(doubtful))
+        self._check_size(len(members) << len(doubtful) if doubtful else 0)
         for subset, node in self._running(doubtful, (), lambda subset, element: (*subset, element)).items():
             yield sorted([*certain, *subset]), node
 
@@ -105,6 +111,13 @@ class AggregateGrounder:
             states = {state: circuit.sum_of(way) if way[1:] else circuit.both(*way[0]) for state, way in ways.items()}
             self._check_size(circuit.size)
         return states
+
+    def _check_length(self, members: Members, separator: object) -> None:
+        limits = self._program.limits
+        if isinstance(separator, str):
+            length = sum(len(values[0]) + len(separator) for (_, values), _ in members) - len(separator)
+            if length > limits.string:
+                raise limits.exceeded("string", "this string grows too long", self._aggregation.span)
 
     def _check_size(self, size: int) -> None:
         limits, aggregation = self._program.limits, self._aggregation

@@ -114,6 +114,8 @@ def returned_by(foreign: Foreign, type: Scalar, span: Span) -> Callable[[Any], A
     """Check what foreign code gives. None, or a number that the type cannot hold, is no value; the rest is a fault."""
 
     def checked(value: Any) -> Any:
+        if getattr(value, "ndim", None) == 0:
+            value = value.item()
         try:
             return values.coerce(value, type)
         except Undefined:

@@ -84,6 +84,7 @@ class Grounder:
         self._schedules: Cache[_Schedule] = Cache(64)
         self._wanted: Cache[list[Row | None]] = Cache(16)
         self._groundings: Cache[Grounding] = Cache(program.limits.cache, size=lambda grounding: grounding.size)
+        """Each is found both by its samples and by the facts that remain of them."""
 
     def ground(self, samples: Sequence[Sample], requests: Sequence[Request]) -> list[Grounding]:
         for cache in (self._groundings, self._schedules, self._wanted):
@@ -93,11 +94,23 @@ class Grounder:
         for sample, request in zip(samples, requests, strict=True):
             # Tensor inputs repeat one sample, and comparing identities is far cheaper than hashing its facts.
             if sample is not last_sample or request is not last_request:
-                size = _WORDS_IN_A_FACT * (len(sample.certain) + len(sample.uncertain))
-                grounding = self._groundings.get((sample, request), partial(self._ground, sample, request), size)
+                grounding = self._cached(sample, request)
                 last_sample, last_request = sample, request
             groundings.append(grounding)
         return groundings
+
+    def _cached(self, sample: Sample, request: Request) -> Grounding:
+        size = _WORDS_IN_A_FACT * (len(sample.certain) + len(sample.uncertain))
+        try:
+            return self._groundings.get((sample, request), partial(self._ground, sample, request), size)
+        except TypeError:  # A row that cannot be hashed is no row, and checking it says so.
+            for fact in (
+                *sample.certain,
+                *sample.uncertain,
+                *((name, row) for name, rows in request for row in rows or ()),
+            ):
+                self.program.row(*fact)
+            raise
 
     @_collector_paused()
     def _ground(self, sample: Sample, request: Request) -> Grounding:
@@ -122,7 +135,7 @@ class Grounder:
                 stratum.ground(tables, given, recorder)
             return self._finish(tables, recorder, request)
 
-        remaining = [frozenset(tables[name].rows if name in tables else given[name]) for name in schedule.remaining]
+        remaining = [tuple(tables[name].rows if name in tables else given[name]) for name in schedule.remaining]
         key = schedule, sample.uncertain, sample.groups, request, *remaining
         return self._groundings.get(key, build, _WORDS_IN_A_FACT * sum(map(len, remaining)))
 

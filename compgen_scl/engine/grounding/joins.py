@@ -20,6 +20,7 @@ from compgen_scl.engine.analysis.program import DEMAND, Clause, Program
 from compgen_scl.engine.circuit.circuit import ONE
 from compgen_scl.engine.errors import fault
 from compgen_scl.engine.facts import Row
+from compgen_scl.engine.foreign import standard
 from compgen_scl.engine.grounding.expressions import NO_VALUE, ExpressionWriter, returned_by
 from compgen_scl.engine.grounding.recorder import Recorder
 from compgen_scl.engine.grounding.table import Table
@@ -192,7 +193,8 @@ class _JoinWriter:
         inputs, tag, row = _tuple(map(names.write, atom.operands[:split])), names.temporary(), names.temporary()
         self._loop(f"{tag}, {row}", names.constant(predicate.implementation) + inputs)
         self._spend("1")
-        self._assign(row, f"{names.constant(checked)}({row})")
+        if predicate is not standard.PREDICATES.get(atom.relation):
+            self._assign(row, f"{names.constant(checked)}({row})")
         self._unpack(row, atom.operands[split:])
         if predicate.tagged and self._records:
             fact = f"({names.constant(predicate.name)}, {inputs} + {row})"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from compgen_scl.engine.circuit.builder import CircuitBuilder
-from compgen_scl.engine.circuit.circuit import ONE
+from compgen_scl.engine.circuit.circuit import ONE, ZERO
 from compgen_scl.engine.errors import ScallopError, Span, fault
 from compgen_scl.engine.facts import Fact, Row
 
@@ -27,14 +28,21 @@ class Semantics:
     """If not, an aggregate lists every subset, because partial results cannot be merged."""
     traces: bool = False
     """Whether the program's untagged facts are inputs too, so that proofs name them."""
-    largest_tag: float = 1.0
+    empty_groups: bool = True
+    """Whether an aggregate's implicit group may report that it has no elements, as upstream's do."""
+    costs: bool = False
+    """Whether tags are costs, and not probabilities."""
+
+    @property
+    def largest_tag(self) -> float:
+        return math.inf if self.costs else 1
 
     def bad_tag(self, fact: Fact, tag: object, span: Span | None = None) -> ScallopError:
         relation, row = fact
-        if self.largest_tag == 1:
+        if not self.costs:
             remedy = "A probability lies in [0, 1]: apply softmax or sigmoid to scores, and look for NaN upstream."
         else:
-            remedy = f"Give a number from 0 to {self.largest_tag}."
+            remedy = "Give a cost of 0 or more."
         return fault(f"the tag of {relation}({', '.join(map(repr, row))}) is {tag!r:.60}", remedy, span)
 
 
@@ -64,7 +72,7 @@ class Recorder:
             return self.leaf(Leaf(fact, tag=tag), group)
         if not isinstance(tag, float | Real) or not 0 <= float(tag) <= self._semantics.largest_tag:
             raise self._semantics.bad_tag(fact, tag, span)
-        return self.leaf(Leaf(fact, tag=float(tag)), group)
+        return self.leaf(Leaf(fact, tag=float(tag)), group) if tag or self._semantics.costs else ZERO
 
     def foreign_fact(self, fact: Fact, tag: Any, span: Span) -> int:
         """One fact, however many rules use it."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 
 from compgen_scl.engine.analysis.program import Clause, Program, Stratum
@@ -18,6 +19,12 @@ Given = Mapping[str, list[tuple[Row, int]]]
 """A sample's facts by relation, each with its node."""
 
 
+def _recursive_atoms(clause: Clause, stratum: Stratum) -> Sequence[int | None]:
+    """Their positions in the body, or a lone None."""
+    body = enumerate(clause.body)
+    return [place for place, term in body if isinstance(term, Atom) and term.relation in stratum.relations] or [None]
+
+
 class StratumGrounder:
     def __init__(
         self, stratum: Stratum, program: Program, semantics: Semantics, uncertain: Collection[str], rounds: int | None
@@ -26,16 +33,14 @@ class StratumGrounder:
         self._is_uncertain = stratum.relations[0] in uncertain
         self._base: list[tuple[Clause, Join]] = []
         self._recursive: list[tuple[Clause, Join]] = []
-        for clause in stratum.clauses:
-            positions = [
-                position
-                for position, term in enumerate(clause.body)
-                if isinstance(term, Atom) and term.relation in stratum.relations
-            ]
-            deltas: Iterable[int | None] = positions or [None]
-            for delta in deltas:
-                join = compile_join(clause, program, uncertain, semantics.negates, stratum.relations, delta)
-                (self._recursive if positions else self._base).append((clause, join))
+        variants = [(clause, delta) for clause in stratum.clauses for delta in _recursive_atoms(clause, stratum)]
+        for span, joins in Counter(clause.head.span for clause, _ in variants).items():
+            if joins > program.limits.alternatives:
+                problem = "this rule has too many recursive atoms in all its alternatives"
+                raise program.limits.exceeded("alternatives", problem, span, "Split it")
+        for clause, delta in variants:
+            join = compile_join(clause, program, uncertain, semantics.negates, stratum.relations, delta)
+            (self._base if delta is None else self._recursive).append((clause, join))
         # A first round that only enters facts does not count.
         self._last_round = None if rounds is None else max(1, rounds + (not self._base))
 
@@ -56,13 +61,17 @@ class StratumGrounder:
             for relation, rows in fresh.items():
                 tables[relation].extend(rows)
             if not self._recursive or not any(fresh.values()) or round == self._last_round:
-                return
+                break
             if round > limits.rounds:
                 heads = [clause.head for clause, _ in self._recursive]
                 head = next((head for head in heads if fresh[head.relation]), heads[0])
                 problem = f"the recursion of `{head.relation.rpartition('#')[2]}` does not stop"
                 raise limits.exceeded("rounds", problem, head.span, "Bound it with a comparison on certain values")
             joins, deltas, fresh = self._recursive, fresh, {relation: {} for relation in fresh}
+
+        if self._is_uncertain and stratum.clauses:
+            for rows in (tables[relation].rows for relation in stratum.relations):
+                rows.update((row, recorder.circuit.simplified(gate)) for row, gate in rows.items() if gate != ONE)
 
     def _facts(self, relation: str, given: Given, recorder: Recorder) -> Rows:
         stated = self._program.facts.get(relation, ())

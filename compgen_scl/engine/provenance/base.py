@@ -19,6 +19,11 @@ Evaluator = Callable[[Tensor], Tensor]
 class Provenance(ABC):
     _semantics = Semantics()
 
+    @property
+    def _cuts_cycles(self) -> bool:
+        """Whether the result on a cycle depends on which derivations are shortest."""
+        return False
+
     def _rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
         """Change one circuit, keeping its inputs, before it is laid out with others."""
         return circuit

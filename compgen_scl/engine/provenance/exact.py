@@ -10,6 +10,7 @@ from compgen_scl.engine.circuit.circuit import UNGROUPED, Circuit
 from compgen_scl.engine.circuit.diagram import to_sum_product
 from compgen_scl.engine.circuit.layout import Layout
 from compgen_scl.engine.errors import fault
+from compgen_scl.engine.grounding.recorder import Semantics
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.provenance.base import Evaluator
 from compgen_scl.engine.provenance.semiring import Semiring
@@ -36,6 +37,9 @@ class SumProduct(Semiring):
 
 
 class Exact(SumProduct):
+    _semantics = Semantics(empty_groups=False)
+    idempotent = True  # As far as cycles go: they are settled on the diagram.
+
     def _rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
         return to_sum_product(circuit, limits)
 

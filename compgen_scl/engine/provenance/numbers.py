@@ -69,7 +69,7 @@ class NandMin(NandMult):
 class Tropical(Semiring):
     """Tags are costs, and a row's is that of its cheapest derivation."""
 
-    _semantics = Semantics(negates=False, largest_tag=math.inf)
+    _semantics = Semantics(negates=False, costs=True)
     zero, one, idempotent = math.inf, 0.0, True
 
     def add(self, left: Tensor, right: Tensor) -> Tensor:

@@ -140,6 +140,7 @@ class Search:
     def _refute(self, present: Mask, proofs: Bits, step: Step) -> tuple[Indices, Bits]:
         """Find ways to make every proof fail, by flipping a literal of each in turn, with a beam twice as wide as k."""
         format, plan, shape = self._format, self._plan, present.shape[1:]
+        # For each bit of a proof, the slot of the opposite literal in part 0.
         sign, fact = np.divmod(np.arange(format.literals), format.plane_bits)
         negations = (plan.leaves.shape[1] - FIRST_INPUT) // 2
         opposites = FIRST_INPUT + (1 - sign) * negations + fact
@@ -147,6 +148,7 @@ class Search:
 
         costs, bits = np.zeros((1, *shape), np.int64), np.zeros((len(proofs), 1, *shape), proofs.dtype)
         for rank in range(int(present.sum(axis=0).max())):
+            # The slots of this proof's literals, flipped, and padded with ZERO. An absent proof needs no refuting.
             holds = format.unpack(proofs[:, rank]) & present[rank]
             literals = np.argsort(~holds, axis=0, kind="stable")[: max(1, int(holds.sum(axis=0).max()))]
             flips = opposites[literals] + plan.inputs * step.parts[:, None]

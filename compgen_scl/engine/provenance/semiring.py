@@ -12,7 +12,7 @@ from torch import Tensor
 from compgen_scl.engine.circuit.circuit import ONE, Circuit, Indices
 from compgen_scl.engine.circuit.layout import Layout
 from compgen_scl.engine.circuit.unrolling import unroll
-from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.limits import Limits, Outgrown
 from compgen_scl.engine.provenance.base import Evaluator, Provenance
 
 
@@ -52,8 +52,12 @@ class Semiring(Provenance):
             terms = self.add(*terms.chunk(2))
         return terms[0]
 
+    @property
+    def _cuts_cycles(self) -> bool:
+        return not self.idempotent
+
     def _rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
-        return circuit if self.idempotent else unroll(circuit)
+        return unroll(circuit) if self._cuts_cycles and circuit.is_cyclic else circuit
 
     def _evaluator(self, layout: Layout, limits: Limits) -> Evaluator:
         return _SemiringEvaluator(self, layout, limits)
@@ -127,4 +131,4 @@ class _SemiringEvaluator:
                     settled = False
             if settled:
                 return
-        raise self._limits.exceeded("rounds", "the tags on a cycle do not settle", advice="Unset `idempotent`")
+        raise Outgrown("rounds", "the tags on a cycle do not settle", "Unset `idempotent`")

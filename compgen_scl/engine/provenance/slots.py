@@ -8,7 +8,7 @@ import numpy as np
 
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, UNGROUPED, ZERO, Indices
 from compgen_scl.engine.circuit.layout import Block, Layer, Layout
-from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.limits import Limits, Outgrown
 from compgen_scl.engine.provenance.bitsets import BitFormat, Bits
 
 
@@ -76,8 +76,9 @@ class SlotPlan:
 
     def _check_size(self, proofs: int) -> None:
         if proofs * self.format.planes * self.format.words > self._limits.proofs:
-            advice = "Lower k, or use a number-valued provenance"
-            raise self._limits.exceeded("proofs", "there are too many proofs to search", advice=advice)
+            raise Outgrown(
+                "proofs", "there are too many proofs to search", "Lower k, or use a number-valued provenance"
+            )
 
     def _slots(self, nodes: Indices, count: int) -> Indices:
         """(...) -> (count, ...), with ZERO's slot past each node's last."""

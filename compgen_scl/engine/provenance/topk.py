@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -22,12 +22,11 @@ _CANDIDATES_AT_ONCE = 2**18
 """Samples are taken in slices of about this much work, which stays in the processor's cache."""
 
 
-@dataclass(frozen=True)
 class TopK(Provenance):
-    k: int
-    exclusive: bool = False
-    """Whether counting, too, respects exclusive groups. The search always does."""
-    sampled: bool = False
+    def __init__(self, k: int, exclusive: bool = False, sampled: bool = False) -> None:
+        """With `exclusive`, counting respects exclusive groups, as the search always does, and aims at `exact`."""
+        self.k, self.exclusive, self.sampled = k, exclusive, sampled
+        self._semantics = replace(self._semantics, empty_groups=not exclusive)
 
     def _evaluator(self, layout: Layout, limits: Limits) -> Evaluator:
         evaluate = TopKEvaluator(self, layout, limits)

@@ -38,7 +38,7 @@ class TreeBuilder:
     def _gather(self, *children: Any) -> tuple[Any, ...]:
         return tuple(child for child in children if child is not None)
 
-    arguments = head = constants = parameters = _gather
+    arguments = head = constants = _gather
     type = _name
 
     # Statements
@@ -49,7 +49,7 @@ class TreeBuilder:
         for statement in statements:
             if isinstance(statement, ast.Attribute):
                 attributes.append(statement)
-            elif attributes and isinstance(statement, ast.RelationType | ast.Rule):
+            elif attributes and isinstance(statement, ast.RelationType | ast.Rule | ast.FactSet | ast.AggregateRule):
                 items.append(replace(statement, attributes=tuple(attributes)))
                 attributes = []
             elif attributes:
@@ -58,7 +58,9 @@ class TreeBuilder:
                 items += statement if isinstance(statement, tuple) else [statement]
         if attributes:
             name = attributes[0].name
-            raise fault(f"`@{name.text}` applies to nothing", "Put it before a relation's type or a rule.", name.span)
+            raise fault(
+                f"`@{name.text}` applies to nothing", "Put it before a relation's type, facts or rule.", name.span
+            )
         return items
 
     lone_rule = program
@@ -167,13 +169,16 @@ class TreeBuilder:
 
     def aggregate(self, name: Token, bang: Token | None, parameters: Any, keys: Any, scope: Any) -> ast.Aggregate:
         aggregator, *flags = re.findall(r"\w+", name)
-        parameters = [value for value in parameters or [(flag, True) for flag in flags] if not isinstance(value, Token)]
+        parameters = parameters or [(flag, True) for flag in flags]
         options: dict[str, Any] = {
             "keys": keys or (),
             "parameters": tuple(parameters),
             "ignores_tags": bang is not None,
         }
         return ast.Aggregate(self._span(name), aggregator, (), **scope, **options)
+
+    def parameters(self, opening: Token, *rest: Any) -> tuple[Any, ...]:
+        return rest[:-1]
 
     def parameter(self, key: Token | None, value: ast.Term) -> Any:
         if key is None:

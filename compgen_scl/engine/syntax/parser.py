@@ -15,6 +15,8 @@ _BOOKKEEPING = {"program", "lone_rule", "rule", "head", "arguments", "token", "s
 
 @within_python_depth()
 def parse(source: Source, limits: Limits, start: str = "program") -> list[Item]:
+    if not isinstance(source.text, str):
+        raise fault(f"{source.text!r:.60} is not the text of a program", "Give a string.")
     if len(source.text) > limits.source:
         raise limits.exceeded("source", f"{source.name} is too long", advice="Load large tables from CSV")
     try:

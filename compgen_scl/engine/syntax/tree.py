@@ -162,6 +162,7 @@ class FactSet(Node):
     elements: tuple[tuple[Term | None, tuple[Term, ...]], ...]
     """Each is a tag, if any, and a row."""
     exclusive: bool = False
+    attributes: tuple[Attribute, ...] = ()
 
 
 class Rule(Node):
@@ -176,6 +177,7 @@ class AggregateRule(Node):
 
     name: Name
     aggregate: Aggregate
+    attributes: tuple[Attribute, ...] = ()
 
 
 class Query(Node):

@@ -104,7 +104,7 @@ class SlotPlan:
 
     def _negation(self, layer: Layer) -> Step | None:
         layout, gates, operands = self._layout, slice(layer.start, layer.stop), layer.operands[0, 0]
-        self._support[:, gates] = self._support[:, operands]
+        self._support[:, gates] = self._support.take(operands, axis=1)
         if operands.max() < layout.first_gate:
             self._first[gates] = operands + layout.groups.size
             return None
@@ -116,7 +116,7 @@ class SlotPlan:
     def _sum(self, layer: Layer, cyclic: bool) -> Step:
         gates, operands = slice(layer.start, layer.stop), layer.operands
         lone = bool((operands[1] == ONE).all())
-        supports = self._support[:, operands]
+        supports = self._support.take(operands, axis=1)
         entangled = not lone and bool((supports[:, 0] & supports[:, 1]).any())
         if cyclic:
             # A gate's own proofs compete first, so a sweep can only improve on them.
@@ -125,27 +125,30 @@ class SlotPlan:
         else:
             self._support[:, gates] = np.bitwise_or.reduce(supports, axis=(1, 2))
 
-        widths = self._width[operands]
+        widths = self._width.take(operands)
         pairs = widths[0] * widths[1]
         counts = pairs.sum(axis=0)
         depth = max(1, int(counts.max()))
         self._note_candidates(depth, len(counts))
         if widths.max() == 1:
-            left, right = self._first[operands]
+            left, right = self._first.take(operands)
         else:
-            left, right = self._pair_up(operands, pairs, counts, depth)
+            left, right = self._pair_up(operands, pairs, depth)
         width = self._k if cyclic else self._allocate(layer, counts.clip(1, self._k))
         first, parts = int(self._first[layer.start]), self._layout.parts[gates]
         return Step(first, width, parts, left, None if lone else right, entangled=entangled)
 
-    def _pair_up(self, operands: Indices, pairs: Indices, counts: Indices, depth: int) -> Indices:
+    def _pair_up(self, operands: Indices, pairs: Indices, depth: int) -> Indices:
         """(2, terms, gates) nodes -> (2, depth, gates) slots: each left factor's proofs with each of the right's."""
-        pairs = pairs.T.ravel()
-        nodes = operands.transpose(0, 2, 1).reshape(2, -1).repeat(pairs, axis=1)
-        ranks = np.divmod(np.arange(nodes.shape[1]) - (pairs.cumsum() - pairs).repeat(pairs), self._width[nodes[1]])
-        slots = np.full((2, len(counts), depth), ZERO)
-        slots[:, np.arange(depth) < counts[:, None]] = self._first[nodes] + np.stack(ranks) * self._stride[nodes]
-        return np.ascontiguousarray(slots.transpose(0, 2, 1))
+        gates, counts = pairs.shape[1], pairs.ravel()
+        term = np.arange(len(counts)).repeat(counts)
+        pair = np.arange(len(term)) - (counts.cumsum() - counts).take(term)
+        places = ((pairs.cumsum(axis=0) - pairs) * gates + np.arange(gates)).take(term) + pair * gates
+        factors = operands.reshape(2, -1).take(term, axis=1)
+        slots = np.full((2, depth * gates), ZERO)
+        for side, nodes, rank in zip(slots, factors, np.divmod(pair, self._width.take(factors[1])), strict=True):
+            side[places] = self._first.take(nodes) + rank * self._stride.take(nodes)
+        return slots.reshape(2, depth, gates)
 
     def _note_candidates(self, depth: int, gates: int) -> None:
         # Each proof that is kept takes one pass over the candidates, so a large k is limited by time, not memory.

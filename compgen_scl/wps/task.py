@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from random import Random
 from typing import Any
 
+import torch
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from compgen_scl.errors import InputError
@@ -67,6 +69,8 @@ def load_data(settings: WpsSettings) -> Dataset[Problem]:
 
 
 def create(settings: WpsSettings, dataset: Dataset[Problem]) -> WordProblems:
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(1)  # The tensors are so small that more threads only slow training down.
     return WordProblems(settings, Vocabulary.of(read_story(problem.text) for problem in dataset.splits["train"]))
 
 

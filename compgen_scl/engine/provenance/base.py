@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 
 from compgen_scl.engine.circuit.circuit import Circuit
@@ -37,3 +38,10 @@ class Provenance(ABC):
 
     def _is_zero(self, value: float) -> bool:
         return value == 0
+
+
+def in_slices(evaluate: Evaluator, inputs: Tensor, samples: int) -> Tensor:
+    """Take about that many samples at a time, so that the work stays in the processor's cache."""
+    if inputs.shape[-1] <= 2 * samples:
+        return evaluate(inputs)
+    return torch.cat([evaluate(piece) for piece in inputs.split(samples, dim=-1)], dim=-1)

@@ -10,6 +10,7 @@ import math
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from compgen_scl.engine.circuit.circuit import Indices
@@ -77,12 +78,17 @@ class BitFormat:
         return addresses
 
 
+def _product(left: Floats, right: Floats) -> Floats:
+    """NumPy's own would wake a second pool of threads, which then spins against torch's."""
+    return torch.from_numpy(left).mm(torch.from_numpy(right)).numpy()
+
+
 def byte_sums(values: Floats) -> Floats:
     """Tabulate the sum of the literals' values for every byte, so that a sum over a proof is a few look-ups."""
-    return (values.reshape(-1, 8) @ _BITS_OF_BYTE.T).ravel()
+    return _product(values.reshape(-1, 8), _BITS_OF_BYTE.T).ravel()
 
 
 def spread(weights: Floats, addresses: Indices, shape: tuple[int, ...]) -> Floats:
     """The transpose of such a sum: give each literal the total weight of the proofs that hold it."""
     by_byte = np.bincount(addresses.ravel(), np.concatenate([weights.ravel()] * len(addresses)), 32 * math.prod(shape))
-    return (by_byte.reshape(-1, 256) @ _BITS_OF_BYTE).reshape(shape)
+    return _product(by_byte.reshape(-1, 256).astype(np.float64, copy=False), _BITS_OF_BYTE).reshape(shape)

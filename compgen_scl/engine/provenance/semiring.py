@@ -13,7 +13,9 @@ from compgen_scl.engine.circuit.circuit import ONE, Circuit, Indices
 from compgen_scl.engine.circuit.layout import Layout
 from compgen_scl.engine.circuit.unrolling import unroll
 from compgen_scl.engine.limits import Limits, Outgrown
-from compgen_scl.engine.provenance.base import Evaluator, Provenance
+from compgen_scl.engine.provenance.base import Evaluator, Provenance, in_slices
+
+_OPERANDS_AT_ONCE = 2**20
 
 
 class Semiring(Provenance):
@@ -90,6 +92,8 @@ class _SemiringEvaluator:
         self._semiring, self._limits = semiring, limits
         bounds = np.array([0, layout.first_gate, *(layer.stop for layer in layout.layers)])
         self._outputs = _Gather.of(layout.outputs, bounds)
+        widest = max((layer.operands.size for layer in layout.layers), default=1)
+        self._stride = max(32, _OPERANDS_AT_ONCE // widest)
         self._blocks = []
         for block in layout.blocks:
             steps = []
@@ -100,6 +104,9 @@ class _SemiringEvaluator:
             self._blocks.append((steps, [layer.stop - layer.start for layer in block.layers] if block.cyclic else None))
 
     def __call__(self, inputs: Tensor) -> Tensor:
+        return in_slices(self._evaluate, inputs, self._stride) if inputs.is_cpu else self._evaluate(inputs)
+
+    def _evaluate(self, inputs: Tensor) -> Tensor:
         semiring, samples = self._semiring, inputs.shape[-1]
         constants = inputs.new_tensor([[semiring.zero], [semiring.one]]).expand(2, samples)
         values = [torch.cat([constants, semiring.tag(inputs.flatten(0, 1))])]

@@ -10,7 +10,7 @@ from torch import Tensor
 from compgen_scl.engine.circuit.layout import Layout
 from compgen_scl.engine.grounding.recorder import Semantics
 from compgen_scl.engine.limits import Limits
-from compgen_scl.engine.provenance.base import Evaluator, Provenance
+from compgen_scl.engine.provenance.base import Evaluator, Provenance, in_slices
 from compgen_scl.engine.provenance.bitsets import Floats
 from compgen_scl.engine.provenance.counting import count
 from compgen_scl.engine.provenance.exact import checking_groups
@@ -18,8 +18,7 @@ from compgen_scl.engine.provenance.search import Proofs, Search
 from compgen_scl.engine.provenance.slots import SlotPlan
 
 _FIRST_K = 16
-_CANDIDATES_AT_ONCE = 2**18
-"""Samples are taken in slices of about this much work, which stays in the processor's cache."""
+_CANDIDATES_AT_ONCE = 2**16
 
 
 class TopK(Provenance):
@@ -46,11 +45,8 @@ class TopKEvaluator:
         self._plan = SlotPlan(layout, self._k, limits)
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        host = inputs.to("cpu", torch.float64)
-        stride = max(1, _CANDIDATES_AT_ONCE // (self._plan.largest + 32 * self._plan.format.literals))
-        if host.shape[-1] <= 2 * stride:
-            return self._evaluate(host).to(inputs)
-        return torch.cat([self._evaluate(piece) for piece in host.split(stride, dim=-1)], dim=-1).to(inputs)
+        stride = max(1, _CANDIDATES_AT_ONCE // (self._plan.largest + self._plan.format.literals))
+        return in_slices(self._evaluate, inputs.to("cpu", torch.float64), stride).to(inputs)
 
     def _evaluate(self, inputs: Tensor) -> Tensor:
         proofs, literals = self.search(inputs)

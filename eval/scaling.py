@@ -27,7 +27,7 @@ from eval import report
 from eval.contenders import K, through_module
 from eval.report import figure
 from eval.timing import BATCH_SIZE, Outcome, Stopwatch, difference
-from eval.workloads import PROGRAMS, Step, accumulator, chain, story
+from eval.workloads import PROGRAMS, WORKLOADS, Step, accumulator, chain, story
 
 PROVENANCE = "difftopkproofs"
 Result = dict[str, Any]
@@ -37,16 +37,16 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def batch_of(size: int, stopwatch: Stopwatch) -> Result:
-    """The accumulator with 5 quantities and every answer. A sample must get the values that it gets alone."""
-    workload = accumulator(5, size)
+def batch_of(name: str, size: int, stopwatch: Stopwatch) -> Result:
+    """A sample must get the values that it gets alone."""
+    workload = WORKLOADS[name](size)
     load = partial(through_module, engine, workload, PROVENANCE)
     timing = stopwatch.run(load, workload, size)
     step = next(workload.steps(size))
     alone = load()(step.examples[-1:], step.probabilities[-1:])
     gap = (alone - timing.outcomes[0].values[-1:]).abs().max().item()
     times = {"first_ms": 1000 * timing.first, "warm_ms": 1000 * timing.warm}
-    return {"case": f"batch of {size:,}", "batch": size, **times, "gap": gap}
+    return {"case": f"{name}, batch of {size:,}", "workload": name, "batch": size, **times, "gap": gap}
 
 
 def chain_of(length: int, stopwatch: Stopwatch) -> Result:
@@ -113,7 +113,8 @@ def long_run(steps: int, stopwatch: Stopwatch) -> Result:
 
 
 CASES: dict[str, tuple[Callable[[int, Stopwatch], Result], list[int]]] = {
-    "batch": (batch_of, [32, 320, 3200]),
+    "shared-circuit": (partial(batch_of, "sum-3"), [32, 320, 3200]),
+    "batch": (partial(batch_of, "accumulator-5"), [32, 320, 3200]),
     "chain": (chain_of, [1000]),
     "closure": (closure_of, [1001]),
     "long-run": (long_run, [600]),
@@ -143,8 +144,9 @@ def tables(results: Sequence[Result]) -> Iterator[Table]:
     rows = [[r["case"], *(figure(r[key]) if key in r else "" for key in keys), report.verdict(r)] for r in results]
     yield report.table("Scaling", ["case", "first pass, ms", "later passes, ms", "peak memory, MB", "right"], rows)
     growth = [
-        [f"{a['batch']:,} to {b['batch']:,}", *(figure(b[key] / a[key]) if a[key] else "" for key in ["batch", *keys])]
+        [f"{a['case']} to {b['batch']:,}", *(figure(b[key] / a[key]) if a[key] else "" for key in ["batch", *keys])]
         for a, b in pairwise(result for result in results if "batch" in result)
+        if a["workload"] == b["workload"]
     ]
     if growth:
         yield report.table("Growth, as a factor", ["batch", "samples", "first pass", "later passes", "memory"], growth)

@@ -23,7 +23,7 @@ from compgen_scl.engine.limits import Outgrown
 from compgen_scl.engine.provenance.base import Evaluator, Provenance
 
 _WORDS_IN_A_LAYER = 300
-_SECTION_SIZE = 400_000
+_SECTION_SIZE = 200_000
 
 
 class Executor:

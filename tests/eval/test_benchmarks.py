@@ -79,7 +79,8 @@ def test_the_table_ends_with_the_geometric_mean(capsys):
 def test_each_scaling_case_gives_the_right_result(capsys):
     found = results(capsys, scaling, "--sizes", "8")
     assert [result["case"] for result in found] == [
-        "batch of 8",
+        "sum-3, batch of 8",
+        "accumulator-5, batch of 8",
         "chain of 8",
         "closure of 28 tuples",
         "256 new samples",

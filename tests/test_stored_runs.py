@@ -1,0 +1,33 @@
+"""Runs saved in format 1 must give the same answers in every later release. Never regenerate these folders."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from compgen_scl.training.evaluator import load
+from compgen_scl.training.run_folder import RunFolder
+from compgen_scl.training.scoring import predict
+from compgen_scl.vrr.generator import generate
+from compgen_scl.wps.task import load_data
+
+STORED = Path(__file__).parent / "format_1"
+
+
+def examples(name, settings):
+    if name == "vrr":
+        return generate("similar_dev")[:12]
+    return load_data(replace(settings, data=str(STORED / "wps" / "problems.jsonl"))).splits["train"]
+
+
+@pytest.mark.parametrize("task", ["wps", "vrr"])
+def test_a_stored_run_gives_the_answers_that_it_gave_then(task):
+    folder = RunFolder(STORED / task)
+    name, settings = folder.read_settings()
+    then = [json.loads(line) for line in (folder.path / "predictions.jsonl").read_text().splitlines()]
+
+    now = predict(load(folder, name, settings), {"stored": examples(name, settings)})["stored"]
+
+    assert [each.predicted for each in now] == [each["predicted"] for each in then]
+    assert [each.probability for each in now] == pytest.approx([each["probability"] for each in then], abs=0.02)

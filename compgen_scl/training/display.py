@@ -28,6 +28,12 @@ def progress_bar(description: str, examples: int) -> Iterator[Callable[[int], No
         yield partial(progress.advance, progress.add_task(description, total=examples))
 
 
+def one_line(name: str, longest: int | None = None) -> str:
+    """Make a user's name for a split fit in a row, a legend or a title."""
+    line = printable(name).replace("\n", r"\n").replace("\t", r"\t")
+    return line if longest is None or len(line) <= longest else f"{line[: longest - 3]}..."
+
+
 def print_scores(metrics: Mapping[str, Any]) -> None:
     columns = {"Examples": {split: str(count) for split, count in metrics["examples"].items()}}
     columns["Accuracy"] = _percentages(metrics["accuracy"])
@@ -58,7 +64,7 @@ def _table(splits: Iterable[str], columns: Mapping[str, Mapping[str, str]]) -> T
     for heading in columns:
         table.add_column(heading, justify="right", overflow="fold")
     for split in splits:
-        table.add_row(printable(split), *(cells.get(split, "") for cells in columns.values()))
+        table.add_row(one_line(split), *(cells.get(split, "") for cells in columns.values()))
     return table
 
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, field
 from io import BytesIO
 from typing import Any
 
+from compgen_scl.training.display import one_line
 from compgen_scl.training.loop import Epoch
+
+_LONGEST_LEGEND = 40
 
 
 @dataclass
@@ -70,7 +74,7 @@ class History:
             panel.plot([epoch.number for epoch in epochs], [epoch.loss for epoch in epochs], marker=".")
             panel.set_title(f"Training loss: {stage}")
         if scored:
-            panel, splits = panels[-1], list(scored[0][1])
+            panel, splits = panels[-1], [one_line(split, _LONGEST_LEGEND) for split in scored[0][1]]
             lines = panel.plot([number for number, _ in scored], [list(a.values()) for _, a in scored], marker=".")
             for label in panel.legend(lines, splits, loc="lower right", fontsize="small").get_texts():
                 label.set_parse_math(False)
@@ -81,7 +85,9 @@ class History:
             panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
             panel.grid(alpha=0.3)
         png = BytesIO()
-        figure.savefig(png, format="png", dpi=120)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")  # A split may be named in any script.
+            figure.savefig(png, format="png", dpi=120)
         return png.getvalue()
 
     def _stages(self) -> dict[str, list[Epoch]]:

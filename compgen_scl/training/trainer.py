@@ -16,7 +16,7 @@ from compgen_scl.errors import InputError
 from compgen_scl.training.atomic import uninterrupted
 from compgen_scl.training.catalogue import task_module
 from compgen_scl.training.destination import claim
-from compgen_scl.training.display import progress_bar
+from compgen_scl.training.display import one_line, progress_bar
 from compgen_scl.training.evaluator import measure
 from compgen_scl.training.history import History
 from compgen_scl.training.loop import Epoch, fit
@@ -101,6 +101,11 @@ class _Run:
                     self.history.add(epoch, dev_accuracy)
                     self._save(task, position)
                     tell(f"{position}: {_describe(epoch, dev_accuracy)}")
+            if epoch.unexplained == epoch.examples:
+                tell(
+                    "warning: every training label had probability 0, so the last epoch learned nothing from them; "
+                    "check that the data suits the task, or try another --provenance"
+                )
 
     def _save(self, task: Task[Any], position: str) -> None:
         with uninterrupted():
@@ -121,7 +126,7 @@ def _dev_samples(splits: Mapping[str, Sequence[Any]]) -> dict[str, Sequence[Any]
 
 
 def _describe(epoch: Epoch, dev_accuracy: Mapping[str, float]) -> str:
-    parts = [f"loss {epoch.loss:.4f}", *(f"{split} {share:.0%}" for split, share in dev_accuracy.items())]
+    parts = [f"loss {epoch.loss:.4f}", *(f"{one_line(split)} {share:.0%}" for split, share in dev_accuracy.items())]
     if epoch.unexplained:
         parts.append(f"{epoch.unexplained} unexplained")
     if epoch.skipped_steps:

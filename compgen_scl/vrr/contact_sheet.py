@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 from PIL import Image, ImageDraw
 
+from compgen_scl.training.display import one_line
 from compgen_scl.training.task import Prediction
 from compgen_scl.vrr.model import Verdict
 from compgen_scl.vrr.scene import Scene
@@ -34,7 +35,8 @@ def choose_rows(
         right = _alternate_labels([scene for scene, prediction in scored if prediction.correct])
         wrong = [scene for scene, prediction in scored if not prediction.correct]
         mistakes = wrong[:MOST_MISTAKES]
-        rows[f"{split}: {len(wrong)} of {len(scored)} wrong"] = right[: COLUMNS - len(mistakes)] + mistakes
+        title = f"{one_line(split)}: {len(wrong)} of {len(scored)} wrong"
+        rows[title] = right[: COLUMNS - len(mistakes)] + mistakes
     return rows
 
 

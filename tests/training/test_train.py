@@ -88,6 +88,14 @@ def test_odd_split_names_stay_text_in_the_table_and_the_plot(cli):
     assert "\x1b" not in output.out + output.err
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_split_name_of_any_script_or_length_takes_one_line_in_the_table_and_the_plot(cli):
+    Path("d.json").write_text(json.dumps({"train": [1, -1], "dev\nb\tc": [1], "dev 日本語": [1], "dev " * 99: [1]}))
+    output = cli("train --task toy --data d.json")
+    assert r"dev\nb\tc" in output.out
+    assert r"dev\nb\tc" in output.err
+
+
 def test_json_is_all_that_reaches_standard_output(cli):
     result = cli.json("train --task toy --out run")
     assert result["accuracy"] == read("run/metrics.json")["accuracy"]
@@ -106,6 +114,12 @@ def test_unexplained_examples_are_counted_and_reported(cli):
     Path("d.json").write_text(json.dumps({"train": [1, 0, -1, 0, 2]}))
     assert "cannot explain: 2 of 5" in cli("train --task toy --data d.json --out run").out
     assert read("run/metrics.json")["training"]["sign"]["unexplained"] == 2
+
+
+@pytest.mark.parametrize(("examples", "warned"), [([0, 0], True), ([0, 1], False)])
+def test_a_run_that_explains_no_example_warns_that_it_learned_nothing(cli, examples, warned):
+    Path("d.json").write_text(json.dumps({"train": examples}))
+    assert ("learned nothing" in cli("train --task toy --data d.json").err) == warned
 
 
 def test_without_out_each_run_gets_a_new_folder(cli):

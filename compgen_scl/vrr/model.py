@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from compgen_scl.engine.facts import FactBatch, Sample
+from compgen_scl.errors import InputError
 from compgen_scl.reasoning.reasoner import Reasoner
 from compgen_scl.vrr.augmentation import augment
 from compgen_scl.vrr.crops import cut, to_input
@@ -112,6 +113,8 @@ class RuleModel(nn.Module):
         if self.training and self.augment:
             crops = augment(crops)
         output = network(to_input(crops, next(network.parameters()).device))
+        if output.isnan().any():
+            raise InputError("the networks have diverged; train with a lower --learning-rate")
         return output.flatten().split([len(each) * output.shape[1] for each in crops_by_view])
 
     def _positive(self, facts: FactBatch) -> Tensor:

@@ -16,7 +16,8 @@ CATEGORY_IDS = {shape: number for number, shape in enumerate(SHAPES, start=1)}
 
 
 def write_folder(folder: Path, splits: Iterable[tuple[str, Sequence[Scene]]]) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    # A hidden entry, such as the draft of an export that was killed, is in nobody's way.
+    if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
         raise InputError(f"{folder} is in use; choose a new or empty folder")
     folder.mkdir(parents=True, exist_ok=True)
     # The splits appear together at the end, so an interrupted export cannot pass for a smaller data set.

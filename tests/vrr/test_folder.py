@@ -132,3 +132,15 @@ def test_a_path_that_holds_no_pictures_is_named(tmp_path):
         read_folder(tmp_path)
     with pytest.raises(InputError, match="nowhere is not a folder"):
         read_folder(tmp_path / "nowhere")
+
+
+def test_export_with_json_prints_only_the_size_of_each_split(few_pictures, tmp_path, capsys):
+    assert export.main([str(tmp_path), "--json"]) == 0
+    examples = {split: len(scenes) for split, scenes in read_folder(tmp_path).items()}
+    assert json.loads(capsys.readouterr().out) == {"format": 1, "folder": str(tmp_path), "examples": examples}
+
+
+def test_the_draft_of_a_killed_export_does_not_block_the_next(few_pictures, tmp_path):
+    (tmp_path / ".unfinished-0" / "train").mkdir(parents=True)
+    assert export.main([str(tmp_path)]) == 0
+    assert set(read_folder(tmp_path)) == set(RECIPES)

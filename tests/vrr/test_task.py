@@ -62,6 +62,11 @@ def test_a_detector_needs_training_boxes(folder, tmp_path, capsys):
     assert "no boxes for the detector to learn" in capsys.readouterr().err
 
 
+def test_divergence_is_blamed_on_the_learning_rate(few_pictures, tmp_path, capsys):
+    assert train.main(["--task", "vrr", "--learning-rate", "1e300", "--out", str(tmp_path)]) == 2
+    assert "lower --learning-rate" in capsys.readouterr().err
+
+
 def test_the_contact_sheet_shows_both_labels_and_the_mistakes_of_each_test():
     scenes = [Scene(id=str(n), image=None, label=n > 4) for n in range(10)]
     made = [Prediction(each.id, each.label, None, each.id not in "79", 1) for each in scenes]

@@ -6,6 +6,11 @@ import torch
 from torch import Tensor
 
 
+def most_quantities(width: int) -> int:
+    """Give the length of the longest story that keeps all its readings."""
+    return (width.bit_length() - 1) // 2
+
+
 def within_beam(beliefs: Tensor, width: int) -> Tensor | None:
     """Choose which of a story's facts to ground. None means all of them.
 
@@ -15,9 +20,9 @@ def within_beam(beliefs: Tensor, width: int) -> Tensor | None:
     closest stay open, which leaves at most `width` ways to combine them. Holds is always kept: it fits only at
     the two ends of a story, so it does not multiply the totals.
     """
-    open_choices = width.bit_length() - 1
-    if 2 * len(beliefs) <= open_choices:
+    if len(beliefs) <= most_quantities(width):
         return None
+    open_choices = width.bit_length() - 1
     _, increase, decrease, relevant, irrelevant = beliefs.detach().unbind(1)
     choices = torch.stack([increase * relevant, decrease * relevant, irrelevant], 1)
     best = choices.argmax(1, keepdim=True)

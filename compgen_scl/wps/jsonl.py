@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError, field_valid
 from compgen_scl.errors import InputError
 from compgen_scl.wps.clauses import read_story
 from compgen_scl.wps.problems import LARGEST_AMOUNT, MOST_CHARACTERS, MOST_QUANTITIES, Labels, Problem
-from compgen_scl.wps.text import read_word
+from compgen_scl.wps.text import MOST_DIGITS, read_word
 
 FORMAT = 1
 MOST_BYTES = 20_000_000
@@ -41,7 +41,7 @@ class _Record(BaseModel, strict=True, str_strip_whitespace=True):
     @classmethod
     def _read_numeral(cls, answer: Any) -> Any:
         amount = read_word(answer.strip().removeprefix("$")).amount if isinstance(answer, str) else None
-        return answer if amount is None else float(amount)
+        return answer if amount is None or amount > LARGEST_AMOUNT else float(amount)
 
 
 def read_problems(path: Path) -> dict[str | None, list[Problem]]:
@@ -103,6 +103,8 @@ def _explain(error: ValidationError) -> str:
 
 
 def _check_quantities(text: str) -> None:
+    if re.search(rf"\d{{{MOST_DIGITS + 1}}}", text):
+        raise InputError(f"the text has a number of more than {MOST_DIGITS} digits; round it, or use a larger unit")
     amounts = [clause.amount for clause in read_story(text).quantities]
     if len(amounts) > MOST_QUANTITIES:
         raise InputError(f"the text has {len(amounts)} quantities, over the limit of {MOST_QUANTITIES}; shorten it")

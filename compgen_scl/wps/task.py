@@ -11,8 +11,10 @@ from typing import Any
 import torch
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
+from compgen_scl._command import tell
 from compgen_scl.errors import InputError
 from compgen_scl.training.task import Dataset, Prediction, Stage, Task
+from compgen_scl.wps.beam import most_quantities
 from compgen_scl.wps.clauses import Story, read_story, without_clauses
 from compgen_scl.wps.datasets import load_dataset
 from compgen_scl.wps.distractors import Distractors
@@ -71,7 +73,14 @@ def load_data(settings: WpsSettings) -> Dataset[Problem]:
 def create(settings: WpsSettings, dataset: Dataset[Problem]) -> WordProblems:
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)  # The tensors are so small that more threads only slow training down.
-    return WordProblems(settings, Vocabulary.of(read_story(problem.text) for problem in dataset.splits["train"]))
+    stories = [read_story(problem.text) for problem in dataset.splits["train"]]
+    most = most_quantities(settings.beam)
+    if long := sum(len(story.quantities) > most for story in stories):
+        tell(
+            f"warning: {long} of the training problems have more than {most} quantities, so --beam keeps only some "
+            "of their readings, and they may count as unexplained; short problems teach best"
+        )
+    return WordProblems(settings, Vocabulary.of(stories))
 
 
 def restore(settings: WpsSettings, state: Mapping[str, Any]) -> WordProblems:

@@ -15,8 +15,11 @@ from spacy.lang.en.stop_words import STOP_WORDS
 from spacy.language import Language
 from text_to_num import alpha2digit
 
-_NUMERAL = re.compile(r"(\d{1,3}(,\d{3})+|\d{1,30})(\.\d{1,30})?|\.\d{1,30}|\d{1,9}/[1-9]\d{0,8}", re.ASCII)
-_MISSING_SPACE = re.compile(r"(?<=[\da-z][.?!])(?=[A-Z])|(?<=\d)(?=¢)|(?<=\d,)(?=[A-Za-z])")
+MOST_DIGITS = 30
+
+_DIGITS = rf"\d{{1,{MOST_DIGITS}}}"
+_NUMERAL = re.compile(rf"(\d{{1,3}}(,\d{{3}})+|{_DIGITS})(\.{_DIGITS})?|\.{_DIGITS}|\d{{1,9}}/[1-9]\d{{0,8}}", re.ASCII)
+_MISSING_SPACE = re.compile(r"(?<=[\da-z][.?!])(?=[A-Z])|(?<=\d)(?=[¢£¥\u20a0-\u20c0])|(?<=\d,)(?=[A-Za-z])")
 _INVISIBLE = re.compile(r"[\x00-\x1f\u200b-\u200f\ufeff]")
 _FRACTION_SIGN = re.compile("[¼-¾⅐-⅞]")
 _MIXED_NUMBER = re.compile(r"(?<![\w.,/])(\d{1,3}) (\d/[1-9]\d?)\b", re.ASCII)

@@ -64,6 +64,13 @@ def test_a_problem_that_the_logic_cannot_explain_is_counted_in_training_and_wron
     assert predictions["none"][0].predicted is None
 
 
+@pytest.mark.parametrize(("quantities", "warned"), [(5, False), (6, True)])
+def test_training_warns_of_stories_that_are_too_long_for_the_beam(capsys, quantities, warned):
+    long = Problem("long", "Ann got 2 pears. " * quantities + "How many does she have?", 2 * quantities)
+    create(WpsSettings(readers=1), Dataset("some", {"train": [*FEW, long]}))
+    assert ("1 of the training problems have more than 5 quantities" in capsys.readouterr().err) == warned
+
+
 @pytest.mark.parametrize("provenance", ["difftopkproofs", "diffaddmultprob", "diffminmaxprob", "exact"])
 def test_each_provenance_trains(provenance):
     _, epochs = trained(FEW, provenance=provenance, epochs=8, prior=False, exploration=False)

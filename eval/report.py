@@ -23,10 +23,12 @@ FORMAT = 1
 CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
 
 
-def new_parser(name: str, description: str | None) -> ArgumentParser:
+def new_parser(name: str, description: str | None, *, clocks: bool = True) -> ArgumentParser:
     parser = ArgumentParser(prog=f"python -m eval.{name}", description=description, allow_abbrev=False)
     parser.add_argument("--json", action="store_true", help="write the results as JSON")
-    parser.add_argument("--clock", choices=CLOCKS, default="wall", help="cpu is steadier on a busy machine")
+    if clocks:
+        parser.add_argument("--clock", choices=CLOCKS, help="cpu is steadier on a busy machine (default: wall)")
+    parser.set_defaults(clock="wall")
     return parser
 
 
@@ -57,8 +59,7 @@ def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) ->
     return drawn
 
 
-def publish(args: Namespace, results: Sequence[Mapping[str, Any]], tables: Iterable[Table], **summary: Any) -> None:
-    """Print the results, then exit with status 1 if any of them failed its check."""
+def show(args: Namespace, results: Sequence[Mapping[str, Any]], tables: Iterable[Table], **summary: Any) -> None:
     machine = {
         "architecture": platform.machine(),
         "cores": os.cpu_count(),
@@ -69,6 +70,11 @@ def publish(args: Namespace, results: Sequence[Mapping[str, Any]], tables: Itera
     if args.json:
         print_json({"format": FORMAT, "clock": args.clock, "machine": machine, "results": results, **summary})
     else:
-        Console().print(*tables)
+        Console(markup=False, emoji=False).print(*tables)
+
+
+def publish(args: Namespace, results: Sequence[Mapping[str, Any]], tables: Iterable[Table], **summary: Any) -> None:
+    """Print the results, then exit with status 1 if any of them failed its check."""
+    show(args, results, tables, **summary)
     if wrong := sum(not result["agrees"] for result in results):
         sys.exit(f"error: {wrong} of {len(results)} results disagree with their reference, so their times mean nothing")

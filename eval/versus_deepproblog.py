@@ -39,7 +39,7 @@ def labels_of(workload: Workload) -> list[int]:
 
 def time_all(workload: Workload, every_answer: bool, stopwatch: Stopwatch) -> tuple[Timing, Timing, Timing]:
     """Time DeepProbLog, our exact inference and our top-3."""
-    from eval.deepproblog_accumulator import DeepProbLogAccumulator
+    from eval.peer.accumulator import DeepProbLogAccumulator
 
     labels = labels_of(workload)
     wanted = [workload.output_rows if every_answer else [(label,)] for label in labels]

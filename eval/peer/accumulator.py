@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from io import StringIO
 
 import torch
+from deepproblog.engines import ExactEngine
+from deepproblog.model import Model
+from deepproblog.network import Network
+from deepproblog.query import Query
+from problog.logic import Constant, Term, Var, list2term
 from torch import Tensor, nn
 
-from compgen_scl.errors import InputError
 from eval.workloads import PROGRAMS, Workload
-
-try:
-    # The package warns that its approximate engine, which cannot cache circuits, needs SWI-Prolog.
-    with warnings.catch_warnings(action="ignore"):
-        from deepproblog.engines import ExactEngine
-        from deepproblog.model import Model
-        from deepproblog.network import Network
-        from deepproblog.query import Query
-        from problog.logic import Constant, Term, Var, list2term
-except ImportError as error:
-    raise InputError(f"deepproblog cannot be imported ({error}); run: pip install -e '.[deepproblog]'") from error
 
 
 class DeepProbLogAccumulator:

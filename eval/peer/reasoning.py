@@ -1,0 +1,31 @@
+"""Put DeepProbLog in the place of our engine, and change nothing else about a run."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from compgen_scl.reasoning.programs import program_path
+from compgen_scl.reasoning.reasoner import Reasoner, Reasoning
+from compgen_scl.training.settings import Settings
+from compgen_scl.training.timing import TimedReasoning
+from eval.peer.pictures import Pictures
+
+_COUNTERPARTS = {
+    "triangle_boxes.scl": partial(Pictures, judges_touch=False),
+    "triangle_touches.scl": partial(Pictures, judges_touch=True),
+}
+
+
+class _Counterparts(Reasoning):
+    def load(self, program: Path) -> Reasoner:
+        return {program_path(name): load for name, load in _COUNTERPARTS.items()}[program]()
+
+
+class DeepProbLogReasoning(TimedReasoning, _Counterparts):
+    """Loads the ProbLog counterpart of a shipped program, and times it as our own engine is timed."""
+
+
+def on_deepproblog(settings: Settings) -> Settings:
+    return type("PeerSettings", (type(settings),), {"reasoning": DeepProbLogReasoning()})(**asdict(settings))

@@ -1,0 +1,147 @@
+"""Time whole training runs under DeepProbLog, our `exact` and our top-k, and score each on every split.
+
+The three share their networks, data, seeds and training loop. Other flags are those of `train`, and apply to all three;
+--provenance and --k choose the third. Word problems start from --data paper --readers 1, as in the paper.
+"""
+
+from __future__ import annotations
+
+import multiprocessing
+import sys
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, replace
+from importlib import import_module
+from statistics import mean
+from typing import Any
+
+from rich.table import Table
+
+from compgen_scl._command import command, printable, tell
+from compgen_scl.errors import InputError
+from compgen_scl.training.flags import add_task_flags, settings_from_flags
+from compgen_scl.training.preflight import check_device, check_reasoning
+from compgen_scl.training.settings import Settings
+from eval import report
+from eval.report import figure
+from eval.seeds import summarise
+from eval.whole_run import WholeRun, run_whole
+
+PEER = "DeepProbLog"
+PAPER_FLAGS = {"vrr": [], "wps": ["--data", "paper", "--readers", "1"]}
+PARTS = {
+    "whole": "Whole run",
+    "preparing": "  Preparing",
+    "training": "  Training",
+    "networks": "    Networks",
+    "reasoning": "    Reasoning",
+    "scoring": "  Scoring",
+}
+
+
+def compare(task: str, settings: Settings, seeds: Sequence[int]) -> dict[str, Any]:
+    runs = []
+    for seed in seeds:
+        for contender in dict.fromkeys([PEER, "exact", settings.provenance]):
+            tell(f"training {task} with seed {seed} under {contender}")
+            run = in_fresh_process(train_under, contender, task, replace(settings, seed=seed))
+            runs.append({"contender": contender, "seed": seed, **asdict(run)})
+    shared = {name: value for name, value in asdict(settings).items() if name not in ("seed", "provenance")}
+    return {"task": task, "settings": shared, "seeds": list(seeds), "contenders": summary(runs), "runs": runs}
+
+
+def train_under(contender: str, task: str, settings: Settings) -> WholeRun:
+    # Adam imports this at its first use, which takes seconds and is no part of anybody's run.
+    import_module("torch._dynamo")
+    if contender != PEER:
+        return run_whole(task, replace(settings, provenance=contender))
+    from eval.peer.reasoning import on_deepproblog
+
+    return run_whole(task, on_deepproblog(settings))
+
+
+def in_fresh_process(function: Callable[..., WholeRun], *arguments: Any) -> WholeRun:
+    """No run may gain from what an earlier one left in a cache."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def summary(runs: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Give each contender's means over seeds, and how they compare with DeepProbLog's."""
+    contenders = {}
+    for name in dict.fromkeys(run["contender"] for run in runs):
+        own = [run for run in runs if run["contender"] == name]
+        contenders[name] = {
+            "seconds": {part: mean(run["seconds"][part] for run in own) for part in PARTS},
+            "accuracy": summarise([run["accuracy"] for run in own]),
+        }
+    peer = contenders[PEER]
+    for contender in contenders.values():
+        seconds, accuracy = contender["seconds"], contender["accuracy"]
+        contender["speedup"] = {
+            part: peer["seconds"][part] / seconds[part] for part in ("whole", "training", "reasoning")
+        }
+        contender["training_speedup_cap"] = peer["seconds"]["training"] / seconds["networks"]
+        contender["worst_accuracy_gap"] = min(accuracy[s]["mean"] - peer["accuracy"][s]["mean"] for s in accuracy)
+    return contenders
+
+
+def tables(result: Mapping[str, Any]) -> Iterator[Table]:
+    headings = ["", *map(printable, result["contenders"])]
+    contenders = list(result["contenders"].values())
+    ours = contenders[1:]
+    seeds = f"mean of seeds {', '.join(map(str, result['seeds']))}"
+
+    times = [[title, *(figure(each["seconds"][part]) for each in contenders)] for part, title in PARTS.items()]
+    shares = [f"{each['seconds']['reasoning'] / each['seconds']['training']:.0%}" for each in contenders]
+    yield report.table(f"{result['task']}: seconds, {seeds}", headings, [*times, ["Reasoning in training", *shares]])
+
+    speedups = [[PARTS[part].strip(), *(figure(each["speedup"][part]) for each in ours)] for part in ours[0]["speedup"]]
+    speedups.append(["Training, were reasoning free", *(figure(each["training_speedup_cap"]) for each in ours)])
+    yield report.table(f"Times faster than {PEER}", ["", *headings[2:]], speedups)
+
+    scores = [
+        [printable(split), *(_percent(each["accuracy"][split], len(result["seeds"])) for each in contenders)]
+        for split in contenders[0]["accuracy"]
+    ]
+    scores.append([f"Worst gap to {PEER}", "", *(f"{100 * each['worst_accuracy_gap']:+.1f}" for each in ours)])
+    yield report.table(f"Accuracy in %, {seeds}", headings, scores)
+
+
+def _percent(accuracy: Mapping[str, float], seeds: int) -> str:
+    return f"{100 * accuracy['mean']:.1f}" + (f" ± {100 * accuracy['deviation']:.1f}" if seeds > 1 else "")
+
+
+def _settings(task: str, flags: Sequence[str], prog: str) -> Settings:
+    parser = ArgumentParser(prog=prog, usage="%(prog)s [--task TASK] [FLAGS OF train]", allow_abbrev=False)
+    add_task_flags(parser)
+    arguments = parser.parse_args(["--task", task, *PAPER_FLAGS[task], *flags])
+    if "seed" in arguments:
+        raise InputError("--seed does not apply here; use --seeds")
+    if "engine" in arguments:
+        raise InputError("--engine does not apply here; python -m eval.versus_scallopy times upstream")
+    settings = settings_from_flags(arguments)
+    check_device(settings.device)
+    check_reasoning(settings)
+    return settings
+
+
+@command
+def main(argv: Sequence[str]) -> None:
+    parser = report.new_parser("training_versus_deepproblog", __doc__, clocks=False)
+    parser.add_argument("--task", choices=PAPER_FLAGS, help="(default: both)")
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(3), help="(default: 0 1 2)")
+    args, flags = parser.parse_known_args(argv)
+    settings = {task: _settings(task, flags, parser.prog) for task in ([args.task] if args.task else PAPER_FLAGS)}
+    seeds = list(dict.fromkeys(args.seeds))
+    for seed in seeds:
+        Settings(seed=seed)  # Refuse a bad one before any training.
+    import_module("eval.peer")
+
+    results = [compare(task, each, seeds) for task, each in settings.items()]
+    report.show(args, results, [table for result in results for table in tables(result)])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -6,19 +6,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compgen_scl.engine import Context
+from compgen_scl.engine.explanation import Proof, explain
 from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row, Sample
 from compgen_scl.engine.grounding.grounder import Request
 from compgen_scl.errors import InputError
+from compgen_scl.reasoning.bundle import Bundle
 
 
 class EmbeddedReasoner:
-    def __init__(self, program: Path, provenance: str, k: int) -> None:
+    def __init__(self, program: Path | Bundle, provenance: str, k: int) -> None:
         context = Context(provenance, k=k)
         if not context._semantics.negates:
             raise InputError(
                 f"the provenance `{provenance}` gives no probabilities. Choose one such as difftopkproofs."
             )
-        context.import_file(program)
+        if isinstance(program, Bundle):
+            context._add(program.items)
+        else:
+            context.import_file(program)
         self._executor = context._executor()
 
     def infer(self, batch: FactBatch, relation: str, wanted: Sequence[Sequence[Row]] | None = None) -> Inference:
@@ -33,3 +38,6 @@ class EmbeddedReasoner:
 
     def derive(self, facts: tuple[Fact, ...], relation: str) -> Sequence[Row]:
         return self._executor.grounder.ground([Sample(facts)], [((relation, None),)])[0].rows[0]
+
+    def proofs(self, batch: FactBatch, relation: str, rows: Sequence[Row], k: int) -> list[dict[Row, list[Proof]]]:
+        return explain(self._executor, batch, relation, rows, k)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from compgen_scl.engine.explanation import Proof
 from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row
+from compgen_scl.reasoning.substitute import Substitute
 
 
 class Reasoner(Protocol):
@@ -22,6 +24,9 @@ class Reasoner(Protocol):
     def derive(self, facts: tuple[Fact, ...], relation: str) -> Sequence[Row]:
         """Give the sorted rows of `relation` that follow from certain facts alone."""
 
+    def proofs(self, batch: FactBatch, relation: str, rows: Sequence[Row], k: int) -> list[dict[Row, list[Proof]]]:
+        """Give, for each sample, the k best proofs of each of `rows` that has one, best first."""
+
 
 @dataclass(frozen=True)
 class Reasoning:
@@ -30,12 +35,15 @@ class Reasoning:
     engine: str = "embedded"
     provenance: str = "difftopkproofs"
     k: int = 3
+    substitute: Substitute | None = None
 
     def load(self, program: Path) -> Reasoner:
+        """Load a program, or the user's substitute for it."""
+        source = self.substitute.program if self.substitute and self.substitute.replaces == program else program
         if self.engine == "scallopy":
             from compgen_scl.reasoning.upstream import UpstreamReasoner
 
-            return UpstreamReasoner(program, self.provenance, self.k)
+            return UpstreamReasoner(source, self.provenance, self.k)
         from compgen_scl.reasoning.embedded import EmbeddedReasoner
 
-        return EmbeddedReasoner(program, self.provenance, self.k)
+        return EmbeddedReasoner(source, self.provenance, self.k)

@@ -6,6 +6,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -15,8 +16,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from compgen_scl.engine.explanation import Proof
 from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row, Sample
 from compgen_scl.errors import InputError
+from compgen_scl.reasoning.bundle import Bundle
+from compgen_scl.reasoning.embedded import EmbeddedReasoner
 
 PROVENANCES = (
     "diffaddmultprob",
@@ -47,7 +51,7 @@ class UpstreamReasoner:
     Upstream cannot take gradients reliably through a program that states probabilities of its own.
     """
 
-    def __init__(self, program: Path, provenance: str, k: int) -> None:
+    def __init__(self, program: Path | Bundle, provenance: str, k: int) -> None:
         if provenance not in PROVENANCES:
             raise InputError(
                 f"scallopy has no differentiable provenance called {provenance!r}; "
@@ -58,8 +62,11 @@ class UpstreamReasoner:
         self._tagged = scallopy.Context(provenance=provenance, k=k)
         self._certain = scallopy.Context(provenance="unit")
         with self._reporting_failure():
-            self._tagged.import_file(str(program))
-            self._certain.import_file(str(program))
+            for context in self._tagged, self._certain:
+                if isinstance(program, Bundle):
+                    context.add_program(program.text)
+                else:
+                    context.import_file(str(program))
             # Upstream numbers the program's exclusive groups from 0, and the caller's too. Empty groups use up ids.
             for relation in self._tagged.relations()[:1]:
                 self._tagged.add_facts(relation, [], disjunctions=[[]] * _RESERVED_GROUP_IDS)
@@ -90,6 +97,14 @@ class UpstreamReasoner:
                 context.add_facts(name, rows)
             context.run()
             return sorted(context.relation(relation))
+
+    def proofs(self, batch: FactBatch, relation: str, rows: Sequence[Row], k: int) -> list[dict[Row, list[Proof]]]:
+        """Upstream's proofs do not name their facts, so these come from the embedded engine."""
+        return self._embedded.proofs(batch, relation, rows, k)
+
+    @cached_property
+    def _embedded(self) -> EmbeddedReasoner:
+        return EmbeddedReasoner(self._program, "difftopkproofs", k=1)
 
     @contextmanager
     def _reporting_failure(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer
+from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer
 from collections import defaultdict
 from typing import Any
 
@@ -11,9 +11,20 @@ from compgen_scl.training.catalogue import TASKS, settings_class
 from compgen_scl.training.settings import Option, Settings
 
 
+class _Repeated(Action):
+    """Keep one value as it is, and gather several in a tuple."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, value: Any, flag: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest, ())
+        values = (*earlier, value) if isinstance(earlier, tuple) else (earlier, value)
+        setattr(namespace, self.dest, values if len(values) > 1 else value)
+
+
 def add_flag(container: _ActionsContainer, option: Option, help: str) -> None:
     """Add a flag that is absent from the parsed arguments unless it is given. `Settings` checks its value."""
     form: dict[str, Any] = {"action": BooleanOptionalAction} if option.kind is bool else {"type": option.kind}
+    if option.repeatable:
+        form["action"], help = _Repeated, f"{help}; may be given more than once"
     if option.choices:
         form["metavar"] = "{" + ",".join(map(str, option.choices)) + "}"
     container.add_argument(option.flag, default=SUPPRESS, help=help.replace("%", "%%"), **form)
@@ -29,7 +40,7 @@ def add_task_flags(parser: ArgumentParser) -> None:
         title = "settings of " + " and ".join(by_task)
         if title not in groups:
             groups[title] = parser.add_argument_group(title)
-        add_flag(groups[title], next(iter(by_task.values())), _describe(by_task))
+        add_flag(groups[title], max(by_task.values(), key=lambda option: option.repeatable), _describe(by_task))
 
 
 def settings_from_flags(arguments: Namespace) -> Settings:

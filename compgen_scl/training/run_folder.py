@@ -25,6 +25,7 @@ FORMAT = 1
 
 SETTINGS = "settings.json"
 WEIGHTS = "weights.safetensors"
+PROGRAM = "kept_program.scl"
 CURVE = "curve.json"
 CURVE_PLOT = "curve.png"
 PREDICTIONS = "predictions.jsonl"
@@ -32,7 +33,7 @@ TIMINGS = "timings.json"
 METRICS = "metrics.json"
 """Written last and removed first: a run is finished exactly when it has this file."""
 
-_PARTS = (METRICS, TIMINGS, PREDICTIONS, CURVE_PLOT, CURVE, WEIGHTS, SETTINGS)
+_PARTS = (METRICS, TIMINGS, PREDICTIONS, CURVE_PLOT, CURVE, WEIGHTS, PROGRAM, SETTINGS)
 _SIGNATURE = "compgen_scl"
 _RESTORE = "restore it from a copy, or train again"
 
@@ -78,7 +79,23 @@ class RunFolder:
                 f"{file} names code to import as its provenance, and a run folder may come from anyone; "
                 f"if you trust that code, pass --provenance {shlex.quote(settings.provenance)}"
             )
+        if settings.program is not None:
+            if settings.engine != "embedded" and "engine" not in overrides:
+                raise InputError(
+                    f"{file} would give a program of its own to {settings.engine}, and a run folder may come from "
+                    f"anyone; pass --engine embedded or, if you trust {PROGRAM}, --engine {settings.engine}"
+                )
+            overrides["program"] = str(self._kept_program())
         return task, replace(settings, **overrides)
+
+    def _kept_program(self) -> Path:
+        from compgen_scl.reasoning.bundle import check_self_contained
+
+        file = self.path / PROGRAM
+        if not file.is_file():
+            raise InputError(f"{self.path} was trained with --program, but has lost {PROGRAM}; {_RESTORE}")
+        check_self_contained(file)
+        return file
 
     def read_checkpoint(self, task: str) -> Checkpoint:
         from safetensors import SafetensorError, safe_open
@@ -98,6 +115,8 @@ class RunFolder:
         """Start a run in place of whatever run is here."""
         self._remove_run()
         self.write_json(SETTINGS, {_SIGNATURE: __version__, "task": task, "settings": asdict(settings.portable())})
+        if settings.substitute is not None:
+            self.write(PROGRAM, settings.substitute.program.text.encode())
 
     def write_checkpoint(self, name: str, task: Task[Any], position: str) -> None:
         from safetensors.torch import save

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -13,6 +14,7 @@ from compgen_scl.errors import InputError
 
 if TYPE_CHECKING:
     from compgen_scl.reasoning.reasoner import Reasoning
+    from compgen_scl.reasoning.substitute import Substitute
 
 Value = TypeVar("Value")
 
@@ -42,6 +44,8 @@ class Option:
     kind: type
     choices: tuple[Any, ...]
     optional: bool
+    repeatable: bool
+    """Its flag may be given more than once, which makes its value a tuple."""
     default: Any
     help: str
     minimum: float | None
@@ -53,9 +57,11 @@ class Option:
         return "--" + self.name.replace("_", "-")
 
     def check(self, value: Any) -> None:
-        requirement = None if value is None and self.optional else self._unmet_requirement(value)
-        if requirement:
-            raise InputError(f"{self.flag} must be {requirement}, not {value!r}")
+        if value is None and self.optional:
+            return
+        for each in value if self.repeatable and isinstance(value, tuple) and value else [value]:
+            if requirement := self._unmet_requirement(each):
+                raise InputError(f"{self.flag} must be {requirement}, not {each!r}")
 
     def _unmet_requirement(self, value: Any) -> str | None:
         if self.choices:
@@ -77,7 +83,8 @@ class Settings:
     DATASETS: ClassVar[tuple[str, ...]] = ()
     """The values of `data` that are names and not paths."""
 
-    data: str = setting("", "the name or path of the data")
+    data: str | tuple[str, ...] = setting("", "the name or path of the data")
+    program: str | None = setting(None, "a .scl file of your own, to run in place of the task's logic")
     engine: Literal["embedded", "scallopy"] = setting("embedded", "what runs the Scallop programs")
     provenance: str = setting(
         "difftopkproofs", "a provenance's name, or your own semiring as package.module:Class or file.py:Class"
@@ -94,28 +101,53 @@ class Settings:
             option.check(getattr(self, option.name))
 
     @property
+    def data_names(self) -> tuple[str, ...]:
+        """Each value of `--data`, once."""
+        return (self.data,) if isinstance(self.data, str) else tuple(dict.fromkeys(self.data))
+
+    @property
+    def logic(self) -> Mapping[str, tuple[str, ...]]:
+        """The shipped programs that the task runs, with the relations that it reads from each."""
+        return {}
+
+    @cached_property
+    def substitute(self) -> Substitute | None:
+        """The user's program. It is read once, so that a run keeps the very text that it was trained with."""
+        if self.program is None:
+            return None
+        if not self.logic:
+            raise InputError("this task runs no Scallop program; leave out --program")
+        from compgen_scl.reasoning.substitute import substitute
+
+        return substitute(Path(self.program), self.logic)
+
+    @property
     def reasoning(self) -> Reasoning:
         from compgen_scl.training.timing import TimedReasoning
 
-        return TimedReasoning(self.engine, self.provenance, self.k)
+        return TimedReasoning(self.engine, self.provenance, self.k, self.substitute)
 
     def portable(self) -> Self:
         """Give the same settings in a form that holds in any working directory."""
-        if self.data and self.data not in self.DATASETS and Path(self.data).exists():
-            return replace(self, data=str(Path(self.data).absolute()))
-        return self
+        names = tuple(
+            str(Path(name).absolute()) if name and name not in self.DATASETS and Path(name).exists() else name
+            for name in self.data_names
+        )
+        program = self.program and str(Path(self.program).absolute())
+        return replace(self, data=names if len(names) > 1 else names[0], program=program)
 
     @classmethod
     def options(cls) -> Iterator[Option]:
         hints = get_type_hints(cls)
         for declared in fields(cls):
             hint = hints[declared.name]
-            optional = get_origin(hint) in (Union, UnionType)
-            if optional:
-                (hint,) = set(get_args(hint)) - {NoneType}
+            forms = set(get_args(hint)) if get_origin(hint) in (Union, UnionType) else {hint}
+            tuples = {form for form in forms if get_origin(form) is tuple}
+            (hint,) = forms - tuples - {NoneType}
             choices = get_args(hint) if get_origin(hint) is Literal else ()
             kind = type(choices[0]) if choices else hint
-            yield Option(declared.name, kind, choices, optional, declared.default, **cls._metadata(declared.name))
+            metadata = cls._metadata(declared.name)
+            yield Option(declared.name, kind, choices, NoneType in forms, bool(tuples), declared.default, **metadata)
 
     @classmethod
     def from_saved(cls, values: Mapping[str, Any]) -> Self:
@@ -124,7 +156,8 @@ class Settings:
         if unknown := sorted(set(values) - set(options)):
             raise InputError(f"this release has no setting called {unknown[0]!r}; upgrade compgen-scl")
         former = {name: option.formerly for name, option in options.items() if option.formerly is not MISSING}
-        return cls(**former | dict(values))
+        saved = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+        return cls(**former | saved)
 
     @classmethod
     def _metadata(cls, name: str) -> Mapping[str, Any]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
+from compgen_scl.engine.explanation import Proof
 from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row
 from compgen_scl.reasoning.reasoner import Reasoner, Reasoning
 
@@ -73,3 +74,7 @@ class _TimedReasoner:
     def derive(self, facts: tuple[Fact, ...], relation: str) -> Sequence[Row]:
         with _stopwatch.get() or Stopwatch():
             return self._reasoner.derive(facts, relation)
+
+    def proofs(self, batch: FactBatch, relation: str, rows: Sequence[Row], k: int) -> list[dict[Row, list[Proof]]]:
+        with _stopwatch.get() or Stopwatch():
+            return self._reasoner.proofs(batch, relation, rows, k)

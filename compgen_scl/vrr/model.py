@@ -28,11 +28,16 @@ class View:
 
     boxes: tuple[Box, ...]
     sample: Sample
-    boxes_meet: bool
+    can_be_positive: bool
+    """Under the shipped rules, whether any two boxes meet."""
     objects: Tensor
     """(objects, OBJECT_SIDE, OBJECT_SIDE, 3) bytes."""
     overlaps: Tensor
     """(overlaps, OVERLAP_SIDE, OVERLAP_SIDE, 3) bytes; empty unless the rule reads `touches`."""
+
+    @property
+    def boxes_meet(self) -> bool:
+        return self.can_be_positive
 
 
 @dataclass(frozen=True)
@@ -55,10 +60,11 @@ class Verdict:
 
 
 class RuleModel(nn.Module):
-    def __init__(self, reasoner: Reasoner, *, judges_touch: bool, augment: bool) -> None:
+    def __init__(self, reasoner: Reasoner, *, judges_touch: bool, augment: bool, shipped: bool = True) -> None:
         super().__init__()
         self.reasoner = reasoner
         self.augment = augment
+        self.shipped = shipped
         self.shape = shape_network()
         self.touches = touch_network() if judges_touch else None
 
@@ -67,17 +73,18 @@ class RuleModel(nn.Module):
             raise ValueError("a bare picture needs a detector's boxes first")
         image, boxes = picture.image(), picture.boxes
         certain = tuple(("box", (number, *box)) for number, box in enumerate(boxes))
-        overlaps = self.reasoner.derive(certain, "overlap")
+        overlaps = self.reasoner.derive(certain, "overlap") if self.shipped or self.touches is not None else ()
         judged = overlaps if self.touches is not None else ()
 
         shape_facts = [("shape", (number, shape)) for number in range(len(boxes)) for shape in SHAPES]
         touch_facts = [("touches", (a, b)) for a, b, *_ in judged]
         groups = tuple(tuple(range(first, first + len(SHAPES))) for first in range(0, len(shape_facts), len(SHAPES)))
         regions = [(Box(*edges), OVERLAP_MARGIN * (boxes[a].length + boxes[b].length) / 2) for a, b, *edges in judged]
+        sample = Sample(certain, (*shape_facts, *touch_facts), groups)
         return View(
             boxes=boxes,
-            sample=Sample(certain, (*shape_facts, *touch_facts), groups),
-            boxes_meet=bool(overlaps),
+            sample=sample,
+            can_be_positive=bool(overlaps) if self.shipped else self._can_be_positive(sample),
             objects=cut(image, [(box, OBJECT_MARGIN * box.length) for box in boxes], OBJECT_SIDE),
             overlaps=cut(image, regions, OVERLAP_SIDE),
         )
@@ -100,6 +107,10 @@ class RuleModel(nn.Module):
                 verdict = replace(verdict, deciding_pair=(triangle, other))
             verdicts.append(verdict)
         return verdicts
+
+    def _can_be_positive(self, sample: Sample) -> bool:
+        undecided = FactBatch([sample], torch.full((len(sample.uncertain),), 1 / len(SHAPES)))
+        return bool(self.reasoner.infer(undecided, "positive").rows[0])
 
     def _perceive(self, views: Sequence[View]) -> list[tuple[Tensor, ...]]:
         """Give, for each view, one flat tensor of probabilities from each network."""

@@ -14,7 +14,9 @@ GENERATED = "generated"
 class VrrSettings(Settings):
     DATASETS: ClassVar[tuple[str, ...]] = (GENERATED,)
 
-    data: str = setting(GENERATED, "generated, or a folder of pictures laid out as the export command writes it")
+    data: str | tuple[str, ...] = setting(
+        GENERATED, "generated, or a folder of pictures laid out as the export command writes it"
+    )
     rule: Literal["boxes", "touches"] = setting(
         "boxes", "boxes: a triangle's box meets another box; touches: a second network judges whether the shapes meet"
     )
@@ -26,3 +28,9 @@ class VrrSettings(Settings):
     epochs: int = 30
     batch_size: int = 48
     learning_rate: float = 2e-3
+
+    @property
+    def logic(self) -> dict[str, tuple[str, ...]]:
+        # The touch network looks at each row of overlap.
+        overlap = ("overlap",) if self.rule == "touches" else ()
+        return {f"triangle_{self.rule}.scl": ("positive", "deciding_pair", *overlap)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +28,21 @@ DETECTOR_LEARNING_RATE = 1e-2
 
 
 def load_data(settings: VrrSettings) -> Dataset[Scene]:
-    if settings.data == GENERATED:
+    """Splits of one name are joined, and an id then starts with the data that it came from."""
+    parts = {name: _load(name, need_boxes=settings.boxes == "given") for name in settings.data_names}
+    if len(parts) == 1:
+        return parts[settings.data_names[0]]
+    splits: dict[str, list[Scene]] = {}
+    for name, part in parts.items():
+        for split, scenes in part.splits.items():
+            splits.setdefault(split, []).extend(replace(each, id=Path(name, each.id).as_posix()) for each in scenes)
+    return Dataset(" + ".join(part.name for part in parts.values()), splits)
+
+
+def _load(name: str, need_boxes: bool) -> Dataset[Scene]:
+    if name == GENERATED:
         return Dataset("the generated pictures", {split: generate(split) for split in RECIPES}, PUBLISHED)
-    return Dataset(settings.data, read_folder(Path(settings.data), need_boxes=settings.boxes == "given"))
+    return Dataset(name, read_folder(Path(name), need_boxes=need_boxes))
 
 
 def create(settings: VrrSettings, dataset: Dataset[Scene]) -> PictureTask:
@@ -50,7 +62,9 @@ class PictureTask(Task[Scene]):
     def __init__(self, settings: VrrSettings) -> None:
         self.settings = settings
         reasoner = settings.reasoning.load(program_path(f"triangle_{settings.rule}.scl"))
-        self.rule = RuleModel(reasoner, judges_touch=settings.rule == "touches", augment=settings.augment)
+        self.rule = RuleModel(
+            reasoner, judges_touch=settings.rule == "touches", augment=settings.augment, shipped=not settings.program
+        )
         self.detector = Detector(settings.augment) if settings.boxes == "detected" else None
         self.model = nn.ModuleDict({"rule": self.rule})
         if self.detector is not None:

@@ -1,0 +1,102 @@
+"""A program together with all that it imports, so that it depends on no other file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from compgen_scl.engine.analysis.compiler import compile_program
+from compgen_scl.engine.analysis.draft import Draft
+from compgen_scl.engine.analysis.program import Program
+from compgen_scl.engine.errors import Source, Span, fault, within_python_depth
+from compgen_scl.engine.foreign.files import read_text
+from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.syntax.parser import parse
+from compgen_scl.engine.syntax.tree import Import, Item
+from compgen_scl.reasoning.programs import shipped_programs
+
+
+@dataclass(frozen=True)
+class Bundle:
+    path: Path
+    text: str
+    """The source, with each import replaced by the file that it names."""
+    items: tuple[Item, ...]
+    """The same, parsed. Each item still points into its own file, and so do the errors about it."""
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @cached_property
+    def program(self) -> Program:
+        draft = Draft(Limits())
+        draft.add(self.items)
+        return compile_program(draft)
+
+
+@within_python_depth()
+def bundle(path: Path) -> Bundle:
+    """An import names a file beside the one that asks for it or, failing that, a shipped program."""
+    items: list[Item] = []
+    seen: set[Path] = set()
+
+    def expand(file: Path, asked_at: Span | None) -> Iterator[str]:
+        source = _read(file, asked_at)
+        if file.resolve() in seen:
+            return
+        seen.add(file.resolve())
+        copied = 0
+        for item in _parse(source):
+            if isinstance(item, Import):
+                yield source.text[copied : _start_of(item)]
+                yield f"// Start of {item.path!a}\n"
+                yield from expand(_find(item), item.span)
+                yield f"\n// End of {item.path!a}\n"
+                copied = item.span.end
+            else:
+                items.append(item)
+        yield source.text[copied:]
+
+    text = "".join(expand(path, None))
+    if len(text) > Limits().source:
+        raise fault(f"{path} and its imports are over {Limits().source:,} characters long", "Shorten them.")
+    return Bundle(path, text, tuple(items))
+
+
+def check_self_contained(path: Path) -> None:
+    """Refuse a program that would read any other file, without touching that file."""
+    remedy = "A run folder may come from anyone, so its program must stand alone. Restore the file, or train again."
+    if path.is_symlink():
+        raise fault(f"{path} is a link to another file", remedy)
+    for item in _parse(_read(path, None)):
+        if isinstance(item, Import):
+            raise fault("a run's program cannot import", remedy, item.span)
+
+
+def _read(path: Path, asked_at: Span | None) -> Source:
+    return Source(str(path), read_text(path, asked_at), path.absolute().parent)
+
+
+def _parse(source: Source) -> list[Item]:
+    items = parse(source, Limits())
+    for attribute in (attribute for item in items for attribute in getattr(item, "attributes", ())):
+        if attribute.name.text == "file":
+            remedy = "Write the facts in the program, as in `rel name = {(1, 2), (3, 4)}`."
+            raise fault("a run keeps its whole program, so that cannot use `@file`", remedy, attribute.name.span)
+    return items
+
+
+def _find(statement: Import) -> Path:
+    beside = statement.span.source.folder / statement.path
+    return beside if os.path.exists(beside) else shipped_programs().get(statement.path, beside)  # noqa: PTH110
+
+
+def _start_of(statement: Import) -> int:
+    """An import's span is that of its path alone."""
+    before = statement.span.source.text[: statement.span.start].rstrip()
+    if not before.endswith("import"):
+        raise fault("a comment divides this import", "Move the comment.", statement.span)
+    return len(before) - len("import")

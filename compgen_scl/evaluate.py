@@ -8,9 +8,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from compgen_scl._command import command, new_parser, print_json
-from compgen_scl.training.flags import add_flag
+from compgen_scl.training.flags import add_override_flags, overrides_from_flags
 from compgen_scl.training.run_folder import RunFolder
-from compgen_scl.training.settings import Settings
 
 __all__: list[str] = []
 
@@ -21,13 +20,11 @@ _OVERRIDES = ("data", "engine", "provenance", "k", "device")
 def main(argv: Sequence[str]) -> None:
     parser = new_parser("evaluate", __doc__)
     parser.add_argument("run", type=Path, metavar="RUN", help="the folder that train wrote")
-    for option in Settings.options():
-        if option.name in _OVERRIDES:
-            add_flag(parser, option, f"{option.help} (default: the run's)")
+    add_override_flags(parser, _OVERRIDES)
     parser.add_argument("--json", action="store_true", help="print the metrics as JSON")
     arguments = parser.parse_args(argv)
     folder = RunFolder(arguments.run)
-    task, settings = folder.read_settings(**{key: getattr(arguments, key) for key in _OVERRIDES if key in arguments})
+    task, settings = folder.read_settings(**overrides_from_flags(arguments, _OVERRIDES))
 
     from compgen_scl.training.display import print_scores
     from compgen_scl.training.evaluator import evaluate

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from compgen_scl.errors import InputError
@@ -28,6 +29,17 @@ def add_flag(container: _ActionsContainer, option: Option, help: str) -> None:
     if option.choices:
         form["metavar"] = "{" + ",".join(map(str, option.choices)) + "}"
     container.add_argument(option.flag, default=SUPPRESS, help=help.replace("%", "%%"), **form)
+
+
+def add_override_flags(parser: ArgumentParser, names: Collection[str]) -> None:
+    """Add flags for the settings of a saved run that a command lets its user change."""
+    for option in Settings.options():
+        if option.name in names:
+            add_flag(parser, option, f"{option.help} (default: the run's)")
+
+
+def overrides_from_flags(arguments: Namespace, names: Collection[str]) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names if name in arguments}
 
 
 def add_task_flags(parser: ArgumentParser) -> None:

@@ -30,14 +30,24 @@ from compgen_scl.training.task import Dataset, Task
 DEV_SAMPLE_SIZE = 64
 
 
-def train(name: str, settings: Settings, out: Path | None = None, overwrite: bool = False) -> dict[str, Any]:
-    """Train the task of that name, and give its metrics, its timings and the run's path."""
+def train(
+    name: str,
+    settings: Settings,
+    out: Path | None = None,
+    overwrite: bool = False,
+    *,
+    dataset: Dataset[Any] | None = None,
+) -> dict[str, Any]:
+    """Train the task of that name, and give its metrics, its timings and the run's path.
+
+    `dataset` is what `settings.data` names, from a caller that has loaded it already.
+    """
     check_device(settings.device)
     check_reasoning(settings)
     with claim(out, Path("runs", name), overwrite) as (folder, path), seeded(settings.seed):
         run = _Run(name, settings, folder)
         try:
-            result = run.complete()
+            result = run.complete(dataset)
         except KeyboardInterrupt:
             raise KeyboardInterrupt(run.what_is_kept()) from None
         except Exception:
@@ -55,10 +65,10 @@ class _Run:
         self.history = History()
         self.saved_position: str | None = None
 
-    def complete(self) -> dict[str, Any]:
+    def complete(self, loaded: Dataset[Any] | None) -> dict[str, Any]:
         started = perf_counter()
         module = task_module(self.name)
-        dataset = module.load_data(self.settings).divided(self.settings.seed)
+        dataset = (loaded or module.load_data(self.settings)).divided(self.settings.seed)
         if not dataset.splits.get("train"):
             splits = ", ".join(split for split, examples in dataset.splits.items() if examples) or "none"
             raise InputError(f"{dataset.name} has no examples in a split called train (its splits: {splits}); add some")

@@ -35,10 +35,6 @@ class View:
     overlaps: Tensor
     """(overlaps, OVERLAP_SIDE, OVERLAP_SIDE, 3) bytes; empty unless the rule reads `touches`."""
 
-    @property
-    def boxes_meet(self) -> bool:
-        return self.can_be_positive
-
 
 @dataclass(frozen=True)
 class Verdict:

@@ -7,7 +7,10 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import torch
+from torch import Tensor
 
+from compgen_scl.engine.provenance.base import Scores
+from compgen_scl.engine.provenance.registry import scores_of
 from compgen_scl.errors import InputError
 from compgen_scl.training.task import Loss
 from compgen_scl.vrr.model import RuleModel, View
@@ -17,27 +20,41 @@ LEAST_LIKELIHOOD = 1e-4
 """Keeps one hopeless picture, such as a near miss under the paper's rule, from swamping its batch."""
 
 
+def _cross_entropy(likelihood: Tensor) -> Tensor:
+    return -(LEAST_LIKELIHOOD + (1 - LEAST_LIKELIHOOD) * likelihood).log()
+
+
+def _squared_error(likelihood: Tensor) -> Tensor:
+    """A score that is not a probability can be 1 while every fact is in doubt, and a logarithm would explode there."""
+    return (1 - likelihood).square()
+
+
 class LabelLoss:
-    """Cross-entropy over the pictures in which boxes meet. In the rest, the logic says no and has no gradient."""
+    """The loss of the pictures that could be positive. In the rest, the logic says no and has no gradient."""
 
     def __init__(
-        self, model: RuleModel, scenes: Sequence[Scene], cut: Callable[[Sequence[Picture]], list[View]]
+        self,
+        model: RuleModel,
+        scenes: Sequence[Scene],
+        cut: Callable[[Sequence[Picture]], list[View]],
+        provenance: str = "exact",
     ) -> None:
         self._model = model
         self._scenes = scenes
         self._cut = cut
+        self._penalty = _cross_entropy if scores_of(provenance) is Scores.PROBABILITIES else _squared_error
 
     def __call__(self, batch: Sequence[int]) -> Loss:
         """`batch` holds positions in `scenes`."""
         weights = self._class_weights
-        undecided = [index for index in batch if self._views[index].boxes_meet]
+        undecided = [index for index in batch if self._views[index].can_be_positive]
         labels = [self._scenes[index].label for index in undecided]
         unexplained = sum(self._scenes[index].label for index in batch) - sum(labels)
         if not undecided:
             return Loss(torch.zeros(()), unexplained)
         positive = self._model([self._views[index] for index in undecided])
         likelihood = torch.where(torch.tensor(labels, device=positive.device), positive, 1 - positive)
-        losses = -(LEAST_LIKELIHOOD + (1 - LEAST_LIKELIHOOD) * likelihood).log()
+        losses = self._penalty(likelihood)
         return Loss(losses @ losses.new_tensor([weights[label] for label in labels]) / len(batch), unexplained)
 
     @cached_property
@@ -48,10 +65,12 @@ class LabelLoss:
     @cached_property
     def _class_weights(self) -> dict[bool, float]:
         """Boxes meet in every positive but in few negatives, so balance the classes among such pictures."""
-        counts = Counter(scene.label for scene, view in zip(self._scenes, self._views, strict=True) if view.boxes_meet)
+        pictures = zip(self._scenes, self._views, strict=True)
+        counts = Counter(scene.label for scene, view in pictures if view.can_be_positive)
         if not counts:
             raise InputError(
-                "no two boxes meet in any training picture, so the labels teach nothing; "
-                "add pictures in which they do or, with --boxes detected, raise --detector-epochs"
+                "the logic can make no training picture positive (under the shipped rules, no two boxes meet), "
+                "so the labels teach nothing; add pictures in which they do or, with --boxes detected, "
+                "raise --detector-epochs"
             )
         return {label: len(self._scenes) / (len(counts) * count) for label, count in counts.items()}

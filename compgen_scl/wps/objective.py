@@ -8,6 +8,9 @@ from random import Random
 
 import torch
 
+from compgen_scl.engine.facts import Row
+from compgen_scl.engine.provenance.base import Scores
+from compgen_scl.engine.provenance.registry import scores_of
 from compgen_scl.training.task import Loss
 from compgen_scl.wps.features import EncodedStory
 from compgen_scl.wps.model import WordProblemModel
@@ -21,6 +24,7 @@ _LATE_WEIGHTS = {Unknown.START: 1.0, Unknown.CHANGE: 1.0, Unknown.END: 0.5, Unkn
 _EARLY_SHARE = 0.25
 _EXPLORATION = 0.9
 _DISTRACTED_SHARE = 0.6
+_HIGHEST_RIVAL = 1 - 1e-4
 
 
 @dataclass(frozen=True)
@@ -40,19 +44,32 @@ class Objective:
         self._random = Random(settings.seed)
         self._seen = 0
         self._total = lessons * settings.epochs
+        # Probabilities add up to 1, so raising the right answer lowers the others. Degrees must be lowered outright.
+        self._lowers_rivals = scores_of(settings.provenance) is Scores.DEGREES
+        self._derivable: dict[EncodedStory, Sequence[Row]] = {}
 
     def __call__(self, batch: Sequence[Lesson]) -> Loss:
         progress = self._seen / self._total
         self._seen += len(batch)
 
-        wanted = [[(unknown.value, lesson.answer) for unknown in Unknown] for lesson in batch]
-        probabilities, reading = self._model.explain([self._draw(lesson) for lesson in batch], wanted)
+        stories = [self._draw(lesson) for lesson in batch]
+        wanted = [
+            [
+                *((unknown.value, lesson.answer) for unknown in Unknown),
+                *(row for row in rows if row[1] != lesson.answer),
+            ]
+            for lesson, rows in zip(batch, self._candidates(stories), strict=True)
+        ]
+        scores, reading = self._model.explain(stories, wanted)
+        probabilities, rivals = scores.tensor_split([len(Unknown)], dim=-1)
         weights = _EARLY_WEIGHTS if progress < _EARLY_SHARE else _LATE_WEIGHTS
         if self._settings.prior:
             probabilities = probabilities * probabilities.new_tensor([weights[unknown] for unknown in Unknown])
         likelihood = probabilities.sum(-1)
         explained = likelihood > 0
         loss = -likelihood.where(explained, 1).log().mean()
+        if self._lowers_rivals:
+            loss = loss - ((-_HIGHEST_RIVAL * rivals.clamp(0, 1)).log1p().sum(-1) * explained).mean()
 
         if self._settings.exploration:
             roles = reading.beliefs.roles
@@ -60,6 +77,13 @@ class Objective:
             # Only its gradient counts, so that the loss on the training curve stays a log-likelihood.
             loss = loss - _EXPLORATION * (1 - progress) * (entropy - entropy.detach())
         return Loss(loss, unexplained=int((~explained.any(0)).sum()))
+
+    def _candidates(self, stories: Sequence[EncodedStory]) -> list[Sequence[Row]]:
+        """Give the answers that the logic allows for each story, if the loss needs them."""
+        if self._lowers_rivals and (new := [story for story in stories if story not in self._derivable]):
+            with torch.no_grad():
+                self._derivable.update(zip(new, self._model(new)[0].rows, strict=True))
+        return [self._derivable.get(story, ()) for story in stories]
 
     def _draw(self, lesson: Lesson) -> EncodedStory:
         if lesson.distracted and self._random.random() < _DISTRACTED_SHARE:

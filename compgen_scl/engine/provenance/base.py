@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from enum import Enum, auto
 
 import torch
 from torch import Tensor
@@ -17,8 +18,23 @@ Evaluator = Callable[[Tensor], Tensor]
 """(parts, inputs, samples) -> (parts, outputs, samples)"""
 
 
+class Scores(Enum):
+    """What a provenance's numbers are, which decides the loss that is fair to it."""
+
+    PROBABILITIES = auto()
+    """The weight of some or all of the worlds in which a row holds."""
+    ESTIMATES = auto()
+    """Products of probabilities, summed in a way that may count a world twice."""
+    DEGREES = auto()
+    """Anything else. Rows that exclude each other can all score high."""
+
+
 class Provenance(ABC):
     _semantics = Semantics()
+
+    @property
+    def _scores(self) -> Scores:
+        return Scores.PROBABILITIES
 
     @property
     def _cuts_cycles(self) -> bool:

@@ -12,7 +12,7 @@ from compgen_scl.engine.circuit.layout import Layout
 from compgen_scl.engine.errors import fault
 from compgen_scl.engine.grounding.recorder import Semantics
 from compgen_scl.engine.limits import Limits
-from compgen_scl.engine.provenance.base import Evaluator
+from compgen_scl.engine.provenance.base import Evaluator, Scores
 from compgen_scl.engine.provenance.semiring import Semiring
 
 _LARGEST_GROUP_TOTAL = 1.02
@@ -39,6 +39,10 @@ class SumProduct(Semiring):
 class Exact(SumProduct):
     _semantics = Semantics(empty_groups=False)
     idempotent = True  # As far as cycles go: they are settled on the diagram.
+
+    @property
+    def _scores(self) -> Scores:
+        return Scores.PROBABILITIES
 
     def _rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
         return to_sum_product(circuit, limits)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from compgen_scl.engine.errors import fault, unknown
 from compgen_scl.engine.provenance import numbers
-from compgen_scl.engine.provenance.base import Provenance
+from compgen_scl.engine.provenance.base import Provenance, Scores
 from compgen_scl.engine.provenance.exact import Exact
 from compgen_scl.engine.provenance.semiring import Semiring
 from compgen_scl.engine.provenance.topbottom import TopBottomK
@@ -52,6 +52,14 @@ def find_provenance(name: str | Semiring, k: int, wmc_with_disjunctions: bool = 
     if ":" in name:
         return _import_semiring(name)
     raise unknown("provenance", name, [*_SEMIRINGS, *_SEARCHES])
+
+
+def scores_of(name: str) -> Scores:
+    return find_provenance(name, k=1)._scores
+
+
+def depends_on_k(name: str) -> bool:
+    return name in _SEARCHES and name != "proofs"
 
 
 def _import_semiring(name: str) -> Semiring:

@@ -13,7 +13,7 @@ from compgen_scl.engine.circuit.circuit import ONE, Circuit, Indices
 from compgen_scl.engine.circuit.layout import Layout
 from compgen_scl.engine.circuit.unrolling import unroll
 from compgen_scl.engine.limits import Limits, Outgrown
-from compgen_scl.engine.provenance.base import Evaluator, Provenance, in_slices
+from compgen_scl.engine.provenance.base import Evaluator, Provenance, Scores, in_slices
 
 _OPERANDS_AT_ONCE = 2**20
 
@@ -53,6 +53,15 @@ class Semiring(Provenance):
                 terms = torch.cat([terms, torch.full_like(terms[:1], self.zero)])
             terms = self.add(*terms.chunk(2))
         return terms[0]
+
+    @property
+    def _scores(self) -> Scores:
+        """Judged by what the methods do, so that a user's semiring is treated as its built-in twin would be."""
+        left, right = torch.tensor([[0.2, 0.5, 0.9]]), torch.tensor([[0.7, 0.5, 0.6]])
+        if not torch.allclose(self.recover(self.mult(self.tag(left), self.tag(right))).to(left), left * right):
+            return Scores.DEGREES
+        twice = self.recover(self.add(self.tag(left), self.tag(left)))
+        return Scores.PROBABILITIES if torch.allclose(twice.to(left), left) else Scores.ESTIMATES
 
     @property
     def _cuts_cycles(self) -> bool:

@@ -1,0 +1,1 @@
+"""Sweeps that train one task under several provenances, and their reports. Private."""

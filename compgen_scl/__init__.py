@@ -1,4 +1,9 @@
 """Compositional generalisation with Scallop programs and PyTorch."""
 
-__all__: list[str] = []
+from compgen_scl.errors import InputError
+from compgen_scl.reasoning.programs import program_path
+from compgen_scl.solving.results import Judgement, Quantity, Solution
+from compgen_scl.solving.saved_run import Run
+
+__all__ = ["InputError", "Judgement", "Quantity", "Run", "Solution", "program_path"]
 __version__ = "0.1.0"

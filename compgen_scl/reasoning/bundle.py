@@ -90,8 +90,11 @@ def _parse(source: Source) -> list[Item]:
 
 
 def _find(statement: Import) -> Path:
-    beside = statement.span.source.folder / statement.path
-    return beside if os.path.exists(beside) else shipped_programs().get(statement.path, beside)  # noqa: PTH110
+    source = statement.span.source
+    beside = source.folder / statement.path
+    # A file that imports its own name is extending the shipped program of that name.
+    is_own = statement.path != Path(source.name).name and os.path.exists(beside)  # noqa: PTH110
+    return beside if is_own else shipped_programs().get(statement.path, beside)
 
 
 def _start_of(statement: Import) -> int:

@@ -20,6 +20,7 @@ LINE = 22
 COLUMNS = 6
 MOST_MISTAKES = 3
 MOST_ROWS = 12
+_SIDE_FOR_A_STROKE = 400
 TRIANGLE_COLOUR, OTHER_COLOUR, MISTAKE_COLOUR = "yellow", "white", "#d00000"
 LEGEND = "Yellow box: seen as a triangle.   White: not.   Thick and joined: the deciding pair.   Red frame: a mistake."
 
@@ -59,6 +60,7 @@ def draw_sheet(rows: Mapping[str, Sequence[tuple[Scene, Verdict]]]) -> bytes:
             mistaken = verdict.positive != scene.label
             if mistaken:
                 draw.rectangle((left - 3, top - 3, left + TILE + 2, top + TILE + 2), MISTAKE_COLOUR)
+            sheet.paste("grey", (left, top, left + TILE, top + TILE))
             sheet.paste(mark(scene.image(), verdict, TILE), (left, top))
             caption = f"label {str(scene.label).lower()}, P(true) = {verdict.probability:.2f}"
             draw.text((left, top + TILE + 4), caption, MISTAKE_COLOUR if mistaken else "black", font_size=13)
@@ -68,20 +70,20 @@ def draw_sheet(rows: Mapping[str, Sequence[tuple[Scene, Verdict]]]) -> bytes:
 
 
 def mark(image: Image.Image, verdict: Verdict, side: int) -> Image.Image:
-    """Fit the image to a square, and draw the verdict's boxes on it."""
+    """Scale the image so that its longer side is `side`, and draw the verdict's boxes on it."""
     scale = side / max(image.size)
     width, height = (max(1, round(length * scale)) for length in image.size)
-    marked = Image.new("RGB", (side, side), "grey")
-    marked.paste(image.resize((width, height)))
+    marked = image.resize((width, height))
+    stroke = max(1, side // _SIDE_FOR_A_STROKE)
     draw = ImageDraw.Draw(marked)
     pair = verdict.deciding_pair or ()
     centres = []
     for number, (box, is_triangle) in enumerate(zip(verdict.boxes, verdict.is_triangle, strict=True)):
         left, top, right, bottom = (edge * scale for edge in box)
         colour = TRIANGLE_COLOUR if is_triangle else OTHER_COLOUR
-        draw.rectangle((left, top, right, bottom), outline=colour, width=3 if number in pair else 1)
+        draw.rectangle((left, top, right, bottom), outline=colour, width=3 * stroke if number in pair else stroke)
         if number in pair:
             centres.append(((left + right) / 2, (top + bottom) / 2))
     if centres:
-        draw.line(centres, TRIANGLE_COLOUR, width=2)
+        draw.line(centres, TRIANGLE_COLOUR, width=2 * stroke)
     return marked

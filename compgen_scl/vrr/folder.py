@@ -22,6 +22,18 @@ def read_folder(folder: Path, *, need_boxes: bool = True) -> dict[str, list[Scen
     return splits
 
 
+def listed_boxes(image: Path) -> tuple[Box, ...] | None:
+    """Give the boxes that the annotations beside an image list for it, if they do."""
+    file = image.parent / FILE_NAME
+    if not file.is_file() or (content := read_annotations(file)).annotations is None:
+        return None
+    for record in content.images:
+        if Path(record.file_name.replace("\\", "/")) == Path(image.name):
+            size = _checked_size(file, image, record)
+            return _checked_boxes(file, image.name, _objects_by_image(file, content)[record.id], size)
+    return None
+
+
 def _find_splits(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise InputError(f"--data must be generated or a folder of pictures, and {folder} is not a folder")
@@ -47,7 +59,7 @@ def _read_scenes(file: Path, content: Annotations, prefix: Path) -> list[Scene]:
         name = image.file_name.replace("\\", "/")
         size = _checked_size(file, file.parent / name, image)
         records = objects[image.id]
-        boxes = tuple(_checked_box(f"{file}: the box {list(each.bbox)} of {name}", each, size) for each in records)
+        boxes = _checked_boxes(file, name, records, size)
         known = tuple(shapes[each.category_id] for each in records if each.category_id in shapes)
         scenes.append(
             Scene(
@@ -89,6 +101,10 @@ def _checked_size(file: Path, path: Path, record: ImageRecord) -> tuple[int, int
             "if the image was resized or turned, change its boxes to match"
         )
     return width, height
+
+
+def _checked_boxes(file: Path, name: str, records: list[BoxRecord], size: tuple[int, int]) -> tuple[Box, ...]:
+    return tuple(_checked_box(f"{file}: the box {list(each.bbox)} of {name}", each, size) for each in records)
 
 
 def _checked_box(place: str, record: BoxRecord, size: tuple[int, int]) -> Box:

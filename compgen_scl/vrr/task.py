@@ -113,7 +113,7 @@ class PictureTask(Task[Scene]):
             name="concepts",
             network=self.rule,
             examples=range(len(train)),
-            loss=LabelLoss(self.rule, train, self._views),
+            loss=LabelLoss(self.rule, train, self._views, self.settings.provenance),
             epochs=self.settings.epochs,
             batch_size=self.settings.batch_size,
             learning_rate=self.settings.learning_rate,

@@ -70,7 +70,7 @@ def test_every_relation_that_is_missing_or_misshapen_is_named(write):
 
 @pytest.mark.parametrize("name", STORIES)
 def test_a_file_replaces_the_program_that_it_resembles(write, name):
-    assert substitute(write(f'import "{name}"'), STORIES).replaces == program_path(name)
+    assert substitute(write(f'import "{name}"', name), STORIES).replaces == program_path(name)
 
 
 def test_constants_in_another_order_are_refused(write):

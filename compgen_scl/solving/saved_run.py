@@ -1,0 +1,73 @@
+"""Loading a run for use. Torch is imported only then."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from compgen_scl.errors import InputError
+from compgen_scl.solving.results import Judgement, Solution
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_INPUTS = {"wps": "word problems", "vrr": "pictures"}
+
+
+class Run:
+    """The folder that `train` wrote, loaded once to answer any number of times.
+
+    `engine`, `provenance`, `k` and `device` default to the run's own.
+    """
+
+    def __init__(
+        self,
+        folder: str | PathLike[str],
+        *,
+        engine: str | None = None,
+        provenance: str | None = None,
+        k: int | None = None,
+        device: str | None = None,
+    ) -> None:
+        from compgen_scl.training.run_folder import RunFolder
+
+        self._folder = RunFolder(Path(folder))
+        given = {"engine": engine, "provenance": provenance, "k": k, "device": device}
+        name, settings = self._folder.read_settings(**{key: value for key, value in given.items() if value is not None})
+        if name not in _INPUTS:
+            raise InputError(f"{folder} is a run of {name}, which has no proofs to show; use a run of wps or vrr")
+
+        import torch
+
+        from compgen_scl.training.evaluator import load
+
+        self._name = name
+        # Building the networks draws random numbers, which must not disturb the caller's.
+        with torch.random.fork_rng(devices=[]):
+            self._task: Any = load(self._folder, name, settings)
+
+    def solve(self, text: str) -> Solution:
+        """Answer a word problem. Text that cannot be answered raises `InputError`, which says why."""
+        self._expect("wps")
+        from compgen_scl.wps.explanation import solve
+
+        return solve(self._task, text)
+
+    def judge(self, image: str | PathLike[str] | Image, boxes: Sequence[Sequence[float]] | None = None) -> Judgement:
+        """Judge a picture. Each box is (left, top, right, bottom), in pixels.
+
+        Without `boxes`, they come from the run's detector or, if it has none, from the image's `annotations.json`.
+        """
+        self._expect("vrr")
+        from compgen_scl.vrr.judgement import judge
+
+        return judge(self._task, image, boxes)
+
+    def _expect(self, name: str) -> None:
+        if self._name != name:
+            raise InputError(
+                f"{self._folder.path} was trained on {_INPUTS[self._name]}; "
+                f"for {_INPUTS[name]}, use a run of train --task {name}"
+            )

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError, field_valid
 
 from compgen_scl.errors import InputError
 from compgen_scl.wps.clauses import read_story
+from compgen_scl.wps.numbers import MOST_DIGITS
 from compgen_scl.wps.problems import LARGEST_AMOUNT, MOST_CHARACTERS, MOST_QUANTITIES, Labels, Problem
-from compgen_scl.wps.text import MOST_DIGITS, read_word
+from compgen_scl.wps.text import read_word
 
 FORMAT = 1
 MOST_BYTES = 20_000_000

@@ -1,33 +1,23 @@
-"""Cut text into sentences of words, and read the quantities among them."""
+"""Read text as sentences of words, the same however it was typed.
+
+Only names keep a capital, and a quantity is spelt as its value.
+"""
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import snowballstemmer
-import spacy
-from spacy.lang.en.stop_words import STOP_WORDS
-from spacy.language import Language
-from text_to_num import alpha2digit
 
-MOST_DIGITS = 30
+from compgen_scl.wps.function_words import DETERMINERS, FUNCTION_WORDS, PREPOSITIONS, TITLES, looks_gerund, looks_past
+from compgen_scl.wps.names import ALSO_NAMES, find_names, has_telling_case
+from compgen_scl.wps.numbers import amount_of, numeral_of
+from compgen_scl.wps.tokens import STOPS, tokenise
 
-_DIGITS = rf"\d{{1,{MOST_DIGITS}}}"
-_NUMERAL = re.compile(rf"(\d{{1,3}}(,\d{{3}})+|{_DIGITS})(\.{_DIGITS})?|\.{_DIGITS}|\d{{1,9}}/[1-9]\d{{0,8}}", re.ASCII)
-_MISSING_SPACE = re.compile(r"(?<=[\da-z][.?!])(?=[A-Z])|(?<=\d)(?=[¢£¥\u20a0-\u20c0])|(?<=\d,)(?=[A-Za-z])")
-_INVISIBLE = re.compile(r"[\x00-\x1f\u200b-\u200f\ufeff]")
-_FRACTION_SIGN = re.compile("[¼-¾⅐-⅞]")
-_MIXED_NUMBER = re.compile(r"(?<![\w.,/])(\d{1,3}) (\d/[1-9]\d?)\b", re.ASCII)
-_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2044", "''\"\"/")
-_COUNTING_ONE = re.compile(r"(?<=[a-z] )one(?= more\b| of (?:them|it)\b|[.,]| to | away\b)(?<!each one)(?<!every one)")
-_AFTER_AN_ADVERB = frozenset({",", "he", "she", "they", "we", "I", "it", "there"})
-"""What shows that a sentence's first word is no name, in spite of its capital: "Later, ...", "Today she ..."."""
-_TITLES = frozenset({"mr.", "mrs.", "ms.", "dr."})
+_ALWAYS_CAPITAL = TITLES | {"i"}
 
 
 @dataclass(frozen=True)
@@ -43,42 +33,54 @@ class Word:
     @property
     def is_content(self) -> bool:
         """Whether the word could name a container or an entity."""
-        return self.text[0].isalpha() and self.lower not in STOP_WORDS and self.lower not in _TITLES
+        return self.is_name or (self.text[0].isalpha() and self.lower not in FUNCTION_WORDS)
 
     @property
     def is_name(self) -> bool:
-        return self.is_content and self.text[0].isupper()
+        return self.text[0].isupper() and self.lower not in _ALWAYS_CAPITAL
 
 
 Sentence = tuple[Word, ...]
 
 
 def read_sentences(text: str) -> Iterator[Sentence]:
-    for sentence in _english()(_normalise(text)).sents:
-        words = [token.text for token in sentence]
-        if len(words) > 1 and words[1] in _AFTER_AN_ADVERB:
-            words[0] = words[0].lower()
-        yield tuple(map(read_word, words))
+    """A sentence keeps its commas and its question mark, but not its full stop."""
+    tokens = tokenise(text)
+    names = find_names(tokens)
+    unmarked = _starts_without_a_stop(tokens) - names
+    sentence: list[Word] = []
+    for i, token in enumerate(tokens):
+        if sentence and (i in unmarked or tokens[i - 1] in STOPS) and token not in STOPS:
+            yield tuple(sentence)
+            sentence = []
+        if token != ".":
+            is_capital = i in names or token.lower() in _ALWAYS_CAPITAL
+            sentence.append(read_word(token.capitalize() if is_capital else token.lower()))
+    if sentence:
+        yield tuple(sentence)
 
 
 @lru_cache(maxsize=50_000)
 def read_word(text: str) -> Word:
-    if _NUMERAL.fullmatch(text):
-        return Word(text, text, Fraction(text.replace(",", "")))
+    if (amount := amount_of(text)) is not None:
+        return Word(numeral_of(amount), numeral_of(amount), amount)
     return Word(text, snowballstemmer.stemmer("english").stemWord(text.lower()))
 
 
-def _normalise(text: str) -> str:
-    text = unicodedata.normalize("NFKC", _FRACTION_SIGN.sub(r" \g<0>", text))
-    text = " ".join(_INVISIBLE.sub(" ", text).translate(_PLAIN_PUNCTUATION).split())
-    text = _MIXED_NUMBER.sub(lambda match: str(int(match[1]) + Fraction(match[2])), text)
-    # On its own, "one" is more often a pronoun or an article ("each one", "one day") than a count.
-    text = _COUNTING_ONE.sub("1", alpha2digit(text, "en", threshold=2))
-    return _MISSING_SPACE.sub(" ", text)
+def _starts_without_a_stop(tokens: Sequence[str]) -> set[int]:
+    """A function word, a participle or a word seen in lower case has a capital only to start a sentence."""
+    if not has_telling_case(tokens):
+        return set()
+    common = (FUNCTION_WORDS | set(tokens)) - _ALWAYS_CAPITAL - ALSO_NAMES
+    return {
+        i
+        for i, token in enumerate(tokens)
+        if token[0].isupper()
+        and token.istitle()
+        and (token.lower() in common or looks_gerund(token) or looks_past(token))
+        and (token.lower() in FUNCTION_WORDS or not _leads_to_a_noun(tokens[i - 1].lower()))
+    }
 
 
-@cache
-def _english() -> Language:
-    english = spacy.blank("en")
-    english.add_pipe("sentencizer")
-    return english
+def _leads_to_a_noun(token: str) -> bool:
+    return token in DETERMINERS or token in PREPOSITIONS or token in ("many", "more") or amount_of(token) is not None

@@ -63,7 +63,7 @@ def introduces(first: Phrase, second: Phrase, opens: bool) -> bool:
     if len(first.words) > LONGEST_PHRASE:
         return False
     if all(word.is_name or word.lower in english.TITLES for word in first.words):  # "Ann and | Bo have 5"
-        return opens and second.words[0].is_name
+        return opens and (second.words[0].is_name or second.words[0].text == "who")
     if "and" in second.joins:
         return False
     lead = first.words[0].text

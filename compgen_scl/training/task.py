@@ -21,16 +21,20 @@ class Dataset(Generic[Example]):
     """`train` is learned from and all are scored. Those with the word `dev` in their name are sampled each epoch."""
     published: Mapping[str, float] = field(default_factory=dict)
     """The paper's accuracy by split, as a fraction, where the data is the paper's."""
-    undivided: bool = False
-    """The data names no splits, so all of it is in `test`."""
+    undivided: int = 0
+    """How many examples, at the end of `test`, are there only because their file names no splits."""
 
     def divided(self, seed: int) -> Dataset[Example]:
-        """Give undivided data with four fifths of it, drawn by the seed, moved to `train`."""
+        """Move four fifths of the undivided examples, drawn by the seed, to `train`."""
         if not self.undivided:
             return self
-        examples = random.Random(seed).sample(self.splits["test"], len(self.splits["test"]))
-        cut = max(1, math.floor(0.8 * len(examples)))
-        return replace(self, splits={"train": examples[:cut], "test": examples[cut:]}, undivided=False)
+        test = self.splits["test"]
+        drawn = random.Random(seed).sample(test[-self.undivided :], self.undivided)
+        cut = max(1, math.floor(0.8 * len(drawn)))
+        train = [*self.splits.get("train", ()), *drawn[:cut]]
+        others = {split: examples for split, examples in self.splits.items() if split != "train"}
+        splits = {"train": train, **others, "test": [*test[: -self.undivided], *drawn[cut:]]}
+        return replace(self, splits=splits, undivided=0)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import csv
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from compgen_scl._shipped import DATA
 from compgen_scl.wps.downloads import read_source, sources
+from compgen_scl.wps.files import parse_unsolved
 from compgen_scl.wps.problems import Problem
 
 PUBLISHED = {"similar": 0.866, "compositional": 0.70}
@@ -38,7 +38,7 @@ def read_paper_splits() -> dict[str, list[Problem]]:
         for split, (table, facts) in _SPLIT_FILES.items()
     }
     for subset, ids in json.loads((DATA / "subsets.json").read_text(encoding="utf-8")).items():
-        problems = {problem.id: problem for problem in map(_outside_problem, json.loads(files[_SUBSET_FILES[subset]]))}
+        problems = _outside_problems(files[_SUBSET_FILES[subset]], _SUBSET_FILES[subset])
         splits[subset] = [problems[str(id)] for id in ids]
     return splits
 
@@ -57,9 +57,10 @@ def _authors_problems(split: str, table: str, facts: str) -> Iterator[Problem]:
         yield Problem(f"{split}:{index}", " ".join(text.split()), float(answer))
 
 
-def _outside_problem(record: dict[str, Any]) -> Problem:
-    if "sQuestion" in record:
-        id, text, answer = record["iIndex"], record["sQuestion"], record["lSolutions"][0]
-    else:
-        id, text, answer = record["ID"], f"{record['Body']} {record['Question']}", record["Answer"]
-    return Problem(str(id), " ".join(text.split()), float(answer))
+def _outside_problems(content: str, source: str) -> dict[str, Problem]:
+    problems = parse_unsolved(content.encode(), source)
+    return {
+        problem.id: Problem(problem.id, " ".join(problem.text.split()), problem.answer)
+        for problem in problems
+        if problem.answer is not None
+    }

@@ -1,4 +1,4 @@
-"""A word problem, and the limits on one."""
+"""A word problem."""
 
 from __future__ import annotations
 
@@ -6,10 +6,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 SCALE = 10**6
-MOST_CHARACTERS = 5_000
-MOST_QUANTITIES = 50
-LARGEST_AMOUNT = 10**11
-"""With this many quantities at this scale, no sum leaves a 64-bit integer."""
 
 
 def fixed_point(amount: float | Fraction) -> int:
@@ -41,3 +37,12 @@ class Problem:
     text: str
     answer: float
     labels: Labels | None = None
+
+
+@dataclass(frozen=True)
+class Unsolved:
+    """A problem to be solved, with its answer if the user gave one."""
+
+    id: str
+    text: str
+    answer: float | None = None

@@ -78,8 +78,8 @@ def load_data(settings):
     print("chatter from a library")
     if settings.data != "numbers":
         content = json.loads(Path(settings.data).read_text())
-        undivided = isinstance(content, list)
-        return Dataset(settings.data, {"test": content} if undivided else content, undivided=undivided)
+        undivided = len(content) if isinstance(content, list) else 0
+        return Dataset(settings.data, {"test": content} if isinstance(content, list) else content, undivided=undivided)
     splits = {"train": [*range(-25, -9), *range(10, 26)], "dev": [-12, 12], "similar": [-30, -15, 0, 15]}
     return Dataset("small numbers", splits, published={"similar": 0.866})
 

@@ -1,6 +1,5 @@
 import hashlib
 import json
-import re
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -8,7 +7,6 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from compgen_scl.errors import InputError
-from compgen_scl.wps import jsonl
 from compgen_scl.wps.datasets import load_dataset
 from compgen_scl.wps.downloads import Source, read_source
 from compgen_scl.wps.problems import Problem
@@ -16,93 +14,61 @@ from compgen_scl.wps.problems import Problem
 TEXT = "Ann has 5 pears. She eats 2. How many are left?"
 
 
-def line(**fields):
-    return json.dumps({"text": TEXT, "answer": 3} | fields)
+def write(path, *splits):
+    """One problem for each split named, or for each None."""
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("\n".join(json.dumps({"text": TEXT, "answer": 3, "split": split}) for split in splits))
+    return str(path)
 
 
-def load(tmp_path, content):
-    path = tmp_path / "problems.jsonl"
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return load_dataset(str(path))
+def ids(dataset):
+    return {split: [problem.id for problem in problems] for split, problems in dataset.splits.items()}
 
 
-def test_any_split_name_is_kept_in_the_order_of_the_file(tmp_path):
-    dataset = load(tmp_path, "\n".join([line(split="year 3", id=7), line(split="train"), line(split="year 3")]))
-    assert {split: [problem.id for problem in problems] for split, problems in dataset.splits.items()} == {
-        "year 3": ["7", "line:3"],
-        "train": ["line:2"],
+def test_a_file_with_no_splits_is_all_test_until_it_is_divided_by_seed(tmp_path):
+    dataset = load_dataset(write(tmp_path / "a.jsonl", *[None] * 10))
+    assert ids(dataset) == {"test": [f"line:{line}" for line in range(1, 11)]}
+    divided = ids(dataset.divided(0))
+    assert (len(divided["train"]), len(divided["test"])) == (8, 2)
+    assert sorted(divided["train"] + divided["test"]) == sorted(ids(dataset)["test"])
+    assert divided == ids(dataset.divided(0)) != ids(dataset.divided(1))
+
+
+def test_files_are_joined_by_split_and_their_ids_kept_apart(tmp_path):
+    names = write(tmp_path / "a.jsonl", "train", "test"), write(tmp_path / "b.jsonl", "train", "hard")
+    assert ids(load_dataset(*names)) == {
+        "train": ["a.jsonl/line:1", "b.jsonl/line:1"],
+        "test": ["a.jsonl/line:2"],
+        "hard": ["b.jsonl/line:2"],
     }
-    assert not dataset.undivided
 
 
-def test_an_accent_typed_in_two_ways_makes_one_split(tmp_path):
-    assert list(load(tmp_path, line(split="\u00e9t\u00e9") + "\r" + line(split="e\u0301te\u0301")).splits) == ["été"]
+def test_files_of_one_name_in_two_folders_keep_their_ids_apart(tmp_path):
+    dataset = load_dataset(write(tmp_path / "x" / "a.jsonl", None), write(tmp_path / "y" / "a.jsonl", None))
+    assert len(set(ids(dataset)["test"])) == 2
 
 
-def test_a_file_with_no_splits_is_one_undivided_test(tmp_path):
-    dataset = load(tmp_path, line())
-    assert dataset.splits == {"test": [Problem("line:1", TEXT, 3)]}
-    assert dataset.undivided
+def test_a_file_that_is_named_twice_counts_once(tmp_path):
+    name = write(tmp_path / "a.jsonl", "train")
+    assert load_dataset(name, f"{tmp_path}/./a.jsonl") == load_dataset(name)
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        f"\ufeff{line()}\r\n\r\n",
-        f"{line()}\r\r",
-        line(answer="3"),
-        line(answer=" $3.00 "),
-        line(id=None, split=None),
-        line(question="What is left?", quantities=[5, 2], format="plain", source="a worksheet"),
-    ],
-)
-def test_harmless_differences_give_the_same_problem(tmp_path, content):
-    assert load(tmp_path, content).splits["test"] == [Problem("line:1", TEXT, 3)]
+@pytest.mark.parametrize("seed", range(5))
+def test_only_the_undivided_file_of_a_mix_is_divided(tmp_path, seed):
+    dataset = load_dataset(write(tmp_path / "loose.jsonl", *[None] * 5), write(tmp_path / "b.jsonl", "train", "test"))
+    assert {split: len(problems) for split, problems in dataset.splits.items()} == {"train": 1, "test": 6}
+    divided = ids(dataset.divided(seed))
+    assert [id.split("/")[0] for id in divided["train"]] == ["b.jsonl", *["loose.jsonl"] * 4]
+    assert [id.split("/")[0] for id in divided["test"]] == ["b.jsonl", "loose.jsonl"]
 
 
-@pytest.mark.parametrize(
-    ("bad", "message"),
-    [
-        ('{"text": "Ann', "Invalid JSON"),
-        ("[1, 2]", "one JSON object on each line"),
-        ("[" * 10_000, "Invalid JSON"),
-        (line(text="\ud800"), "Invalid JSON"),
-        ('{"answer": 3}', '"text" is missing'),
-        ('{"text": "Ann has 5."}', '"answer" is missing'),
-        (line(text="  "), '"text" must be'),
-        (line(text="a" * 5001), "5,000 characters"),
-        (line(text="5 pens, " * 51), "limit of 50"),
-        (line(text="Ann has 100000000001 pens."), "limit of 100,000,000,000"),
-        (line(text=f"Ann has {10**30} pens."), "more than 30 digits"),
-        (line(text=f"Ann has 0.{'3' * 31} pies."), "more than 30 digits"),
-        (line(answer=f"{10**400:,}"), '"answer" must be a number'),
-        (line(answer="three pears"), '"answer" must be a number'),
-        (line(answer="1,5"), '"answer" must be a number'),
-        (line(answer=True), '"answer" must be a number'),
-        (line(answer=float("nan")), '"answer" must be a number'),
-        (line(answer=1e300), '"answer" must be a number'),
-        (line(id=[1]), '"id" must be'),
-        (line(split=3), '"split" must be'),
-        (line(split="train"), "in all of them or in none"),
-        (line(format=2), "upgrade"),
-    ],
-    ids=lambda value: value[:24],
-)
-def test_a_bad_record_is_refused_with_its_file_and_line(tmp_path, bad, message):
-    with pytest.raises(InputError, match=rf"problems\.jsonl, line 3: .*{re.escape(message)}"):
-        load(tmp_path, f"{line()}\n\n{bad}\n")
+def test_a_published_figure_stays_only_with_the_split_it_was_measured_on(tmp_path, paper_data):
+    assert list(load_dataset("paper", write(tmp_path / "a.jsonl", "similar")).published) == ["compositional"]
 
 
-def test_a_file_that_cannot_be_read_is_refused_with_the_reason(tmp_path, monkeypatch):
-    with pytest.raises(InputError, match="holds no problems"):
-        load(tmp_path, "\n")
-    with pytest.raises(InputError, match="line 2: this is not UTF-8"):
-        load(tmp_path, f'{line()}\n{{"text": "Zoë"}}'.encode("latin-1"))
+def test_a_misspelt_name_is_refused_with_the_names_that_exist():
     with pytest.raises(InputError, match=r"cannot read papr .* bundled, paper"):
-        load_dataset("papr")
-    monkeypatch.setattr(jsonl, "MOST_BYTES", 10)
-    with pytest.raises(InputError, match="over the limit"):
-        load(tmp_path, line())
+        load_dataset("bundled", "papr")
 
 
 def test_generated_stories_are_a_data_set_with_labels():

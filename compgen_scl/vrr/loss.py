@@ -37,7 +37,7 @@ class LabelLoss:
         model: RuleModel,
         scenes: Sequence[Scene],
         cut: Callable[[Sequence[Picture]], list[View]],
-        provenance: str = "exact",
+        provenance: str,
     ) -> None:
         self._model = model
         self._scenes = scenes

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import multiprocessing
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
@@ -29,7 +29,12 @@ from eval.seeds import summarise
 from eval.whole_run import WholeRun, run_whole
 
 PEER = "DeepProbLog"
-PAPER_FLAGS = {"vrr": [], "wps": ["--data", "paper", "--readers", "1"]}
+PAPER_SETTINGS: dict[str, dict[str, Any]] = {"vrr": {}, "wps": {"data": "paper", "readers": 1}}
+REFUSED = {
+    "seed": "use --seeds",
+    "engine": "python -m eval.versus_scallopy times upstream",
+    "program": "only the shipped programs have a ProbLog counterpart",
+}
 PARTS = {
     "whole": "Whole run",
     "preparing": "  Preparing",
@@ -116,12 +121,11 @@ def _percent(accuracy: Mapping[str, float], seeds: int) -> str:
 def _settings(task: str, flags: Sequence[str], prog: str) -> Settings:
     parser = ArgumentParser(prog=prog, usage="%(prog)s [--task TASK] [FLAGS OF train]", allow_abbrev=False)
     add_task_flags(parser)
-    arguments = parser.parse_args(["--task", task, *PAPER_FLAGS[task], *flags])
-    if "seed" in arguments:
-        raise InputError("--seed does not apply here; use --seeds")
-    if "engine" in arguments:
-        raise InputError("--engine does not apply here; python -m eval.versus_scallopy times upstream")
-    settings = settings_from_flags(arguments)
+    arguments = parser.parse_args(["--task", task, *flags])
+    for name, remedy in REFUSED.items():
+        if name in arguments:
+            raise InputError(f"--{name} does not apply here; {remedy}")
+    settings = settings_from_flags(Namespace(**PAPER_SETTINGS[task] | vars(arguments)))
     check_device(settings.device)
     check_reasoning(settings)
     return settings
@@ -130,10 +134,10 @@ def _settings(task: str, flags: Sequence[str], prog: str) -> Settings:
 @command
 def main(argv: Sequence[str]) -> None:
     parser = report.new_parser("training_versus_deepproblog", __doc__, clocks=False)
-    parser.add_argument("--task", choices=PAPER_FLAGS, help="(default: both)")
+    parser.add_argument("--task", choices=PAPER_SETTINGS, help="(default: both)")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(3), help="(default: 0 1 2)")
     args, flags = parser.parse_known_args(argv)
-    settings = {task: _settings(task, flags, parser.prog) for task in ([args.task] if args.task else PAPER_FLAGS)}
+    settings = {task: _settings(task, flags, parser.prog) for task in ([args.task] if args.task else PAPER_SETTINGS)}
     seeds = list(dict.fromkeys(args.seeds))
     for seed in seeds:
         Settings(seed=seed)  # Refuse a bad one before any training.

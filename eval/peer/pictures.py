@@ -20,7 +20,7 @@ class Pictures:
     """Boxes are compared in Python. In the query they would give every picture a circuit of its own."""
 
     def __init__(self, *, judges_touch: bool) -> None:
-        self.program = Program("pictures.pl", "shape_network", "touch_network")
+        self.program = Program(["pictures.pl"], ["shape_network", "touch_network"])
         self._judges_touch = judges_touch
         self._overlaps = cache(_overlaps)
 

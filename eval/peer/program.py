@@ -30,8 +30,9 @@ class Program:
     Left to itself it would run them on one query at a time, which is slower and changes batch normalisation.
     """
 
-    def __init__(self, file: str, *networks: str) -> None:
-        self._model = Model(PROGRAMS / file, [Network(_pass_on, name) for name in networks])
+    def __init__(self, files: Sequence[str], networks: Sequence[str]) -> None:
+        text = "\n".join((PROGRAMS / file).read_text() for file in files)
+        self._model = Model(text, [Network(_pass_on, name) for name in networks], load=False)
         with redirect_stdout(StringIO()):
             self._model.set_engine(ExactEngine(self._model), cache=True)
 
@@ -60,8 +61,11 @@ def number_of(output: Term) -> int:
 
 
 def beliefs_of(batch: FactBatch) -> Iterator[dict[Fact, Tensor]]:
-    """Give each sample's scalar probabilities. One `unbind` costs autograd less than an index for each."""
-    scalars = iter(batch.probabilities.unbind())
+    """Give each sample's scalar probabilities. One `unbind` costs autograd less than an index for each.
+
+    Scalars cost the same in double precision, where the `1 - p` of a negated fact keeps a small chance.
+    """
+    scalars = iter(batch.probabilities.double().unbind())
     for sample in batch.samples:
         yield dict(zip(sample.uncertain, islice(scalars, len(sample.uncertain)), strict=True))
 
@@ -76,10 +80,11 @@ def inference_of(
         for each, asked in zip(found, rows, strict=True)
         for row in (*asked, *[None] * (width - len(asked)))
     ]
-    constant = cache(like.new_tensor)
+    constant = cache(like.double().new_tensor)
     scalars = [cell if isinstance(cell, Tensor) else constant(cell) for cell in cells]
+    stacked = torch.stack(scalars).to(like) if scalars else like[:0]
     # DeepProbLog's own loss clamps too: its rounding can leave a probability just outside its range.
-    return Inference(rows, (torch.stack(scalars) if scalars else like[:0]).clamp(0, 1).view(len(rows), width))
+    return Inference(rows, stacked.clamp(0, 1).view(len(rows), width))
 
 
 def _pass_on(output: Sequence[Probability]) -> Sequence[Probability]:

@@ -6,21 +6,27 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from compgen_scl.reasoning.programs import program_path
 from compgen_scl.reasoning.reasoner import Reasoner, Reasoning
 from compgen_scl.training.settings import Settings
 from compgen_scl.training.timing import TimedReasoning
 from eval.peer.pictures import Pictures
+from eval.peer.relevance import Relevance
+from eval.peer.word_problems import Answers
 
 _COUNTERPARTS = {
     "triangle_boxes.scl": partial(Pictures, judges_touch=False),
     "triangle_touches.scl": partial(Pictures, judges_touch=True),
+    "relevance.scl": Relevance,
+    "word_problem.scl": Answers,
 }
 
 
 class _Counterparts(Reasoning):
     def load(self, program: Path) -> Reasoner:
-        return {program_path(name): load for name, load in _COUNTERPARTS.items()}[program]()
+        if program.name == "people.scl":
+            # It has no probabilities, and prepares the networks' input once. Like the tokeniser, it is common to all.
+            return super().load(program)
+        return _COUNTERPARTS[program.name]()
 
 
 class DeepProbLogReasoning(TimedReasoning, _Counterparts):

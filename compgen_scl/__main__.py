@@ -15,6 +15,9 @@ __all__: list[str] = []
 _COMMANDS = {
     "train": "train a task from its answers, and save the run",
     "evaluate": "score a saved run",
+    "solve": "answer a word problem or judge a picture with a saved run, and show the reasoning",
+    "compare": "train a grid of provenances, and report how they differ",
+    "programs": "print the paths of the shipped Scallop programs",
     "run": "run a Scallop program and print its relations",
     "export": "write the generated pictures as PNG files with their boxes and labels",
 }

@@ -12,7 +12,8 @@ from dataclasses import replace
 from itertools import takewhile
 from random import Random
 
-from compgen_scl.wps.clauses import DETERMINERS, SUBJECT_PRONOUNS, Clause, Story
+from compgen_scl.wps.clauses import Clause, Story
+from compgen_scl.wps.function_words import DETERMINERS, SUBJECT_PRONOUNS
 from compgen_scl.wps.text import Sentence
 
 Finder = Callable[[Clause, Story], list[int]]

@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from compgen_scl.wps.clauses import Story
 from compgen_scl.wps.mentions import Mentions
+from compgen_scl.wps.people import Cast
 from compgen_scl.wps.text import Word
 
 UNKNOWN = 0
@@ -43,7 +44,6 @@ class Features(NamedTuple):
     """Equal within a story for words that name one thing, and 0 for a word that is no container or entity."""
     elidable: Tensor
     """Whether the word repeats the question, like "pens" in "She lost 2 pens", and so could go unsaid."""
-    actor: Tensor
     asks_about_name: Tensor
     clauses_to_question: Tensor
 
@@ -55,11 +55,15 @@ class Features(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class EncodedStory:
-    story: Story
+    cast: Cast
     clauses: tuple[Tensor, ...]
     """Each is (words, features), in the order of `Story.clauses`."""
     things: tuple[Mapping[int, str], ...]
     """What each clause could be about, by the position of its word."""
+
+    @property
+    def story(self) -> Story:
+        return self.cast.story
 
 
 class Vocabulary:
@@ -75,14 +79,15 @@ class Vocabulary:
         common = [word for word in words if word.amount is None and not word.is_name]
         return cls(Counter(entry for word in common for entry in _entries(word)))
 
-    def encode(self, story: Story) -> EncodedStory:
-        mentions = Mentions(story, self._is_name)
+    def encode(self, cast: Cast) -> EncodedStory:
+        story = cast.story
+        mentions = Mentions(story)
         things = tuple(map(mentions.things, story.clauses))
         numbers = {thing: i for i, thing in enumerate(sorted({t for named in things for t in named.values()}), start=1)}
         clauses = []
         for index, (clause, named) in enumerate(zip(story.clauses, things, strict=True)):
             to_question = len(story.quantities) - index
-            of_clause = mentions.actor(clause), mentions.asks_about_name, to_question
+            of_clause = mentions.asks_about_name, to_question
             rows = [
                 (
                     True,
@@ -93,24 +98,20 @@ class Vocabulary:
                     to_question > 0
                     and i > clause.anchor
                     and word.stem in mentions.recurring
-                    and not self._is_name(word),
+                    and not word.is_name,
                     *of_clause,
                 )
                 for i, word in enumerate(clause.words)
             ]
             clauses.append(torch.tensor(rows))
-        return EncodedStory(story, tuple(clauses), things)
-
-    def _is_name(self, word: Word) -> bool:
-        """A capital may only mark the start of a sentence, so a word that training saw in lower case is no name."""
-        return word.is_name and _entries(word)[1] not in self._ids
+        return EncodedStory(cast, tuple(clauses), things)
 
     def _shape(self, word: Word) -> Shape:
         if word.amount is not None:
             return Shape.NUMBER
         if not word.is_content:
             return Shape.FUNCTION
-        if self._is_name(word):
+        if word.is_name:
             return Shape.NAME
         if word.lower.endswith("s"):
             return Shape.ENDS_IN_S

@@ -21,6 +21,8 @@ _DELETION = 0.15
 _ELISION = 0.3
 _VOTE_SCALE = 5.0
 _NAMED_IN_QUESTION_BONUS = 4.0
+_TRANSFER_PRIOR = 2.0
+X = dict(gap=0.15, qg=1.0, g2=1.0, noun=1.0, inp=0, head=1, rest=0.4, fn=1.0, p=1, scale=0.3, drop=0.2, vote=5.0, tp=2.0)
 
 
 class Beliefs(NamedTuple):
@@ -29,16 +31,24 @@ class Beliefs(NamedTuple):
     the other. For a quantity, the start and the end are both holds."""
     names: Tensor
     """(clauses, aspects, 1 + words): which word names the container or the entity. The first stands for none."""
+    transfers: Tensor
+    """(clauses, 2): whether or not the amount passes between whoever acts and the one asked about."""
 
 
 class Reader(nn.Module):
-    def __init__(self, vocabulary: Vocabulary, settings: WpsSettings) -> None:
+    def __init__(self, vocabulary: Vocabulary, settings: WpsSettings, encoder_size: int = 0) -> None:
         super().__init__()
         self.settings = settings
         entries, state = len(vocabulary.counts) + 1, 2 * _HIDDEN_SIZE
         self.words = _embedding(entries, EMBEDDING_SIZE, 0.2)
         self.shapes = _embedding(len(Shape), EMBEDDING_SIZE, 0.3)
         self.offsets = _embedding(2 * FARTHEST + 1, EMBEDDING_SIZE, 0.15)
+        if encoder_size:
+            self.pretrained = nn.Linear(encoder_size, EMBEDDING_SIZE)
+            self.pretrained_votes = nn.Linear(encoder_size, len(Question) + 1)
+            nn.init.zeros_(self.pretrained_votes.weight)
+            self.gap_votes = nn.Linear(2 * encoder_size, len(Question) + 1)
+            nn.init.zeros_(self.gap_votes.weight)
         self.forwards = nn.LSTM(EMBEDDING_SIZE, _HIDDEN_SIZE, batch_first=True)
         self.backwards = nn.LSTM(EMBEDDING_SIZE, _HIDDEN_SIZE, batch_first=True)
 
@@ -60,15 +70,17 @@ class Reader(nn.Module):
         self.offset_prior: Tensor
         self.register_buffer("offset_prior", offset_prior, persistent=False)
 
-    def forward(self, clauses: Features) -> Beliefs:
+    def forward(self, clauses: Features, vectors: Tensor | None = None) -> Beliefs:
+        """`vectors` is a pretrained encoder's (clauses, words, size)."""
         if self.training and self.settings.word_noise:
             clauses = self._with_noise(clauses)
-        states = self._read(clauses)
+        states = self._read(clauses, vectors)
         at_quantity = states[(clauses.offset == 0) & clauses.present.bool()]
-        roles, names = self._judge(clauses, at_quantity), self._point(clauses, states, at_quantity)
+        roles, transfers = self._judge(clauses, at_quantity, vectors)
+        names = self._point(clauses, states, at_quantity)
         # A long story multiplies dozens of these probabilities.
         precise = torch.float32 if roles.device.type == "mps" else torch.float64
-        return Beliefs(roles.to(precise).softmax(-1), names.to(precise).softmax(-1))
+        return Beliefs(*(logits.to(precise).softmax(-1) for logits in (roles, names, transfers)))
 
     def _with_noise(self, clauses: Features) -> Features:
         """Mask and delete words. The answer stays, so a role cannot come to hang on a "now" or a "more"."""
@@ -82,12 +94,14 @@ class Reader(nn.Module):
             thing=clauses.thing * kept,
         )
 
-    def _read(self, clauses: Features) -> Tensor:
+    def _read(self, clauses: Features, vectors: Tensor | None) -> Tensor:
         """Give the BiLSTM's (clauses, words, state). Absent words are moved to the end, where they affect nothing."""
         count, length = clauses.word.shape
         positions = torch.arange(length, device=clauses.word.device)
         channels = functional.dropout(self.words.weight.new_ones(count, 1, EMBEDDING_SIZE), _DROPOUT, self.training)
         inputs = self.words(clauses.word) + self.words(clauses.stem) + self.shapes(clauses.shape)
+        if vectors is not None:
+            inputs = inputs + X["inp"] * self.pretrained(vectors[:, 2:]) if X["inp"] else inputs
         inputs = (inputs + self.offsets(clauses.offset + FARTHEST)) * channels
         states = []
         for lstm, rank in (self.forwards, positions), (self.backwards, -positions):
@@ -95,19 +109,24 @@ class Reader(nn.Module):
             states.append(_reorder(lstm(_reorder(inputs, order))[0], order.argsort()))
         return torch.cat(states, -1)
 
-    def _judge(self, clauses: Features, at_quantity: Tensor) -> Tensor:
-        """Give the logits of `Beliefs.roles`, from (clauses, state)."""
-        scores = self.role_head(at_quantity)
+    def _judge(self, clauses: Features, at_quantity: Tensor, vectors: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Give the logits of `Beliefs.roles` and `Beliefs.transfers`, from (clauses, state)."""
+        scores = self.role_head(at_quantity) * X["head"]
+        if vectors is not None:
+            is_question = clauses.clauses_to_question[:, :1] == 0
+            weights = clauses.present * torch.where((clauses.offset <= 0) | is_question, 1, X["rest"]) * (clauses.shape != Shape.NAME)
+            weights = weights * torch.where(clauses.shape == Shape.FUNCTION, X["fn"], 1) * torch.where(clauses.elidable > 0, X["noun"], 1)
+            pooled = (functional.normalize(weights, p=X["p"])[:, None] @ vectors[:, 2:])[:, 0]
+            gaps = vectors[:, :2] * torch.where(is_question, X["qg"], 1.0)[..., None] * vectors.new_tensor([1, X["g2"]])[:, None]
+            scores = scores + X["gap"] * self.gap_votes(functional.dropout(gaps.flatten(1), X["drop"], self.training))
+            scores = scores + X["scale"] * self.pretrained_votes(functional.dropout(pooled, X["drop"], self.training))
         if self.settings.lexicon:
             # A linear model of the words carries a verb into sentences of any form.
             entries = torch.cat([clauses.word, clauses.stem], 1)
-            scores = scores + _VOTE_SCALE * (self.votes(entries) * (entries != UNKNOWN)[..., None]).sum(1)
-        logits, toward_actor = scores.split(len(Question), 1)
-        if not self.settings.hints:
-            return logits
-        # What moves toward whoever acts is a gain if that is the protagonist, and a loss if it is another.
-        gain = toward_actor * clauses.actor[:, :1]
-        return logits + functional.pad(torch.cat([gain, -gain], 1), (Question.GAINED, 0))
+            scores = scores + X["vote"] * (self.votes(entries) * (entries != UNKNOWN)[..., None]).sum(1)
+        roles, transfer = scores.split(len(Question), 1)
+        # "Ann gave Bo 3" fits a gain that is no transfer as well as a loss that is one. Only the second carries over.
+        return roles, functional.pad(transfer + X["tp"], (0, 1))
 
     def _point(self, clauses: Features, states: Tensor, at_quantity: Tensor) -> Tensor:
         """Give the logits of `Beliefs.names`, from (clauses, words, state) and (clauses, state)."""

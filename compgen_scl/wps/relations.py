@@ -9,6 +9,8 @@ class Role(IntEnum):
     HOLDS = 0
     INCREASE = 1
     DECREASE = 2
+    STARTS = 4
+    ENDS = 5
 
 
 class Question(IntEnum):
@@ -23,6 +25,12 @@ class Unknown(IntEnum):
     CHANGE = 1
     END = 2
     SUM = 3
+
+
+class Pronoun(IntEnum):
+    HE = 0
+    SHE = 1
+    THEY = 2
 
 
 class Aspect(IntEnum):

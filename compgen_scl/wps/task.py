@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from random import Random
 from typing import Any
@@ -18,9 +19,11 @@ from compgen_scl.wps.beam import most_quantities
 from compgen_scl.wps.clauses import Story, read_story, without_clauses
 from compgen_scl.wps.datasets import load_dataset
 from compgen_scl.wps.distractors import Distractors
+from compgen_scl.wps.encoder import Encoder
 from compgen_scl.wps.features import EncodedStory, Vocabulary
 from compgen_scl.wps.model import WordProblemModel
 from compgen_scl.wps.objective import Lesson, Objective
+from compgen_scl.wps.people import Cast, People
 from compgen_scl.wps.predictions import predictions
 from compgen_scl.wps.problems import Problem, fixed_point
 from compgen_scl.wps.settings import WpsSettings
@@ -32,23 +35,28 @@ class WordProblems(Task[Problem]):
     model: WordProblemModel
     prediction_batch_size = 32
 
-    def __init__(self, settings: WpsSettings, vocabulary: Vocabulary) -> None:
+    def __init__(self, settings: WpsSettings, vocabulary: Vocabulary, encoder: Encoder | None = None) -> None:
         self.settings = settings
         self.vocabulary = vocabulary
-        self.model = WordProblemModel(vocabulary, settings)
-        self._encode_text = lru_cache(maxsize=16_384)(lambda text: self._encode(read_story(text)))
+        self.model = WordProblemModel(vocabulary, settings, encoder)
+        suggest = (lambda name: None) if encoder is None else encoder.suggest
+        self._cast = People(settings.reasoning, suggest) if settings.people else Cast
+        self.encode_text = lru_cache(maxsize=16_384)(lambda text: self._encode(read_story(text)))
 
     def stages(self, train: Sequence[Problem]) -> list[Stage[Lesson]]:
         settings = self.settings
-        distractors = Distractors([read_story(problem.text) for problem in train], Random(settings.seed))
+        stories = [self._cast(read_story(problem.text)).story for problem in train]
+        if self.model.encoder is not None:
+            self.model.encoder.standardise([clause for story in stories for clause in story.clauses])
+        distractors = Distractors(stories, Random(settings.seed))
         copies = range(_DISTRACTED_COPIES if settings.distractors else 0)
         lessons = [
             Lesson(
-                self._encode_text(problem.text),
-                tuple(self._encode(distractors.add_to(read_story(problem.text))) for _ in copies),
+                self.encode_text(problem.text),
+                tuple(self._encode(distractors.add_to(story)) for _ in copies),
                 fixed_point(problem.answer),
             )
-            for problem in train
+            for problem, story in zip(train, stories, strict=True)
         ]
         loss = Objective(self.model, settings, len(lessons))
         return [
@@ -56,18 +64,20 @@ class WordProblems(Task[Problem]):
         ]
 
     def predict(self, batch: Sequence[Problem]) -> list[Prediction]:
-        stories = [self._encode_text(problem.text) for problem in batch]
+        stories = [self.encode_text(problem.text) for problem in batch]
         return list(predictions(batch, stories, *self.model(stories)))
 
     def state(self) -> dict[str, Any]:
-        return {"vocabulary": self.vocabulary.counts}
+        encoder = self.model.encoder
+        return {"vocabulary": self.vocabulary.counts} | ({} if encoder is None else {"encoder": encoder.state()})
 
     def _encode(self, story: Story) -> EncodedStory:
-        return self.vocabulary.encode(story if self.settings.clauses else without_clauses(story))
+        cast = self._cast(story)
+        return self.vocabulary.encode(cast if self.settings.clauses else replace(cast, story=without_clauses(cast.story)))
 
 
 def load_data(settings: WpsSettings) -> Dataset[Problem]:
-    return load_dataset(settings.data)
+    return load_dataset(*settings.data_names)
 
 
 def create(settings: WpsSettings, dataset: Dataset[Problem]) -> WordProblems:
@@ -80,7 +90,8 @@ def create(settings: WpsSettings, dataset: Dataset[Problem]) -> WordProblems:
             f"warning: {long} of the training problems have more than {most} quantities, so --beam keeps only some "
             "of their readings, and they may count as unexplained; short problems teach best"
         )
-    return WordProblems(settings, Vocabulary.of(stories))
+    encoder = None if settings.encoder is None else Encoder.pretrained(settings.encoder)
+    return WordProblems(settings, Vocabulary.of(stories), encoder)
 
 
 def restore(settings: WpsSettings, state: Mapping[str, Any]) -> WordProblems:
@@ -88,4 +99,5 @@ def restore(settings: WpsSettings, state: Mapping[str, Any]) -> WordProblems:
         counts = TypeAdapter(dict[str, PositiveInt]).validate_python(state.get("vocabulary"))
     except ValidationError:
         raise InputError("the run's weights hold no vocabulary; train it again") from None
-    return WordProblems(settings, Vocabulary(counts))
+    encoder = None if settings.encoder is None else Encoder.restore(state.get("encoder", {}))
+    return WordProblems(settings, Vocabulary(counts), encoder)

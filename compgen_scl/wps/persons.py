@@ -1,0 +1,135 @@
+"""Find the names and pronouns of a story, as the facts that `people.scl` takes. Only function words and capitals tell."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, pairwise, takewhile
+
+from compgen_scl.engine.facts import Fact
+from compgen_scl.wps.clauses import Clause, Story
+from compgen_scl.wps.function_words import DETERMINERS, SUBJECT_PRONOUNS
+from compgen_scl.wps.relations import Pronoun
+from compgen_scl.wps.text import Sentence
+
+_PRONOUNS = {
+    **dict.fromkeys(("he", "him", "his"), Pronoun.HE),
+    **dict.fromkeys(("she", "her"), Pronoun.SHE),
+    **dict.fromkeys(("they", "them", "their"), Pronoun.THEY),
+}
+_SPEAKERS = {"i": "i", "me": "i", "my": "i", "we": "we", "us": "we", "our": "we", "you": "you", "your": "you"}
+_TITLES = {"mr.": Pronoun.HE, "mrs.": Pronoun.SHE, "ms.": Pronoun.SHE, "miss": Pronoun.SHE}
+_BEFORE_A_TIME_OR_PLACE = frozenset({"on", "in", "at", "during", "last", "next", "every", "this", "until"})
+_FILLERS = frozenset({"$", "another", "back"})
+
+Suggestion = Callable[[str], Pronoun | None]
+"""Gives the pronoun that a name suggests, if it is clear."""
+
+
+@dataclass(frozen=True)
+class _Mention:
+    position: int
+    last: int
+    person: str | None = None
+    pronoun: Pronoun | None = None
+
+
+class Persons:
+    def __init__(self, story: Story, suggest: Suggestion) -> None:
+        words = story.words + story.question.words
+        self._counts = Counter(word.stem for word in words)
+        counted = {b.stem for a, b in pairwise(words) if a.amount is not None or a.lower == "many"}
+        counted -= {a.stem for a, b in pairwise(words) if a.is_name and b.lower.endswith("ed")}
+        self._is_name = lambda word: word.is_name and word.stem not in counted
+        titled = {(a.lower, b.stem) for a, b in pairwise(words) if a.lower in _TITLES}
+        self._shared_surnames = {stem for stem, count in Counter(stem for _, stem in titled).items() if count > 1}
+        self._suggest = suggest
+
+        self.names: list[Sentence] = []
+        """How each person is first called, by their number."""
+        self.acting_pronouns: dict[int, int] = {}
+        """The position of each, by the number of its clause."""
+        self._numbers: dict[str, int] = {}
+        self.facts = tuple(dict.fromkeys(self._facts(story)))
+
+    def _facts(self, story: Story) -> Iterator[Fact]:
+        first = story.clauses[0]
+        opening = tuple(takewhile(lambda word: word.amount is None, story.words))
+        opening = opening[: max(0, len(opening) - first.anchor)]
+        for c, clause in enumerate([Clause(opening, len(opening)), *story.clauses]):
+            yield from self._clause_facts(c, clause, is_question=clause is story.question)
+        yield "question", (len(story.clauses),)
+        for who, name in enumerate(self.names):
+            is_speaker = name[0].lower in _SPEAKERS
+            suggested = None if is_speaker else _TITLES.get(name[0].lower, self._suggest(name[0].text))
+            for pronoun in Pronoun.HE, Pronoun.SHE:
+                if is_speaker or suggested not in (None, pronoun):
+                    yield "unlike", (who, pronoun.value)
+
+    def _clause_facts(self, c: int, clause: Clause, is_question: bool) -> Iterator[Fact]:
+        mentions = sorted(self._mentions(clause.words), key=lambda mention: mention.position)
+        lead = len(clause.words) if is_question else clause.anchor
+        first = next((mention for mention in mentions if mention.position < lead), None)
+        acts = first is not None and _is_subject(first, clause.words[:lead])
+        # The first of "Ann's aunt" and "her aunt" only says whose aunt acts.
+        leads = first is not None and (acts or _is_possessive(first, clause.words))
+        if len(mentions) > leads and any(m.pronoun != Pronoun.THEY or _is_object(m, clause.words) for m in mentions[leads:]) and clause.anchor + is_question:
+            yield "acted_on", (c,)
+        has_name = any(mention.person for mention in mentions)
+        for mention in mentions:
+            is_actor = acts and mention is first
+            if mention.person is not None:
+                who = self._number(mention, clause.words)
+                yield from [("names", (c, who)), ("acts", (c, who))][: 1 + is_actor]
+            elif mention.pronoun is not None and is_actor:
+                self.acting_pronouns[c] = mention.position
+                yield from [("pronoun", (c, mention.pronoun.value)), ("pronoun_acts", (c, mention.pronoun.value))]
+            # In "Ann sold her 3 hens" and "after Bo ate, he had 3", the pronoun is just the name again.
+            elif mention.pronoun is not None and (_is_object(mention, clause.words) or not has_name and mention.pronoun != Pronoun.THEY):
+                yield "pronoun", (c, mention.pronoun.value)
+
+    def _mentions(self, words: Sentence) -> Iterator[_Mention]:
+        for is_name, group in groupby(range(len(words)), key=lambda i: self._is_name(words[i])):
+            run = list(group)
+            before = words[run[0] - 1].lower if run[0] else ""
+            if not is_name:
+                yield from (_Mention(i, i, _SPEAKERS[w]) for i in run if (w := words[i].lower) in _SPEAKERS)
+                yield from (_Mention(i, i, None, _PRONOUNS[w]) for i in run if (w := words[i].lower) in _PRONOUNS)
+            elif before not in _BEFORE_A_TIME_OR_PLACE or len(run) > 1 or _follows(words, run[-1]) == "'s":
+                # Of "Yesterday Ann" or "Ann Smith", the name is the part that the story uses most.
+                i = max(run, key=lambda i: (self._counts[words[i].stem], i))
+                title = before if words[i].stem in self._shared_surnames else ""
+                yield _Mention(i, run[-1], title + words[i].stem)
+
+    def _number(self, mention: _Mention, words: Sentence) -> int:
+        assert mention.person is not None
+        if mention.person not in self._numbers:
+            self._numbers[mention.person] = len(self.names)
+            has_title = mention.position > 0 and words[mention.position - 1].lower in _TITLES
+            self.names.append(words[mention.position - has_title : mention.position + 1])
+        return self._numbers[mention.person]
+
+
+def _is_subject(mention: _Mention, lead: Sentence) -> bool:
+    word = lead[mention.position].lower
+    if word in _PRONOUNS or word in _SPEAKERS:
+        return word in SUBJECT_PRONOUNS
+    following = [word.lower for word in lead[mention.last + 1 :] if word.lower not in _FILLERS]
+    return bool(following) and following[0] not in DETERMINERS
+
+
+def _is_object(mention: _Mention, words: Sentence) -> bool:
+    word = words[mention.position].lower
+    if word == "her":
+        return mention.position + 1 == len(words) or not words[mention.position + 1].is_content
+    return word == "him" or (word == "them" and words[mention.position - 1].lower != "of")
+
+
+def _is_possessive(mention: _Mention, words: Sentence) -> bool:
+    is_determiner = words[mention.position].lower in DETERMINERS and not _is_object(mention, words)
+    return is_determiner or _follows(words, mention.last) == "'s"
+
+
+def _follows(words: Sentence, position: int) -> str:
+    return words[position + 1].lower if position + 1 < len(words) else ""

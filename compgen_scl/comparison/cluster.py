@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 import logging
 import os
+import pickle
 import re
 import shutil
 import socket
@@ -21,6 +22,7 @@ from typing import Any
 import compgen_scl
 from compgen_scl._shipped import DATA, PROGRAMS
 from compgen_scl.comparison.grid import Run
+from compgen_scl.comparison.inputs import semiring_file
 from compgen_scl.comparison.job import Delivery, Work, Workers
 from compgen_scl.comparison.parcel import Parcel
 from compgen_scl.comparison.result import Failure
@@ -73,35 +75,35 @@ def cluster_workers(work: Work, provenances: Sequence[str], address: str) -> Ite
 
 
 class _Cluster:
+    """Ray sees only bytes and a nested function, or the server behind a ray:// address would have to import torch."""
+
     def __init__(self, ray: Any, parcel: Parcel, gpus: int) -> None:
-        self._ray, self._parcel = ray, ray.put(parcel)
-        self._task = ray.remote(num_cpus=1, num_gpus=gpus, max_calls=1, max_retries=RETRIES)(_perform)
+        def perform(parcel: bytes, run: bytes) -> bytes:
+            with TemporaryDirectory(prefix="compgen-scl-") as scratch:
+                return pickle.dumps(pickle.loads(parcel).perform(pickle.loads(run), Path(scratch)))
+
+        self._ray, self._parcel = ray, ray.put(pickle.dumps(parcel))
+        self._task = ray.remote(num_cpus=1, num_gpus=gpus, max_calls=1, max_retries=RETRIES)(perform)
         self._running: dict[Any, Run] = {}
 
     def submit(self, run: Run) -> None:
-        self._running[self._task.remote(self._parcel, run)] = run
+        self._running[self._task.remote(self._parcel, pickle.dumps(run))] = run
 
     def collect(self) -> tuple[Run, Delivery]:
         (done,), _ = self._ray.wait(list(self._running))
         run = self._running.pop(done)
         try:
-            return run, self._ray.get(done)
+            return run, pickle.loads(self._ray.get(done))
         except self._ray.exceptions.RayError as error:
             return run, Delivery(Failure(f"Ray could not finish it ({type(error).__name__}): {_last_line(error)}"))
-
-
-def _perform(parcel: Parcel, run: Run) -> Delivery:
-    with TemporaryDirectory(prefix="compgen-scl-") as scratch:
-        return parcel.perform(run, Path(scratch))
 
 
 def _copy_code(folder: Path, provenances: Sequence[str]) -> None:
     """Gather this package, laid out as in a wheel, and any semiring's package that is not an installed one."""
     package = folder / compgen_scl.__name__
     sources = {package: Path(compgen_scl.__file__).parent, package / PROGRAMS.name: PROGRAMS, package / DATA.name: DATA}
-    for name in {
-        provenance.rpartition(":")[0].partition(".")[0] for provenance in provenances if ".py:" not in provenance
-    }:
+    places = (provenance.rpartition(":")[0] for provenance in provenances if not semiring_file(provenance))
+    for name in {place.partition(".")[0] for place in places}:
         if (module := sys.modules.get(name)) and module is not compgen_scl:
             source = Path(next(iter(getattr(module, "__path__", [])), None) or module.__file__ or "")
             if not source.is_relative_to(sysconfig.get_path("purelib")):

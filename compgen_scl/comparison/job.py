@@ -54,7 +54,7 @@ class Workers(Protocol):
         """Wait for any submitted run to end."""
 
 
-def perform(work: Work, run: Run, scratch: Path, stand_ins: Mapping[str, str] | None = None) -> Delivery:
+def perform(work: Work, run: Run, scratch: Path, stand_ins: Mapping[str, Any] | None = None) -> Delivery:
     """`stand_ins` gives this machine's value for any setting that names a file on the sweep's."""
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)  # The number of threads changes the sums, so it must not follow --jobs.

@@ -27,11 +27,15 @@ def plan(request: Request) -> tuple[Work, Grid]:
         for provenance in request.provenances
         for k in (request.ks if depends_on_k(provenance) else [None])
     )
-    dataset = task_module(request.task).load_data(settings)
-    splits = [split for split, examples in dataset.divided(0).splits.items() if examples]
+    module = task_module(request.task)
+    dataset = module.load_data(settings)
+    divided = dataset.divided(settings.seed)
+    splits = [split for split, examples in divided.splits.items() if examples]
     if "train" not in splits:
         listed = ", ".join(splits) or "none"
         raise InputError(f"{dataset.name} has no examples in a split called train (its splits: {listed}); add some")
+    if request.cluster is None:
+        module.create(settings, divided)  # What it refuses, such as an unknown encoder, would fail every run.
     return Work(request.task, settings, dataset), Grid(variants, _learning_rates(request, splits), request.seeds)
 
 

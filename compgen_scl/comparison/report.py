@@ -33,7 +33,7 @@ def report(work: Work, grid: Grid, outcomes: Outcomes, summaries: Sequence[Summa
 def _results(work: Work, grid: Grid, outcomes: Outcomes, summaries: Sequence[Summary]) -> Iterator[str]:
     splits = list(summaries[0].accuracy)
     tests = tests_among(splits)
-    yield f"Figures are the mean ± standard deviation over seeds {', '.join(map(str, grid.seeds))}."
+    yield f"Seeds: {', '.join(map(str, grid.seeds))}. Figures are the mean ± standard deviation over them."
     yield _markdown(accuracy_table("Accuracy in %", summaries, tests))
     yield "![Accuracy by provenance](accuracy.png)"
     if others := [split for split in splits if split not in tests]:

@@ -73,8 +73,8 @@ class _Sweep:
             self._outcomes |= kept
 
     def train(self, workers: Workers) -> None:
-        kept = f", of which {len(self._outcomes)} are done" if self._outcomes else ""
-        tell(f"Comparing on {self._work.dataset.name}: {len(self._grid)} runs{kept}")
+        kept = f", done already: {len(self._outcomes)}" if self._outcomes else ""
+        tell(f"Comparing on {self._work.dataset.name}. Runs: {len(self._grid)}{kept}")
         submitted: set[Run] = set()
         while due := self.due():
             for run in due:

@@ -112,7 +112,7 @@ def test_an_interrupted_sweep_resumes_where_it_stopped(sweep, write_semiring, tm
 
     before = results_on_disk()
     Path("hurry").touch()
-    assert "2 runs, of which 1 are done" in sweep(line).err
+    assert "Runs: 2, done already: 1" in sweep(line).err
     assert len(sweep.rows()) == 2
     assert before.items() < results_on_disk().items()
 
@@ -131,7 +131,7 @@ def test_a_sweep_resumes_only_with_its_own_settings_and_data_and_a_grid_no_small
         assert reason in sweep.refusal(line)
     assert before == {file: file.read_bytes() for file in Path("sweep").rglob("*") if file.is_file()}
 
-    assert "3 runs, of which 2 are done" in sweep(f"{ONE_RUN} --seeds 3 --data moved").err
+    assert "Runs: 3, done already: 2" in sweep(f"{ONE_RUN} --seeds 3 --data moved").err
     Image.new("RGB", (100, 100)).save("moved/train/0000.png")
     assert "had other content" in sweep.refusal(f"{ONE_RUN} --seeds 3 --data moved")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 import unicodedata
 
@@ -20,6 +21,9 @@ _PLAIN = str.maketrans(
     | {"\u2044": "/", "&": " and ", "ß": "ss"}
     | {"ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D", "\u0131": "i"}  # Accents that do not decompose.
 )
+_MARKUP = re.compile(r"</?[A-Za-z][^<>]{0,200}>|\x1b\[[\d;]*m|\*\*+")
+"""HTML tags, a terminal's colour codes and Markdown's bold, which come along with pasted text."""
+_ENTITY = re.compile(r"&#?\w{1,8};")
 _NUMBERING = re.compile(r"^(?:(?:problem|question|exercise|q) ?#?\d{1,3}[.:)]?|\(?\d{1,3}[.)]) (?=\S)", re.IGNORECASE)
 _ABBREVIATION = re.compile(r"\b(mrs?|ms|dr|prof|st|mt|jr|lbs?|oz|ft|approx|etc)\.", re.IGNORECASE)
 _TRAILING_CURRENCY = re.compile(rf"(?<![\w./])([\d./]*\d) ?([{''.join(CURRENCIES)}])(?!\d)(?!(?<= .) \d)")
@@ -49,6 +53,7 @@ def tokenise(text: str) -> list[str]:
 
 
 def _plain(text: str) -> str:
+    text = _ENTITY.sub(lambda match: html.unescape(match[0]), _MARKUP.sub(" ", text))
     text = unicodedata.normalize("NFKD", with_plain_digits(text).translate(_PLAIN)).translate(_PLAIN)
     kept = (char if char.isprintable() else " " for char in text if not unicodedata.combining(char))
     return " ".join("".join(kept).split())

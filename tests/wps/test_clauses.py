@@ -23,6 +23,7 @@ def clauses(text):
         "\u201cMr. Lée had 5 pens.\u201d Zoe\u0308\u2019s dog ate 2. How many are left?",
         "  Mr. Lee had\u00a05 pens.  Zoe's dog ate 2!  How many are left ?  ",
         "Mr. Lee had 5\u200b pens; Zoe's dog ate 2... How many are left??\x00",
+        "<p>Mr. Lee had&nbsp;**5** pens.</p> \x1b[32mZoe&#39;s dog ate 2.\x1b[0m How many are left?",
         "How many are left? Mr. Lee had 5 pens. Zoe's dog ate 2.",
         "How many are left Mr. Lee had 5 pens Zoe's dog ate 2",
         "How many are left if Mr. Lee had 5 pens and Zoe's dog ate 2?",

@@ -64,6 +64,7 @@ FILES = {
     "header case": table([" ANSWER ", "", "Question:"], *([answer, "", text] for text, answer in EXPECTED)),
     "a title and empty rows": table(["Question", "", ""], [], ["text", "answer", ""], ["", "", ""], *EXPECTED, [" "]),
     "a repeated header": table(["text", "answer"], EXPECTED[0], ["text", "answer"], EXPECTED[1]),
+    "a code fence": f"```csv\n{CLEAN}```\n",
     "old Mac line ends": CLEAN.replace("\r\n", "\r"),
     **{code: CLEAN.encode(code) for code in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")},
 }
@@ -75,7 +76,7 @@ def test_every_kind_of_file_gives_the_same_problems(kind):
 
 
 def test_splits_and_ids_are_kept_in_the_order_of_the_file():
-    content = "\n".join([line(split="year 3", id=7), line(split="Train"), line(split="year 3", id=7)])
+    content = "\n".join([line(split="year 3", id=7), line(split="Train."), line(split="year 3", id=7)])
     assert {split: [problem.id for problem in problems] for split, problems in splits(content).items()} == {
         "year 3": ["7", "7 (line 3)"],
         "train": ["line:2"],
@@ -125,7 +126,8 @@ def test_an_answer_that_could_be_read_two_ways_is_refused(written, text):
         ('{"text": "Ann has 5.", "answer": 3, "Answer": 4}', '"answer" is given twice'),
         (line(text="  "), '"text" is missing or empty'),
         (line(text=5), '"text" must be'),
-        (line(text="Total"), "too short"),
+        ("// Week 2", "no comments"),
+        (f"{line()},", "one comma too many"),
         (line(text="a " * 2501), "limit of 5,000"),
         (line(text="5 pens, " * 51), "limit of 50"),
         (line(text="Ann has number0 and number1.", numbers=[4]), "no number for number1"),
@@ -149,6 +151,7 @@ def test_a_bad_record_is_refused_with_its_file_and_line(bad, message):
         (f"{CLEAN}{PEARS},3\n", "row 4: this row has 3 cells and the header 2; put double quotes"),
         (f'{CLEAN}"{PEARS},3\n', "row 4: bad quoting"),
         (f"{CLEAN}Ann has 5.\n", 'row 4: "answer" is missing'),
+        (f"{CLEAN}Total,5.5\n", "row 4: 'Total' is no problem"),
         ("Week 1\ntext,result\n", 'row 2: the header has no column called "answer"'),
         (table(*EXPECTED), "add a header"),
         ("text,answer\n", "holds no problems"),

@@ -9,6 +9,7 @@ from compgen_scl.errors import InputError
 from compgen_scl.wps import limits
 
 _WORKBOOK_SIGNATURES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _NOT_WINDOWS_1252 = re.compile(r"\ufffd|[ÂÃâ][^\x00-\x7f]|[a-z][À-ÖØ-ÞŠŒŽ]|[À-ÿ]{4}")
 """What UTF-8, Mac Roman or another alphabet looks like when it is read as Windows-1252."""
 
@@ -28,6 +29,7 @@ def decode(content: bytes, source: str) -> str:
         if encoding != "utf-8" or _NOT_WINDOWS_1252.search(text):
             line = content.count(b"\n", 0, error.start) + 1
             raise InputError(f"{source}, line {line}: the encoding is unknown or mixed; save it as UTF-8") from None
-    if "\0" in text:
+    if text.count("\0") > len(text) / 20:
         raise InputError(f"{source} is not text; save it as CSV or JSON, in UTF-8")
-    return re.sub(r"\r{1,2}\n|\r", "\n", text).strip("\ufeff\x1a")
+    text = re.sub(r"\r{1,2}\n|\r", "\n", text.replace("\0", "")).strip("\ufeff\x1a")
+    return _CODE_FENCE.sub("", text)

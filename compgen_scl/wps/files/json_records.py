@@ -47,12 +47,21 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
             # The fault of a record that is cut short shows only where the next one starts.
             is_cut_short = text[start] == "{" and error.colno == 1 and "\n" not in text[start : error.pos].strip()
             where = "at the end of the line" if is_cut_short else f"at column {error.colno}"
-            reason = f"invalid JSON {where} ({error.msg.removesuffix(' at')}); {_REMEDY}"
+            reason = f"invalid JSON {where} ({_cause(text, error)}); {_REMEDY}"
             raise PlacedError(Place("line", line if is_cut_short else error.lineno), reason) from None
         except (RecursionError, ValueError):
             reason = f"invalid JSON (nested too deeply, or a number too long); {_REMEDY}"
             raise PlacedError(Place("line", line), reason) from None
         yield line, value
+
+
+def _cause(text: str, error: json.JSONDecodeError) -> str:
+    before, after = text[max(0, error.pos - 200) : error.pos].rstrip(), text[error.pos : error.pos + 2]
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    if after.startswith(",") or (before.endswith(",") and after.startswith(("]", "}"))):
+        return "one comma too many"
+    return error.msg.removesuffix(" at")
 
 
 def _arrays_within(value: Any) -> dict[str, list[Any]]:

@@ -53,8 +53,8 @@ def read_entry(record: Record) -> Entry:
     text = _with_numbers(_text(fields), fields.get("numbers"))
     id = _name(fields, _ID_NAMES) or f"{record.place.unit}:{record.place.number}"
     split = _name(fields, ("split",))
-    if split and split.lower() in USUAL_SPLITS:
-        split = split.lower()
+    if split and plain_name(split) in USUAL_SPLITS:
+        split = plain_name(split)
     return Entry(record.place, id, text, _answer(fields), split, _labels(fields))
 
 

@@ -107,8 +107,8 @@ def _check_complete(entry: Entry, first: Entry) -> None:
         raise InputError('"answer" is missing or empty; write the number there, or remove the record')
     if (entry.split is None) != (first.split is None):
         raise InputError('some records have a "split" and some have none; give it in all of them or in none')
-    if len(entry.text.split()) < 3:
-        raise InputError(f"{entry.text!r:.40} is too short for a problem; if this is a total or a note, remove it")
+    if entry.place.unit == "row" and len(entry.text.split()) < 3:
+        raise InputError(f"{entry.text!r:.40} is no problem in English; if this row is a total or a note, remove it")
 
 
 def _with_distinct_ids(entries: Sequence[Entry]) -> Iterator[Entry]:

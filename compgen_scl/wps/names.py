@@ -11,6 +11,7 @@ from compgen_scl.wps.tokens import CURRENCIES, STOPS
 
 _LOWER_IN_TITLES = english.ARTICLES | english.PREPOSITIONS | {"and", "but", "or", "'s", "n't"}
 _BEFORE_COMMON_NOUNS = english.DETERMINERS - {"her", "'s"} | {"many", "much", "every"}
+_BEFORE_NO_NAME = english.DETERMINERS | english.QUANTIFIERS
 _AFTER_A_SUBJECT = english.AUXILIARIES - {"are", "were", "have", "be", "been", "being", "do"}
 _BEFORE_AN_OBJECT = english.OBJECT_PRONOUNS | english.DETERMINERS | english.PARTICLES | {"some", "another"}
 _JOINS = english.COORDINATORS | english.SUBORDINATORS | {","}
@@ -91,7 +92,7 @@ class _Text:
             return self[i - 2] not in english.DETERMINERS or not self.is_content(i - 1)
         if before in english.AUXILIARIES:
             return self._is_asked_about(i)
-        if before in english.DETERMINERS | english.QUANTIFIERS:
+        if before in _BEFORE_NO_NAME or (before == "after" and self[i] in english.BARE_NOUNS):
             return False
         verb = self._past_adverbs(i + 1)
         if self._leads_its_clause(i):
@@ -108,9 +109,12 @@ class _Text:
             return False
         if before in english.RELATIONS and self[i - 2] in english.POSSESSIVES:
             return self._is_verb(verb) and self[i] not in self._verbs and self._is_known_verb(verb)
+        if self._ends_an_opening(i):
+            has_object = self.is_quantity(verb + 1) or self[verb + 1] in _BEFORE_AN_OBJECT
+            return self[verb] in _AFTER_A_SUBJECT or (self._is_verb(verb) and (has_object or looks_past(self[verb])))
         if before in _JOINS or before in english.TIMES or before in english.TIME_ADVERBS:
             return self._is_verb(verb) and self._is_known_verb(verb)
-        if self[i - 2] in english.DETERMINERS:  # "at the shop bo buys 3"
+        if self[i - 2] in english.DETERMINERS:  # "and at the shop bo buys 3"
             return self[i - 3] in english.PREPOSITIONS and self._is_verb(verb) and self._is_known_verb(verb)
         # A stop is missing: "had 5 pens bo took 2".
         ends_a_phrase = looks_plural(before) or before in ("more", "them") or self.is_quantity(i - 1)
@@ -124,10 +128,11 @@ class _Text:
         if not self._is_singular(i) or self[i] in english.BARE_NOUNS:
             return False
         ends = self[i + 1] in _ENDS or self[i + 1] in names
-        if before in ("from", "with", "than"):
+        if before in ("from", "with", "than") or (before == "by" and self[i - 2].endswith(("ed", "en"))):
             return ends or self[i + 1] in FUNCTION_WORDS
-        if before == "to":  # After a quantity, it is seldom the "to" of "want to buy".
-            return ends and (self._follows_a_quantity(i - 1) or self[i - 2] in ("some", "them", "give"))
+        if before == "to":  # After a quantity, it is seldom the "to" of "want to buy", but for "has 5 to sell".
+            is_held = any(self[j] in english.HAVE | english.BE and self.is_quantity(j + 1) for j in range(i - 6, i))
+            return ends and not is_held and (self._follows_a_quantity(i - 1) or self[i - 2] in ("some", "them", "give"))
         has_subject = self[i - 2] in names or self[i - 2] in english.SUBJECT_PRONOUNS
         has_verb = self.is_content(i - 1) and not before.endswith("ly") and before not in names
         return has_subject and has_verb and (self.is_quantity(i + 1) or self[i + 1] == "some")
@@ -138,6 +143,8 @@ class _Text:
             return False
         verb = self._past_adverbs(i + 1)
         has_verb = self.is_content(verb) or self[verb] in ("have", "be")
+        if self[i - 1] == "has":
+            return self[i + 1] in ("now", "left", "got", "?") and self._is_singular(i) and self[i] != "left"
         return self[i - 1] in ("does", "did") or (self[i - 1] in english.MODALS and has_verb)
 
     def _asks(self, i: int) -> bool:
@@ -150,6 +157,18 @@ class _Text:
         while self[i - 1] in english.ADVERBS or self[i - 1] in (",", "then", "so", "but"):
             i -= 1
         return self.opens(i) or self[i - 1] in english.SUBORDINATORS or (self[i - 1] == "after" and self.opens(i - 1))
+
+    def _ends_an_opening(self, i: int) -> bool:
+        """As in "at the spring fair | bo" and "while walking home | bo": no subject has come yet."""
+        start = next((j for j in range(i - 1, max(-1, i - 12), -1) if self.opens(j)), None)
+        if start is None or not (self[start] in english.PREPOSITIONS or looks_gerund(self[start + 1])):
+            return False
+        last = i - 1 - (self[i - 1] == ",")
+        opening = range(start, last + 1)
+        objects = sum(self[j] in english.DETERMINERS and self[j - 1] not in english.PREPOSITIONS for j in opening)
+        is_broken = any(self[j] in _ENDS or self.is_quantity(j) for j in opening[1:])
+        is_complete = self.is_content(last) or self[last] in english.PARTICLES
+        return is_complete and not is_broken and objects <= looks_gerund(self[start + 1])
 
     def _follows_a_quantity(self, i: int) -> bool:
         return any(self.is_quantity(j) and not self._leads_its_clause(j) for j in range(i - 4, i))

@@ -12,13 +12,10 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 
 from compgen_scl.wps.ellipsis import completed
-from compgen_scl.wps.function_words import DETERMINERS, SUBJECT_PRONOUNS
 from compgen_scl.wps.phrases import cut_into_phrases
 from compgen_scl.wps.problems import fixed_point
 from compgen_scl.wps.question import separate_question
 from compgen_scl.wps.text import Sentence, read_sentences, read_word
-
-__all__ = ["DETERMINERS", "SUBJECT_PRONOUNS", "Clause", "Story", "read_story", "without_clauses"]
 
 _REACH = 16
 """How many words on each side of its quantity a clause keeps."""

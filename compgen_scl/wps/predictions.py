@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from typing import NamedTuple
 
 from compgen_scl.engine.facts import Inference, Row
 from compgen_scl.training.task import Prediction
@@ -15,8 +16,30 @@ from compgen_scl.wps.problems import SCALE, Concepts, Labels, Problem
 from compgen_scl.wps.relations import UNNAMED, Role, Unknown
 from compgen_scl.wps.text import read_word
 
-_TOLERANCE = 1e-4
+TOLERANCE = 1e-4
+_UNKNOWNS = {unknown.value: unknown.name.lower() for unknown in Unknown}
 _QUESTION_ROLES = (Role.HOLDS, Role.HOLDS, Role.INCREASE, Role.DECREASE)
+
+
+class Answer(NamedTuple):
+    amount: int
+    share: float
+    """Of all the answers that the logic allows."""
+    rows: list[Row]
+    """Those of `answer` that have this amount, likeliest first."""
+
+
+def ranked_answers(rows: Sequence[Row], weights: Sequence[float]) -> list[Answer]:
+    """Give one story's answers, likeliest first. The kinds of unknown that come to one amount add up."""
+    totals: dict[int, float] = defaultdict(float)
+    rows_by_amount: dict[int, list[Row]] = defaultdict(list)
+    for row, weight in sorted(zip(rows, weights, strict=False), key=lambda pair: -pair[1]):
+        if weight > 0:
+            totals[row[1]] += weight
+            rows_by_amount[row[1]].append(row)
+    whole = sum(totals.values())
+    answers = [Answer(amount, total / whole, rows_by_amount[amount]) for amount, total in totals.items()]
+    return sorted(answers, key=lambda answer: -answer.share)
 
 
 def predictions(
@@ -26,34 +49,22 @@ def predictions(
     for problem, story, (rows, weights), read in zip(
         problems, stories, answers, _as_read(stories, reading), strict=True
     ):
-        answer, unknown, probability = _best_answer(rows, weights)
+        best = next(iter(ranked_answers(rows, weights)), None)
+        answer = None if best is None else best.amount / SCALE
         amounts = [amount / SCALE for amount in story.story.amounts]
         yield Prediction(
             id=problem.id,
             expected=problem.answer,
             predicted=answer,
-            correct=answer is not None and abs(answer - problem.answer) <= _TOLERANCE,
-            probability=probability,
+            correct=answer is not None and abs(answer - problem.answer) <= TOLERANCE,
+            probability=0.0 if best is None else best.share,
             details={
-                "unknown": unknown,
+                "unknown": None if best is None else _UNKNOWNS.get(best.rows[0][0]),
                 "quantities": [{"value": x} | asdict(q) for x, q in zip(amounts, read.quantities, strict=True)],
                 "question": {key: value for key, value in asdict(read.question).items() if key != "relevant"},
             },
             concepts={} if problem.labels is None else _compare(read, problem.labels, story.story.clauses),
         )
-
-
-def _best_answer(rows: Sequence[Row], weights: Sequence[float]) -> tuple[float | None, str | None, float]:
-    """Give the likeliest amount, its kind of unknown, and its share of all the answers."""
-    by_amount: dict[int, dict[int, float]] = defaultdict(dict)
-    for (unknown, amount), weight in zip(rows, weights, strict=False):
-        if weight > 0:
-            by_amount[amount][unknown] = weight
-    if not by_amount:
-        return None, None, 0.0
-    amount, kinds = max(by_amount.items(), key=lambda item: sum(item[1].values()))
-    unknown = Unknown(max(kinds, key=kinds.__getitem__))
-    return amount / SCALE, unknown.name.lower(), min(1.0, sum(kinds.values()) / sum(weights))
 
 
 def _as_read(stories: Sequence[EncodedStory], reading: Reading) -> Iterator[Labels]:

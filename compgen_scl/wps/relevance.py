@@ -1,4 +1,4 @@
-"""The first stage of reasoning: `relevance.scl`, from the words that clauses name to which quantities count."""
+"""The second stage of reasoning: `relevance.scl`, from the words that clauses name to which quantities count."""
 
 from __future__ import annotations
 
@@ -21,18 +21,23 @@ from compgen_scl.wps.relations import UNNAMED, Aspect
 class Relevance:
     def __init__(self, reasoning: Reasoning) -> None:
         # This provenance is exact here. Top-k would starve all but a few of a clause's words of gradient.
-        self._reasoner = replace(reasoning, provenance="diffaddmultprob").load(program_path("relevance.scl"))
+        self.reasoner = replace(reasoning, provenance="diffaddmultprob").load(program_path("relevance.scl"))
 
     def __call__(self, stories: Sequence[EncodedStory], names: Tensor, nameable: Tensor) -> Tensor:
         """Give (quantities, 2): how likely each is to be relevant, and not.
 
         `names` is (clauses, aspects, 1 + words), and `nameable` (clauses, words) marks the words that are things.
         """
-        is_fact = functional.pad(nameable, (1, 0), value=True)[:, None].expand_as(names)
-        samples, wanted = zip(*map(_facts, stories), strict=True)
-        relevant = self._reasoner.infer(FactBatch(samples, names[is_fact]), "relevant", wanted).probabilities
+        wanted = [_facts(story)[1] for story in stories]
+        relevant = self.reasoner.infer(naming_facts(stories, names, nameable), "relevant", wanted).probabilities
         rows = torch.tensor(list(map(len, wanted)), device=names.device)
         return relevant[torch.arange(relevant.shape[1], device=names.device) < rows[:, None]].view(-1, 2).to(names)
+
+
+def naming_facts(stories: Sequence[EncodedStory], names: Tensor, nameable: Tensor) -> FactBatch:
+    """Give what `relevance.scl` takes, from the arguments of `Relevance`."""
+    is_fact = functional.pad(nameable, (1, 0), value=True)[:, None].expand_as(names)
+    return FactBatch([_facts(story)[0] for story in stories], names[is_fact])
 
 
 @lru_cache(maxsize=16_384)

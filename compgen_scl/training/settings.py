@@ -156,7 +156,7 @@ class Settings:
         if unknown := sorted(set(values) - set(options)):
             raise InputError(f"this release has no setting called {unknown[0]!r}; upgrade compgen-scl")
         former = {name: option.formerly for name, option in options.items() if option.formerly is not MISSING}
-        saved = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+        saved: dict[str, Any] = {name: tuple(each) if isinstance(each, list) else each for name, each in values.items()}
         return cls(**former | saved)
 
     @classmethod

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
@@ -25,7 +26,6 @@ from compgen_scl.wps.wording import equation, written
 CLOSE = 0.25
 """A runner-up is shown if its probability is at least this share of the answer's."""
 
-_REMEDY = "check that it tells of gains and losses, and that no amount falls below zero"
 _ROLES = {role.value: role.name.lower() for role in Role}
 _QUESTIONS = dict(zip(Question, ("start", "end", "gain", "loss"), strict=True))
 
@@ -33,76 +33,78 @@ _QUESTIONS = dict(zip(Question, ("start", "end", "gain", "loss"), strict=True))
 @torch.no_grad()
 def solve(task: WordProblems, text: str) -> Solution:
     check_answerable(text)
-    attempt = Attempt(task, text)
+    attempt = _Attempt(task, text)
     if not attempt.answers:
-        raise InputError(f"the text has no consistent reading; {_REMEDY}")
+        raise _inconsistent()
     best, *others = attempt.answers
-    proved = attempt.prove(best)
-    weakest = weakest_choice(proved, attempt.reading, attempt.told)
-    if weakest.belief < RULED_OUT:
-        raise InputError(
-            f"the text has no consistent reading: to find an answer, the logic would have to misread "
-            f'"{written(weakest.clause)}"; {_REMEDY}'
-        )
-    solution = attempt.read(proved, best.share)
-    close = (other for other in others if other.share >= CLOSE * best.share)
-    return replace(
-        solution,
-        doubts=tuple(doubts(solution, weakest, attempt.told, task.vocabulary.counts)),
-        runner_up=next((attempt.read(attempt.prove(other), other.share) for other in close), None),
-    )
+    solution = attempt.explain(best)
+    if others and others[0].share >= CLOSE * best.share:
+        with suppress(InputError):
+            return replace(solution, runner_up=attempt.explain(others[0]))
+    return solution
 
 
-class Attempt:
+def _inconsistent(why: str = "") -> InputError:
+    remedy = "check that it tells of gains and losses, and that no amount falls below zero"
+    return InputError(f"the text has no consistent reading{why}; {remedy}")
+
+
+class _Attempt:
     """What the networks believe of one text, and the answers that the logic draws from it."""
 
     def __init__(self, task: WordProblems, text: str) -> None:
         self._model = task.model
-        self.told = read_story(text)
-        self.story = task.encode_text(text)
-        self.facts, self.reading = task.model.perceive([self.story])
-        inference = task.model.reasoner.infer(self.facts, "answer")
-        self.total = inference.probabilities.sum().item()
+        self._known_words = task.vocabulary.counts
+        self._told = read_story(text)
+        self._encoded = task.encode_text(text)
+        self._facts, self._reading = task.model.perceive([self._encoded])
+        inference = task.model.reasoner.infer(self._facts, "answer")
         self.answers = ranked_answers(inference.rows[0], inference.probabilities[0].tolist())
 
-    def prove(self, answer: Answer) -> Proved:
-        reasoner = self._model.reasoner
-        [proofs] = reasoner.proofs(self.facts, "answer", answer.rows, k=1)
-        row, (best,) = max(proofs.items(), key=lambda item: item[1][0].probability)
-        return Proved(reasoner, row, self.facts.samples[0].certain + best.facts)
-
-    def read(self, proved: Proved, share: float) -> Solution:
-        # The logic turns a role or a question round when another person acts, so ask it before the proof's own facts.
+    def explain(self, answer: Answer) -> Solution:
+        proved = self._prove(answer)
+        weakest = weakest_choice(proved, self._reading, self._told)
+        if weakest.belief < RULED_OUT:
+            raise _inconsistent(f': to find an answer, the logic would have to misread "{written(weakest.clause)}"')
+        # The logic turns a role or a question round when another person acts, so its word outranks the bare fact.
         asked = proved.derived("wants", 1) or proved.chosen("asks")
-        return Solution(
-            answer=proved.row[1] / SCALE,
-            probability=share,
-            equation=None if proved.terms is None else equation(proved.terms, proved.row[1]),
+        solution = Solution(
+            answer=answer.amount / SCALE,
+            probability=answer.share,
+            equation=None if proved.terms is None else equation(proved.terms, answer.amount),
             asks=_QUESTIONS.get(asked[0][0]) if asked else None,
             quantities=tuple(self._quantities(proved)),
         )
+        return replace(solution, doubts=tuple(doubts(solution, weakest, self._told, self._known_words)))
+
+    def _prove(self, answer: Answer) -> Proved:
+        [proofs] = self._model.reasoner.proofs(self._facts, "answer", answer.rows, k=1)
+        if not proofs:  # A provenance that ignores exclusion can give weight to a row that has no proof.
+            raise _inconsistent()
+        row, (best,) = max(proofs.items(), key=lambda item: item[1][0].probability)
+        return Proved(self._model.reasoner, row, self._facts.samples[0].certain + best.facts)
 
     def _quantities(self, proved: Proved) -> Iterator[Quantity]:
         roles = {q: role for q, role, *_ in proved.chosen("role") + proved.derived("step", 3)}
         names = self._names(proved.chosen("relevant"))
-        for q, (clause, amount) in enumerate(zip(self.told.quantities, self.told.amounts, strict=True)):
+        for q, (clause, amount) in enumerate(zip(self._told.quantities, self._told.amounts, strict=True)):
             yield Quantity(
                 value=amount / SCALE,
                 clause=written(clause),
-                role=_ROLES.get(roles.get(q, -1), "ignored"),
+                role=_ROLES.get(roles.get(q, -1), "used") if proved.uses(q) else "ignored",
                 container=names.get((q, Aspect.CONTAINER)),
                 entity=names.get((q, Aspect.ENTITY)),
             )
 
     def _names(self, relevant: list[Row]) -> dict[tuple[int, int], str | None]:
         """Follow the proof down: each of its `relevant` facts has a best proof of its own, which names the words."""
-        names = self.reading.beliefs.names
-        nameable = Features.of([self.story], names.device).thing > 0
-        facts = naming_facts([self.story], names, nameable)
+        names = self._reading.beliefs.names
+        nameable = Features.of([self._encoded], names.device).thing > 0
+        facts = naming_facts([self._encoded], names, nameable)
         [proofs] = self._model.relevance.reasoner.proofs(facts, "relevant", relevant, k=1)
         named = (row for (best,) in proofs.values() for relation, row in best.facts if relation == "names")
         return {(q, aspect): self._as_written(q, stems) for q, aspect, stems in named}
 
     def _as_written(self, q: int, stems: str) -> str | None:
-        written = {word.stem: word.text for word in self.story.story.quantities[q].words}
-        return " ".join(written[stem] for stem in stems.split() if stem in written) or None
+        words = {word.stem: word.text for word in self._encoded.story.quantities[q].words}
+        return " ".join(words[stem] for stem in stems.split() if stem in words) or None

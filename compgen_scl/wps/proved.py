@@ -29,15 +29,22 @@ class Proved:
             return [row for row in self.reasoner.derive(self.facts, relation) if len(row) == columns]
         return []
 
-    @cached_property
+    def uses(self, q: int) -> bool:
+        return self._signs[q] != 0
+
+    @property
     def terms(self) -> list[tuple[int, int]] | None:
         """The sign and the amount of each quantity that enters the answer. None if the answer is not their sum."""
-        signed = [(self._sign(q, amount), amount) for q, amount in self.chosen("quantity")]
-        terms = [(sign, amount) for sign, amount in signed if sign]
-        return terms if terms and sum(sign * amount for sign, amount in terms) == self.row[1] else None
+        terms = [(sign, amount) for q, amount in self.chosen("quantity") if (sign := self._signs[q])]
+        is_sum = None not in self._signs.values() and sum(sign * amount for sign, amount in terms) == self.row[1]
+        return terms if terms and is_sum else None
 
-    def _sign(self, q: int, amount: int) -> int:
-        """Only the logic knows which way a quantity counts, so nudge it and see which way the answer moves."""
+    @cached_property
+    def _signs(self) -> dict[int, int | None]:
+        return {q: self._sign(q, amount) for q, amount in self.chosen("quantity")}
+
+    def _sign(self, q: int, amount: int) -> int | None:
+        """Only the logic knows which way a quantity counts, so nudge it and see how the answer moves."""
         unknown, answer = self.row
         # One direction may lead to a negative answer, which the logic withholds.
         for nudge in 1, -1:
@@ -45,7 +52,7 @@ class Proved:
             for sign in 0, 1, -1:
                 if (unknown, answer + sign * nudge) in answers:
                     return sign
-        return 0
+        return None
 
     def _answers_with(self, old: Fact, new: Fact) -> Sequence[Row]:
         return self.reasoner.derive(tuple(new if fact == old else fact for fact in self.facts), "answer")

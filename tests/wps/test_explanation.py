@@ -144,7 +144,7 @@ def test_solve_gives_the_answers_that_training_recorded(run, folder, monkeypatch
 
 def test_a_run_with_its_own_logic_is_explained_by_that_logic(tmp_path, believe):
     declarations = re.findall(r"^(?:type|import) .*", program_path("word_problem").read_text(), re.MULTILINE)
-    rule = "rel answer(END, x / 1000000 * y) = quantity(0, x) and quantity(1, y) and role(0, HOLDS) and x < 6000000"
+    rule = "rel answer(END, x * y / 1000000) = quantity(0, x) and quantity(1, y) and role(0, HOLDS) and x < 6000000"
     (tmp_path / "product.scl").write_text("\n".join([*declarations, rule]))
     folder = train(tmp_path, "--program", str(tmp_path / "product.scl"))
     (tmp_path / "product.scl").unlink()
@@ -152,6 +152,7 @@ def test_a_run_with_its_own_logic_is_explained_by_that_logic(tmp_path, believe):
     run = Run(folder)
     solution = run.solve(believe(PEARS, *PEARS_READ))
     assert (solution.answer, solution.equation, solution.asks) == (10, None, None)
+    assert [each.role for each in solution.quantities] == ["holds", "used"]
     with pytest.raises(InputError, match="no consistent reading"):
         run.solve(believe(PEARS.replace("5", "9"), *PEARS_READ))
 

@@ -1,0 +1,1 @@
+"""The six purely neural models that the paper compares itself with."""

@@ -18,13 +18,16 @@ from torch.nn.utils.rnn import pad_sequence
 from compgen_scl.errors import InputError
 from compgen_scl.wps.clauses import Clause
 from compgen_scl.wps.relations import Pronoun
+from compgen_scl.wps.text import read_word
 
 _BATCH_SIZE = 32
 _CACHED_CLAUSES = 16_384
-_ANY_NUMBER = "7"
+_AFTER_THE_NUMBER = 0.5
 _CLEAR_LEANING = 0.04
 _PROMPT = (",", None, "the", "total", "to", "20", ",", "so", "now", "there", "are", None, ".")
 GAPS = _PROMPT.count(None)
+_VIEW_SCALES = (0.2, 0.05, 0.05)
+_DROPOUT = 0.2
 
 
 class Encoder(nn.Module):
@@ -40,7 +43,7 @@ class Encoder(nn.Module):
         self._tokenizer = tokenizer
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        self._cache: OrderedDict[tuple[str, ...], Tensor] = OrderedDict()
+        self._cache: OrderedDict[Clause, Tensor] = OrderedDict()
         self.suggest = lru_cache(maxsize=4096)(self._suggest)
 
     @classmethod
@@ -50,8 +53,12 @@ class Encoder(nn.Module):
             try:
                 tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
                 network = transformers.AutoModel.from_pretrained(name, trust_remote_code=False)
-                encoder = cls(network.get_encoder() if network.config.is_encoder_decoder else network, tokenizer.backend_tokenizer, tokenizer.mask_token or "_")
-                encoder._encode([("a", "test")])
+                encoder = cls(
+                    network.get_encoder() if network.config.is_encoder_decoder else network,
+                    tokenizer.backend_tokenizer,
+                    tokenizer.mask_token or "_",
+                )
+                encoder([Clause((read_word("7"),), 0)])
             except Exception as error:
                 reason = str(error).strip().partition("\n")[0]
                 raise InputError(
@@ -82,48 +89,43 @@ class Encoder(nn.Module):
         return super().train(False)
 
     def forward(self, clauses: Sequence[Clause]) -> Tensor:
-        """Give (clauses, words, size)."""
-        texts = [tuple(_ANY_NUMBER if word.amount is not None else word.text for word in c.words) for c in clauses]
-        # Clauses of one length go together, so that none of the work is spent on padding.
-        new = sorted({text for text in texts if text not in self._cache}, key=lambda text: (len(text), text))
+        """Give (clauses, views, size): the mean of a clause's words, and then each gap of the prompt that follows."""
+        # Clauses of one length go together, so that little of the work is spent on padding.
+        new = sorted(dict.fromkeys(c for c in clauses if c not in self._cache), key=lambda clause: len(clause.words))
         for start in range(0, len(new), _BATCH_SIZE):
             batch = new[start : start + _BATCH_SIZE]
             self._cache.update(zip(batch, self._encode(batch), strict=True))
-        vectors = pad_sequence([self._cache[text] for text in texts], batch_first=True)
-        for text in texts:
-            self._cache.move_to_end(text)
+        views = torch.stack([self._cache[clause] for clause in clauses])
+        for clause in clauses:
+            self._cache.move_to_end(clause)
         while len(self._cache) > _CACHED_CLAUSES:
             self._cache.popitem(last=False)
-        kinds = torch.arange(vectors.shape[1], device=self.mean.device).clamp(max=GAPS)
-        return (vectors.to(self.mean.device) - self.mean[kinds]) / self.deviation[kinds]
+        return (views.to(self.mean.device) - self.mean) / self.deviation
 
     def standardise(self, clauses: Sequence[Clause]) -> None:
-        """Make each dimension's mean 0 and its deviation 1, over the words of these clauses."""
-        vectors = self(clauses)
-        words = torch.cat([each[GAPS : GAPS + len(clause.words)] for each, clause in zip(vectors, clauses, strict=True)])
-        kinds = [*vectors[:, :GAPS].unbind(1), words]
-        self.mean += self.deviation * torch.stack([kind.mean(0) for kind in kinds])
-        self.deviation *= torch.stack([kind.std(0, correction=0) for kind in kinds]).clamp(min=1e-3)
+        """Make each dimension's mean 0 and its deviation 1, over these clauses."""
+        views = self(clauses)
+        self.mean += self.deviation * views.mean(0)
+        self.deviation *= views.std(0, correction=0).clamp(min=1e-2)
 
     @torch.no_grad()
-    def _encode(self, texts: Sequence[tuple[str, ...]]) -> list[Tensor]:
-        """Give each text's (words, size): the mean over a word's pieces."""
+    def _encode(self, clauses: Sequence[Clause]) -> list[Tensor]:
         device = self.network.device
-        prompted = [[f" {word}" for word in text] + [_spaced(word or self._gap) for word in _PROMPT] for text in texts]
-        encodings = [self._tokenizer.encode(words, is_pretokenized=True) for words in prompted]
+        prompt = [_spaced(word or self._gap) for word in _PROMPT]
+        texts = [[_spaced(word.text) for word in clause.words] + prompt for clause in clauses]
+        encodings = [self._tokenizer.encode(text, is_pretokenized=True) for text in texts]
         ids = pad_sequence([torch.tensor(encoding.ids) for encoding in encodings], batch_first=True).to(device)
-        lengths = torch.tensor([len(encoding.ids) for encoding in encodings], device=device)
-        mask = torch.arange(ids.shape[1], device=device) < lengths[:, None]
-        layers = self.network(input_ids=ids, attention_mask=mask.long(), output_hidden_states=True).hidden_states
+        mask = pad_sequence([ids.new_ones(len(encoding.ids)) for encoding in encodings], batch_first=True)
+        layers = self.network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
         stack = functional.layer_norm(torch.stack(tuple(layers)).float(), (self.size,))
+        # The lower layers keep each word's own meaning. The upper ones know what belongs in a gap.
         lower, upper = stack[: len(stack) // 2 + 1].mean(0), stack[len(stack) * 2 // 3 :].mean(0)
-        vectors = []
-        for text, encoding, low, high in zip(texts, encodings, lower, upper, strict=True):
-            owners = torch.tensor([-1 if word is None else word for word in encoding.word_ids], device=device)
-            shares = functional.normalize((torch.arange(len(text) + len(_PROMPT), device=device)[:, None] == owners).float(), p=1)
-            gaps = [len(text) + i for i, word in enumerate(_PROMPT) if word is None]
-            vectors.append(torch.cat([shares[gaps] @ high[: len(owners)], shares[: len(text)] @ low[: len(owners)]]))
-        return vectors
+        views = []
+        for clause, encoding, low, high in zip(clauses, encodings, lower, upper, strict=True):
+            weights = _word_weights(clause).to(device)[:, [-1 if word is None else word for word in encoding.word_ids]]
+            weights = functional.normalize(weights, p=1)
+            views.append(torch.cat([weights[:1] @ low[: weights.shape[1]], weights[1:] @ high[: weights.shape[1]]]))
+        return views
 
     @torch.no_grad()
     def _suggest(self, name: str) -> Pronoun | None:
@@ -133,6 +135,31 @@ class Encoder(nn.Module):
         named, he, she = (functional.normalize(embeddings[ids].sum(0), dim=0) for ids in pieces)
         leaning = float(functional.cosine_similarity(named, he - she, dim=0))
         return None if abs(leaning) < _CLEAR_LEANING else Pronoun.HE if leaning > 0 else Pronoun.SHE
+
+
+class Probe(nn.Module):
+    """A linear model of an encoder's views. With so few problems, anything larger learns their templates."""
+
+    def __init__(self, size: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(GAPS + 1, size, outputs))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, views: Tensor) -> Tensor:
+        """Give (clauses, outputs), from (clauses, views, size)."""
+        scaled = functional.dropout(views, _DROPOUT, self.training) * views.new_tensor(_VIEW_SCALES)[:, None]
+        return scaled.flatten(1) @ self.weight.flatten(0, 1) + self.bias
+
+
+def _word_weights(clause: Clause) -> Tensor:
+    """Give (views, words of the clause and the prompt + 1). The last column is for the tokenizer's own marks."""
+    is_question = clause.words[clause.anchor].amount is None
+    own = [
+        0 if word.is_name else 1 if i <= clause.anchor or is_question else _AFTER_THE_NUMBER
+        for i, word in enumerate(clause.words)
+    ]
+    gaps = torch.eye(len(_PROMPT), len(_PROMPT) + 1)[[i for i, word in enumerate(_PROMPT) if word is None]]
+    return torch.block_diag(torch.tensor([own], dtype=gaps.dtype), gaps)
 
 
 def _spaced(word: str) -> str:

@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from compgen_scl.wps.clauses import Story
+from compgen_scl.wps.clauses import Clause, Story
+from compgen_scl.wps.gist import gists
 from compgen_scl.wps.mentions import Mentions
 from compgen_scl.wps.people import Cast
 from compgen_scl.wps.text import Word
@@ -44,6 +46,8 @@ class Features(NamedTuple):
     """Equal within a story for words that name one thing, and 0 for a word that is no container or entity."""
     elidable: Tensor
     """Whether the word repeats the question, like "pens" in "She lost 2 pens", and so could go unsaid."""
+    deals: Tensor
+    """Whether another acts on someone in the clause."""
     asks_about_name: Tensor
     clauses_to_question: Tensor
 
@@ -64,6 +68,10 @@ class EncodedStory:
     @property
     def story(self) -> Story:
         return self.cast.story
+
+    @cached_property
+    def gists(self) -> tuple[Clause, ...]:
+        return gists(self.story)
 
 
 class Vocabulary:
@@ -87,7 +95,7 @@ class Vocabulary:
         clauses = []
         for index, (clause, named) in enumerate(zip(story.clauses, things, strict=True)):
             to_question = len(story.quantities) - index
-            of_clause = mentions.asks_about_name, to_question
+            of_clause = index in cast.others, mentions.asks_about_name, to_question
             rows = [
                 (
                     True,
@@ -95,10 +103,7 @@ class Vocabulary:
                     self._shape(word),
                     max(-FARTHEST, min(FARTHEST, i - clause.anchor)),
                     numbers[named[i]] if i in named else 0,
-                    to_question > 0
-                    and i > clause.anchor
-                    and word.stem in mentions.recurring
-                    and not word.is_name,
+                    to_question > 0 and i > clause.anchor and word.stem in mentions.recurring and not word.is_name,
                     *of_clause,
                 )
                 for i, word in enumerate(clause.words)

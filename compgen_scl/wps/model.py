@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -38,17 +37,15 @@ class WordProblemModel(nn.Module):
         size = 0 if encoder is None else encoder.size
         self.readers = nn.ModuleList(Reader(vocabulary, settings, size) for _ in range(settings.readers))
         self.reasoner = settings.reasoning.load(program_path("word_problem.scl"))
-        self._relevance = Relevance(settings.reasoning)
+        self.relevance = Relevance(settings.reasoning)
         self._settings = settings
 
-    def explain(
-        self, stories: Sequence[EncodedStory], wanted: Sequence[Sequence[Row]]
-    ) -> tuple[Tensor, Reading]:
+    def explain(self, stories: Sequence[EncodedStory], wanted: Sequence[Sequence[Row]]) -> tuple[Tensor, Reading]:
         """Give the (readers, stories, rows) probability of the wanted answers: each reader is trained on its own."""
         copies = len(self.readers)
         reading = self._read(stories)
         casts = [story.cast for story in stories] * copies
-        facts = story_facts(casts, Judgements(*reading[:-1]), float(os.environ.get("TRAIN_OOT", 0)), self._settings.beam)
+        facts = story_facts(casts, Judgements(*reading[:-1]), 0, self._settings.beam)
         inference = self.reasoner.infer(facts, "answer", list(wanted) * copies)
         return inference.probabilities.unflatten(0, (copies, -1)), reading
 
@@ -65,20 +62,22 @@ class WordProblemModel(nn.Module):
             values.unflatten(0, (len(self.readers), -1)).mean(0) for values in (*judged, *beliefs)
         )
         # One-update problems suggest that any third quantity is irrelevant. The weight offsets that.
-        weighted = Judgements(roles, relevance * relevance.new_tensor([1, settings.ignore_weight]), questions, transfers)
-        facts = story_facts([story.cast for story in stories], weighted, settings.out_of_turn, settings.beam)
+        casts = [story.cast for story in stories]
+        apart = [q in cast.apart for cast in casts for q in range(len(cast.story.quantities))]
+        weights = relevance.new_tensor([[1, 1 if is_apart else settings.ignore_weight] for is_apart in apart])
+        weighted = Judgements(roles, relevance * weights.view_as(relevance), questions, transfers)
+        facts = story_facts(casts, weighted, settings.out_of_turn, settings.beam)
         return facts, Reading(roles, relevance, questions, transfers, Beliefs(*means))
 
     def _read(self, stories: Sequence[EncodedStory]) -> Reading:
         """Read the batch once for each reader, one after another along the first axis."""
         copies = len(self.readers)
         features = Features.of(stories, next(self.parameters()).device)
-        clauses = [clause for story in stories for clause in story.story.clauses]
-        vectors = None if self.encoder is None else self.encoder(clauses)
-        beliefs = Beliefs(*map(torch.cat, zip(*(reader(features, vectors) for reader in self.readers), strict=True)))
+        views = None if self.encoder is None else self.encoder([gist for story in stories for gist in story.gists])
+        beliefs = Beliefs(*map(torch.cat, zip(*(reader(features, views) for reader in self.readers), strict=True)))
         if any(belief.isnan().any() for belief in beliefs):
             raise InputError("the networks have diverged; train with a lower --learning-rate")
-        relevance = self._relevance(list(stories) * copies, beliefs.names, (features.thing > 0).repeat(copies, 1))
+        relevance = self.relevance(list(stories) * copies, beliefs.names, (features.thing > 0).repeat(copies, 1))
         is_question = (features.clauses_to_question[:, 0] == 0).repeat(copies)
         holds, changes = beliefs.roles[~is_question].tensor_split([Question.GAINED], 1)
         roles = torch.cat([holds.sum(1, keepdim=True).clamp(max=1), changes], 1)

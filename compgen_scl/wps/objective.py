@@ -19,8 +19,14 @@ from compgen_scl.wps.settings import WpsSettings
 
 # "Had 5, got 3, how many now?" also fits "lost 5, has 3, how many at first?", so training starts by preferring
 # the end. Kept up, that would explain "had 8, has 3, how many lost?" as an end too, so it is then reversed.
-_EARLY_WEIGHTS = {Unknown.START: 0.05, Unknown.CHANGE: 0.05, Unknown.END: 1.0, Unknown.SUM: 0.025}
-_LATE_WEIGHTS = {Unknown.START: 1.0, Unknown.CHANGE: 1.0, Unknown.END: 0.5, Unknown.SUM: 0.25}
+_EARLY_WEIGHTS = {
+    Unknown.START: 0.05,
+    Unknown.CHANGE: 0.05,
+    Unknown.END: 1.0,
+    Unknown.SUM: 0.025,
+    Unknown.BALANCE: 0.005,
+}
+_LATE_WEIGHTS = {Unknown.START: 1.0, Unknown.CHANGE: 1.0, Unknown.END: 0.5, Unknown.SUM: 0.25, Unknown.BALANCE: 0.1}
 _EARLY_SHARE = 0.25
 _EXPLORATION = 0.9
 _DISTRACTED_SHARE = 0.6

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-import os
-from compgen_scl.engine.facts import Fact
+
 from compgen_scl.reasoning.programs import program_path
 from compgen_scl.reasoning.reasoner import Reasoning
 from compgen_scl.wps.clauses import Clause, Story
 from compgen_scl.wps.persons import Persons, Suggestion
+from compgen_scl.wps.relations import Pronoun
 from compgen_scl.wps.text import Sentence, read_word
 
 _STRANGER = (read_word("Stranger"),)
@@ -18,36 +19,40 @@ _STRANGER = (read_word("Stranger"),)
 @dataclass(frozen=True)
 class Cast:
     story: Story
-    """With names in place of the pronouns that act, where the logic knows them."""
+    """With names in place of pronouns, where the logic knows them."""
     others: frozenset[int] = frozenset()
-    """The positions in `Story.clauses` of those in which the one who acts is not the one asked about."""
+    """The positions in `Story.clauses` of those in which another acts on someone, and so may make a transfer."""
+    apart: frozenset[int] = frozenset()
+    """Those in which another keeps an account of their own."""
 
 
 class People:
-    def __init__(self, reasoning: Reasoning, suggest: Suggestion) -> None:
-        self._reasoner = reasoning.load(program_path("people.scl"))
-        self._suggest = suggest
+    def __init__(self, reasoning: Reasoning) -> None:
         # People are numbered, so most stories give the same few sets of facts.
-        self._derive = lru_cache(maxsize=4096)(self._derive_anew)
+        self._derive = lru_cache(maxsize=4096)(reasoning.load(program_path("people.scl")).derive)
 
-    def __call__(self, story: Story) -> Cast:
-        persons = Persons(story, self._suggest)
-        actors, others, deals = self._derive(persons.facts)
-        clauses = list(story.clauses)
-        for c, position in persons.acting_pronouns.items():
-            if os.environ.get("SUB") == "others" and c not in others and not (c == len(clauses) and others):
-                continue
-            if c and (c in actors or c in others):
-                name = persons.names[actors[c]] if c in actors else _STRANGER
-                clauses[c - 1] = _renamed(clauses[c - 1], position, name)
-        return Cast(
-            replace(story, quantities=tuple(clauses[:-1]), question=clauses[-1]),
-            frozenset(c - 1 for c in deals if c),
+    def cast(self, story: Story, suggest: Suggestion) -> Cast:
+        persons = Persons(story, suggest)
+        referents = {(c, p): persons.names[who] for c, p, who in self._derive(persons.facts, "refers")}
+        others, deals, apart = (
+            frozenset(c - 1 for (c,) in self._derive(persons.facts, relation) if c)
+            for relation in ("other_acts", "deals", "apart")
         )
+        clauses = list(story.clauses)
+        # The logic's clause 0 is the story's opening, which no network reads.
+        for (c, position), (pronoun, acts) in sorted(persons.pronouns.items(), reverse=True):
+            name = referents.get((c, pronoun), _STRANGER if acts and c - 1 in others else None)
+            if c and name:
+                clauses[c - 1] = _renamed(clauses[c - 1], position, name)
+        return Cast(replace(story, quantities=tuple(clauses[:-1]), question=clauses[-1]), deals, apart)
 
-    def _derive_anew(self, facts: tuple[Fact, ...]) -> tuple[dict[int, int], set[int], set[int]]:
-        actors, others, deals = (self._reasoner.derive(facts, name) for name in ("actor", "other_acts", "deals"))
-        return {c: who for c, who in actors}, {c for (c,) in others}, {c for (c,) in deals}
+    def pronouns(self, stories: Iterable[Story]) -> dict[str, Pronoun]:
+        """Give the pronoun that each name goes by, where a story shows it."""
+        return {
+            persons.names[who][-1].text: Pronoun(pronoun)
+            for persons in (Persons(story, lambda name: None) for story in stories)
+            for who, pronoun in self._derive(persons.facts, "goes_by")
+        }
 
 
 def _renamed(clause: Clause, position: int, name: Sentence) -> Clause:

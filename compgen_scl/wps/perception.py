@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from compgen_scl.wps.encoder import Probe
 from compgen_scl.wps.features import FARTHEST, UNKNOWN, Features, Shape, Vocabulary
 from compgen_scl.wps.relations import Aspect, Question
 from compgen_scl.wps.settings import WpsSettings
@@ -22,7 +23,9 @@ _ELISION = 0.3
 _VOTE_SCALE = 5.0
 _NAMED_IN_QUESTION_BONUS = 4.0
 _TRANSFER_PRIOR = 2.0
-X = dict(gap=0.15, qg=1.0, g2=1.0, noun=1.0, inp=0, head=1, rest=0.4, fn=1.0, p=1, scale=0.3, drop=0.2, vote=5.0, tp=2.0)
+_DEALING_SCALE = 10.0
+_JUDGEMENTS = len(Question) + 1
+"""The logits of a role, and that of a transfer."""
 
 
 class Beliefs(NamedTuple):
@@ -43,17 +46,15 @@ class Reader(nn.Module):
         self.words = _embedding(entries, EMBEDDING_SIZE, 0.2)
         self.shapes = _embedding(len(Shape), EMBEDDING_SIZE, 0.3)
         self.offsets = _embedding(2 * FARTHEST + 1, EMBEDDING_SIZE, 0.15)
-        if encoder_size:
-            self.pretrained = nn.Linear(encoder_size, EMBEDDING_SIZE)
-            self.pretrained_votes = nn.Linear(encoder_size, len(Question) + 1)
-            nn.init.zeros_(self.pretrained_votes.weight)
-            self.gap_votes = nn.Linear(2 * encoder_size, len(Question) + 1)
-            nn.init.zeros_(self.gap_votes.weight)
         self.forwards = nn.LSTM(EMBEDDING_SIZE, _HIDDEN_SIZE, batch_first=True)
         self.backwards = nn.LSTM(EMBEDDING_SIZE, _HIDDEN_SIZE, batch_first=True)
 
-        self.role_head = _head(state, len(Question) + 1, _DROPOUT)
-        self.votes = _embedding(entries, len(Question) + 1, 0.0)
+        if encoder_size:
+            self.probe = Probe(encoder_size, _JUDGEMENTS)
+        else:
+            self.role_head = _head(state, _JUDGEMENTS, _DROPOUT)
+            self.votes = _embedding(entries, _JUDGEMENTS, 0.0)
+        self.dealing = nn.Parameter(torch.zeros(_JUDGEMENTS))
         self.word_head = _head(state, len(Aspect), 0.0)
         self.unnamed_head = nn.Linear(state, len(Aspect))
         self.asks_about_name = _embedding(2, state, 0.3)
@@ -70,13 +71,18 @@ class Reader(nn.Module):
         self.offset_prior: Tensor
         self.register_buffer("offset_prior", offset_prior, persistent=False)
 
-    def forward(self, clauses: Features, vectors: Tensor | None = None) -> Beliefs:
-        """`vectors` is a pretrained encoder's (clauses, words, size)."""
+    def forward(self, clauses: Features, views: Tensor | None = None) -> Beliefs:
+        """With a pretrained encoder's (clauses, views, size), the BiLSTM is left only the names to find."""
         if self.training and self.settings.word_noise:
             clauses = self._with_noise(clauses)
-        states = self._read(clauses, vectors)
+        states = self._read(clauses)
         at_quantity = states[(clauses.offset == 0) & clauses.present.bool()]
-        roles, transfers = self._judge(clauses, at_quantity, vectors)
+        scores = self._judge(clauses, at_quantity) if views is None else self.probe(views)
+        # Whatever the verb, what another does to someone mostly goes one way.
+        scores = scores + _DEALING_SCALE * self.dealing * clauses.deals[:, :1]
+        roles, transfer = scores.split(len(Question), 1)
+        # "Ann gave Bo 3" fits a gain that is no transfer as well as a loss that is one. Only the second carries over.
+        transfers = functional.pad(transfer + _TRANSFER_PRIOR, (0, 1))
         names = self._point(clauses, states, at_quantity)
         # A long story multiplies dozens of these probabilities.
         precise = torch.float32 if roles.device.type == "mps" else torch.float64
@@ -94,14 +100,12 @@ class Reader(nn.Module):
             thing=clauses.thing * kept,
         )
 
-    def _read(self, clauses: Features, vectors: Tensor | None) -> Tensor:
+    def _read(self, clauses: Features) -> Tensor:
         """Give the BiLSTM's (clauses, words, state). Absent words are moved to the end, where they affect nothing."""
         count, length = clauses.word.shape
         positions = torch.arange(length, device=clauses.word.device)
         channels = functional.dropout(self.words.weight.new_ones(count, 1, EMBEDDING_SIZE), _DROPOUT, self.training)
         inputs = self.words(clauses.word) + self.words(clauses.stem) + self.shapes(clauses.shape)
-        if vectors is not None:
-            inputs = inputs + X["inp"] * self.pretrained(vectors[:, 2:]) if X["inp"] else inputs
         inputs = (inputs + self.offsets(clauses.offset + FARTHEST)) * channels
         states = []
         for lstm, rank in (self.forwards, positions), (self.backwards, -positions):
@@ -109,24 +113,14 @@ class Reader(nn.Module):
             states.append(_reorder(lstm(_reorder(inputs, order))[0], order.argsort()))
         return torch.cat(states, -1)
 
-    def _judge(self, clauses: Features, at_quantity: Tensor, vectors: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Give the logits of `Beliefs.roles` and `Beliefs.transfers`, from (clauses, state)."""
-        scores = self.role_head(at_quantity) * X["head"]
-        if vectors is not None:
-            is_question = clauses.clauses_to_question[:, :1] == 0
-            weights = clauses.present * torch.where((clauses.offset <= 0) | is_question, 1, X["rest"]) * (clauses.shape != Shape.NAME)
-            weights = weights * torch.where(clauses.shape == Shape.FUNCTION, X["fn"], 1) * torch.where(clauses.elidable > 0, X["noun"], 1)
-            pooled = (functional.normalize(weights, p=X["p"])[:, None] @ vectors[:, 2:])[:, 0]
-            gaps = vectors[:, :2] * torch.where(is_question, X["qg"], 1.0)[..., None] * vectors.new_tensor([1, X["g2"]])[:, None]
-            scores = scores + X["gap"] * self.gap_votes(functional.dropout(gaps.flatten(1), X["drop"], self.training))
-            scores = scores + X["scale"] * self.pretrained_votes(functional.dropout(pooled, X["drop"], self.training))
-        if self.settings.lexicon:
-            # A linear model of the words carries a verb into sentences of any form.
-            entries = torch.cat([clauses.word, clauses.stem], 1)
-            scores = scores + X["vote"] * (self.votes(entries) * (entries != UNKNOWN)[..., None]).sum(1)
-        roles, transfer = scores.split(len(Question), 1)
-        # "Ann gave Bo 3" fits a gain that is no transfer as well as a loss that is one. Only the second carries over.
-        return roles, functional.pad(transfer + X["tp"], (0, 1))
+    def _judge(self, clauses: Features, at_quantity: Tensor) -> Tensor:
+        """Give (clauses, judgements), from (clauses, state)."""
+        scores = self.role_head(at_quantity)
+        if not self.settings.lexicon:
+            return scores
+        # A linear model of the words carries a verb into sentences of any form.
+        entries = torch.cat([clauses.word, clauses.stem], 1)
+        return scores + _VOTE_SCALE * (self.votes(entries) * (entries != UNKNOWN)[..., None]).sum(1)
 
     def _point(self, clauses: Features, states: Tensor, at_quantity: Tensor) -> Tensor:
         """Give the logits of `Beliefs.names`, from (clauses, words, state) and (clauses, state)."""

@@ -9,9 +9,9 @@ from itertools import groupby, pairwise, takewhile
 
 from compgen_scl.engine.facts import Fact
 from compgen_scl.wps.clauses import Clause, Story
-from compgen_scl.wps.function_words import DETERMINERS, SUBJECT_PRONOUNS
+from compgen_scl.wps.function_words import DETERMINERS, MONTHS, SUBJECT_PRONOUNS
 from compgen_scl.wps.relations import Pronoun
-from compgen_scl.wps.text import Sentence
+from compgen_scl.wps.text import Sentence, Word
 
 _PRONOUNS = {
     **dict.fromkeys(("he", "him", "his"), Pronoun.HE),
@@ -39,8 +39,8 @@ class Persons:
     def __init__(self, story: Story, suggest: Suggestion) -> None:
         words = story.words + story.question.words
         self._counts = Counter(word.stem for word in words)
-        counted = {b.stem for a, b in pairwise(words) if a.amount is not None or a.lower == "many"}
-        counted -= {a.stem for a, b in pairwise(words) if a.is_name and b.lower.endswith("ed")}
+        pairs = [pair for clause in story.clauses for pair in pairwise(clause.words)]
+        counted = {b.stem for a, b in pairs if a.amount is not None or a.lower == "many"}
         self._is_name = lambda word: word.is_name and word.stem not in counted
         titled = {(a.lower, b.stem) for a, b in pairwise(words) if a.lower in _TITLES}
         self._shared_surnames = {stem for stem, count in Counter(stem for _, stem in titled).items() if count > 1}
@@ -48,8 +48,8 @@ class Persons:
 
         self.names: list[Sentence] = []
         """How each person is first called, by their number."""
-        self.acting_pronouns: dict[int, int] = {}
-        """The position of each, by the number of its clause."""
+        self.pronouns: dict[tuple[int, int], tuple[Pronoun, bool]] = {}
+        """By clause and position, each pronoun that a name could replace, and whether it acts."""
         self._numbers: dict[str, int] = {}
         self.facts = tuple(dict.fromkeys(self._facts(story)))
 
@@ -72,9 +72,7 @@ class Persons:
         lead = len(clause.words) if is_question else clause.anchor
         first = next((mention for mention in mentions if mention.position < lead), None)
         acts = first is not None and _is_subject(first, clause.words[:lead])
-        # The first of "Ann's aunt" and "her aunt" only says whose aunt acts.
-        leads = first is not None and (acts or _is_possessive(first, clause.words))
-        if len(mentions) > leads and any(m.pronoun != Pronoun.THEY or _is_object(m, clause.words) for m in mentions[leads:]) and clause.anchor + is_question:
+        if _acts_on_someone(mentions, clause.words, lead):
             yield "acted_on", (c,)
         has_name = any(mention.person for mention in mentions)
         for mention in mentions:
@@ -83,10 +81,13 @@ class Persons:
                 who = self._number(mention, clause.words)
                 yield from [("names", (c, who)), ("acts", (c, who))][: 1 + is_actor]
             elif mention.pronoun is not None and is_actor:
-                self.acting_pronouns[c] = mention.position
+                self.pronouns[c, mention.position] = mention.pronoun, True
                 yield from [("pronoun", (c, mention.pronoun.value)), ("pronoun_acts", (c, mention.pronoun.value))]
-            # In "Ann sold her 3 hens" and "after Bo ate, he had 3", the pronoun is just the name again.
-            elif mention.pronoun is not None and (_is_object(mention, clause.words) or not has_name and mention.pronoun != Pronoun.THEY):
+            elif mention.pronoun is not None and _is_object(mention, clause.words):
+                self.pronouns[c, mention.position] = mention.pronoun, False
+                yield "pronoun", (c, mention.pronoun.value)
+            # In "Ann sold her hens" and "after Bo ate, he had 3", the pronoun is just the name again.
+            elif mention.pronoun is not None and mention.pronoun != Pronoun.THEY and not has_name:
                 yield "pronoun", (c, mention.pronoun.value)
 
     def _mentions(self, words: Sentence) -> Iterator[_Mention]:
@@ -96,7 +97,7 @@ class Persons:
             if not is_name:
                 yield from (_Mention(i, i, _SPEAKERS[w]) for i in run if (w := words[i].lower) in _SPEAKERS)
                 yield from (_Mention(i, i, None, _PRONOUNS[w]) for i in run if (w := words[i].lower) in _PRONOUNS)
-            elif before not in _BEFORE_A_TIME_OR_PLACE or len(run) > 1 or _follows(words, run[-1]) == "'s":
+            elif not _is_time_or_place(before, words[run[0]]) or len(run) > 1 or _follows(words, run[-1]) == "'s":
                 # Of "Yesterday Ann" or "Ann Smith", the name is the part that the story uses most.
                 i = max(run, key=lambda i: (self._counts[words[i].stem], i))
                 title = before if words[i].stem in self._shared_surnames else ""
@@ -111,12 +112,28 @@ class Persons:
         return self._numbers[mention.person]
 
 
+def _is_time_or_place(before: str, name: Word) -> bool:
+    return before in _BEFORE_A_TIME_OR_PLACE or (name.lower in MONTHS and before in ("by", "since", "before", "after"))
+
+
 def _is_subject(mention: _Mention, lead: Sentence) -> bool:
     word = lead[mention.position].lower
     if word in _PRONOUNS or word in _SPEAKERS:
         return word in SUBJECT_PRONOUNS
     following = [word.lower for word in lead[mention.last + 1 :] if word.lower not in _FILLERS]
     return bool(following) and following[0] not in DETERMINERS
+
+
+def _acts_on_someone(mentions: list[_Mention], words: Sentence, lead: int) -> bool:
+    """`lead` is how many of the words come before the number."""
+    persons = [mention for mention in mentions if mention.pronoun != Pronoun.THEY or mention.position < lead]
+    if not persons or not lead:
+        return False
+    first = persons[0]
+    if first.position >= lead:
+        return any(words[person.position - 1].lower in ("to", "from") for person in persons)
+    # "Ann's aunt" and "her aunt" only say whose aunt acts.
+    return len(persons) > 1 or not (_is_subject(first, words[:lead]) or _is_possessive(first, words))
 
 
 def _is_object(mention: _Mention, words: Sentence) -> bool:

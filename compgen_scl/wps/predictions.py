@@ -19,6 +19,7 @@ from compgen_scl.wps.text import read_word
 TOLERANCE = 1e-4
 _UNKNOWNS = {unknown.value: unknown.name.lower() for unknown in Unknown}
 _QUESTION_ROLES = (Role.HOLDS, Role.HOLDS, Role.INCREASE, Role.DECREASE)
+_FROM_THE_OTHER_SIDE = {Role.INCREASE: Role.DECREASE, Role.DECREASE: Role.INCREASE}
 
 
 class Answer(NamedTuple):
@@ -72,14 +73,19 @@ def _as_read(stories: Sequence[EncodedStory], reading: Reading) -> Iterator[Labe
     roles = iter(reading.roles.argmax(1).tolist())
     relevance = iter((reading.relevance.argmax(1) == 0).tolist())
     pointers = iter(reading.beliefs.names.argmax(2).tolist())
+    transfers = iter((reading.transfers.argmax(1) == 0).tolist())
 
-    def concepts(clause: Clause, role: Role, relevant: bool) -> Concepts:
+    def concepts(story: EncodedStory, c: int, role: Role, relevant: bool) -> Concepts:
+        clause = story.story.clauses[c]
+        if next(transfers) and c in story.cast.others:  # Labels take the side of the one asked about.
+            role = _FROM_THE_OTHER_SIDE.get(role, role)
         container, entity = (clause.words[i - 1].text if i else UNNAMED for i in next(pointers))
         return Concepts(role.name.lower(), container, entity, relevant)
 
     for story, question in zip(stories, reading.questions.argmax(1).tolist(), strict=True):
-        quantities = tuple(concepts(clause, Role(next(roles)), next(relevance)) for clause in story.story.quantities)
-        yield Labels(quantities, concepts(story.story.question, _QUESTION_ROLES[question], True))
+        count = len(story.story.quantities)
+        quantities = tuple(concepts(story, q, Role(next(roles)), next(relevance)) for q in range(count))
+        yield Labels(quantities, concepts(story, count, _QUESTION_ROLES[question], True))
 
 
 def _compare(read: Labels, truth: Labels, clauses: Sequence[Clause]) -> dict[str, tuple[int, int]]:

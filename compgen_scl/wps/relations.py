@@ -25,6 +25,7 @@ class Unknown(IntEnum):
     CHANGE = 1
     END = 2
     SUM = 3
+    BALANCE = 4
 
 
 class Pronoun(IntEnum):

@@ -33,7 +33,7 @@ class WpsSettings(Settings):
         0.01, "the weight, in an answer, of each quantity that it sets aside; 1 makes that free", minimum=0, maximum=1
     )
     out_of_turn: float = setting(
-        0.01, "the weight, in an answer, of each start told late or end told early", minimum=0, maximum=0.25
+        0.005, "the weight, in an answer, of each start told late or end told early", minimum=0, maximum=0.25
     )
     beam: int = setting(
         1024, "how many readings of a long story's updates are kept; 1024 is all of five", minimum=1, maximum=65536
@@ -41,4 +41,8 @@ class WpsSettings(Settings):
 
     @property
     def logic(self) -> dict[str, tuple[str, ...]]:
-        return {"word_problem.scl": ("answer",), "relevance.scl": ("relevant",), "people.scl": ("actor", "other_acts", "deals")}
+        return {
+            "word_problem.scl": ("answer",),
+            "relevance.scl": ("relevant",),
+            "people.scl": ("goes_by", "refers", "other_acts", "deals", "apart"),
+        }

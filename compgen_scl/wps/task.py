@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from random import Random
 from typing import Any
 
@@ -21,11 +21,14 @@ from compgen_scl.wps.datasets import load_dataset
 from compgen_scl.wps.distractors import Distractors
 from compgen_scl.wps.encoder import Encoder
 from compgen_scl.wps.features import EncodedStory, Vocabulary
+from compgen_scl.wps.gist import gists
 from compgen_scl.wps.model import WordProblemModel
+from compgen_scl.wps.naming import Endings
 from compgen_scl.wps.objective import Lesson, Objective
 from compgen_scl.wps.people import Cast, People
 from compgen_scl.wps.predictions import predictions
 from compgen_scl.wps.problems import Problem, fixed_point
+from compgen_scl.wps.relations import Pronoun
 from compgen_scl.wps.settings import WpsSettings
 
 _DISTRACTED_COPIES = 4
@@ -35,19 +38,22 @@ class WordProblems(Task[Problem]):
     model: WordProblemModel
     prediction_batch_size = 32
 
-    def __init__(self, settings: WpsSettings, vocabulary: Vocabulary, encoder: Encoder | None = None) -> None:
+    def __init__(
+        self, settings: WpsSettings, vocabulary: Vocabulary, endings: Endings, encoder: Encoder | None
+    ) -> None:
         self.settings = settings
         self.vocabulary = vocabulary
         self.model = WordProblemModel(vocabulary, settings, encoder)
-        suggest = (lambda name: None) if encoder is None else encoder.suggest
-        self._cast = People(settings.reasoning, suggest) if settings.people else Cast
+        self._endings = endings
+        suggest = endings.suggest if encoder is None else encoder.suggest
+        self._cast = partial(People(settings.reasoning).cast, suggest=suggest) if settings.people else Cast
         self.encode_text = lru_cache(maxsize=16_384)(lambda text: self._encode(read_story(text)))
 
     def stages(self, train: Sequence[Problem]) -> list[Stage[Lesson]]:
         settings = self.settings
         stories = [self._cast(read_story(problem.text)).story for problem in train]
         if self.model.encoder is not None:
-            self.model.encoder.standardise([clause for story in stories for clause in story.clauses])
+            self.model.encoder.standardise(list(dict.fromkeys(gist for story in stories for gist in gists(story))))
         distractors = Distractors(stories, Random(settings.seed))
         copies = range(_DISTRACTED_COPIES if settings.distractors else 0)
         lessons = [
@@ -68,12 +74,14 @@ class WordProblems(Task[Problem]):
         return list(predictions(batch, stories, *self.model(stories)))
 
     def state(self) -> dict[str, Any]:
-        encoder = self.model.encoder
-        return {"vocabulary": self.vocabulary.counts} | ({} if encoder is None else {"encoder": encoder.state()})
+        state: dict[str, Any] = {"vocabulary": self.vocabulary.counts, "pronouns": self._endings.known}
+        return state if self.model.encoder is None else state | {"encoder": self.model.encoder.state()}
 
     def _encode(self, story: Story) -> EncodedStory:
         cast = self._cast(story)
-        return self.vocabulary.encode(cast if self.settings.clauses else replace(cast, story=without_clauses(cast.story)))
+        return self.vocabulary.encode(
+            cast if self.settings.clauses else replace(cast, story=without_clauses(cast.story))
+        )
 
 
 def load_data(settings: WpsSettings) -> Dataset[Problem]:
@@ -91,13 +99,16 @@ def create(settings: WpsSettings, dataset: Dataset[Problem]) -> WordProblems:
             "of their readings, and they may count as unexplained; short problems teach best"
         )
     encoder = None if settings.encoder is None else Encoder.pretrained(settings.encoder)
-    return WordProblems(settings, Vocabulary.of(stories), encoder)
+    return WordProblems(
+        settings, Vocabulary.of(stories), Endings(People(settings.reasoning).pronouns(stories)), encoder
+    )
 
 
 def restore(settings: WpsSettings, state: Mapping[str, Any]) -> WordProblems:
     try:
         counts = TypeAdapter(dict[str, PositiveInt]).validate_python(state.get("vocabulary"))
+        pronouns = TypeAdapter(dict[str, Pronoun]).validate_python(state.get("pronouns"))
     except ValidationError:
         raise InputError("the run's weights hold no vocabulary; train it again") from None
     encoder = None if settings.encoder is None else Encoder.restore(state.get("encoder", {}))
-    return WordProblems(settings, Vocabulary(counts), encoder)
+    return WordProblems(settings, Vocabulary(counts), Endings(pronouns), encoder)

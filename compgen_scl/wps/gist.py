@@ -1,0 +1,48 @@
+"""Strip a clause to what decides its role, so that a pretrained encoder's view of it does not vary with the rest."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+from compgen_scl.wps.clauses import Clause, Story
+from compgen_scl.wps.function_words import DETERMINERS, looks_plural
+from compgen_scl.wps.text import Word, read_word
+
+_BEFORE_THE_NOUN = frozenset({"many", "much", "more", "of", "them"}) | DETERMINERS
+_ANY_NUMBER, _ACTOR, _ANOTHER = map(read_word, ("7", "Tom", "Sam"))
+
+
+def gists(story: Story) -> tuple[Clause, ...]:
+    """Give "Tom ate 7 at noon" for "she ate 12 of the red plums at noon", and the same for each other clause."""
+    asked = story.question
+    counted = {asked.words[i].stem for i in _noun_phrase(asked, frozenset({word.stem for word in story.words}))}
+    return tuple(_gist(clause, frozenset(counted)) for clause in story.clauses)
+
+
+def _gist(clause: Clause, counted: frozenset[str]) -> Clause:
+    phrase = _noun_phrase(clause, counted)
+    between = range(clause.anchor + 1, len(clause.words))[: phrase.stop - clause.anchor - 1 if phrase else 2]
+    dropped = {i for i in between if i in phrase or clause.words[i].lower in _BEFORE_THE_NOUN - {"many", "much"}}
+    words: list[Word] = []
+    for i, word in enumerate(clause.words):
+        if i == clause.anchor:
+            anchor = len(words)
+        if word.amount is not None:
+            words.append(_ANY_NUMBER)
+        elif i not in dropped and (word.is_name or word.lower in ("he", "she")):
+            words.append(_ANOTHER if _ACTOR in words else _ACTOR)
+        elif i not in dropped:
+            words.append(word)
+    return Clause(tuple(words), anchor)
+
+
+def _noun_phrase(clause: Clause, known: frozenset[str]) -> range:
+    """Find "red plums" in "12 of the red plums fell": up to a plural, or else the words that are known as nouns."""
+    words = clause.words
+    start = next(
+        (i for i in range(clause.anchor + 1, len(words)) if words[i].lower not in _BEFORE_THE_NOUN), len(words)
+    )
+    run = list(takewhile(lambda i: words[i].is_content, range(start, len(words))))
+    plural = next((i for i in run if looks_plural(words[i].lower)), None)
+    nouns = list(takewhile(lambda i: words[i].stem in known, run))
+    return range(start, start + len(nouns) if plural is None else plural + 1)

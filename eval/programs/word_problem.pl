@@ -36,8 +36,8 @@ updated(nothing, updates).  updated(updates, updates).  updated(start, start).  
 % untold(Told, Asked, Unknown, Sign): the unknown is Sign * Balance. A start that is never told counts as nothing.
 untold(closed(Told), Asked, Unknown, Sign) :- untold(Told, Asked, Unknown, Sign).
 untold(start, at_end, end, 1).
-untold(end, at_start, start, -1).  untold(end, gained, change, -1).   untold(end, lost, change, 1).
-                                   untold(both, gained, change, -1).  untold(both, lost, change, 1).
+untold(end, at_start, start, -1).  untold(end, gained, balance, -1).  untold(end, lost, balance, 1).
+untold(both, gained, change, -1).  untold(both, lost, change, 1).
 untold(updates, at_end, sum, 1).   untold(updates, gained, sum, 1).   untold(updates, lost, sum, -1).
 
 answer(Story, question(Asks, Transfer), Unknown, Amount) :-

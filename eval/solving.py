@@ -7,7 +7,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 from compgen_scl import InputError, Run
@@ -15,18 +14,19 @@ from compgen_scl._command import command
 from compgen_scl.wps.datasets import load_dataset
 from compgen_scl.wps.predictions import TOLERANCE
 from compgen_scl.wps.problems import Problem
-from eval.report import new_parser, show, table
+from eval.report import CLOCKS, new_parser, show, table
 
 OUT_OF_SCOPE = Path(__file__).with_name("out_of_scope.jsonl")
 IN_SCOPE = {
     "dev": {"bundled": ("dev", "dev_compositional"), "paper": ("dev", "svamp_dev")},
     "test": {"bundled": ("similar", "compositional"), "paper": ("similar", "compositional", "multiarith", "svamp")},
 }
+_LONG = "20 updates, answered rightly"
 
 
 @command
 def main(argv: Sequence[str]) -> None:
-    parser = new_parser("solving", __doc__, clocks=False)
+    parser = new_parser("solving", __doc__)
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="runs that differ only in their seed")
     parser.add_argument("--half", choices=IN_SCOPE, default="test", help="choose thresholds on dev (default: test)")
     parser.add_argument(
@@ -47,9 +47,15 @@ def main(argv: Sequence[str]) -> None:
     seconds: list[float] = []
     groups: dict[str, list[list[bool]]] = defaultdict(list)
     for run in map(Run, args.runs):
-        seconds += _timed(run, stories)
-        for group, flags in flagged(run, in_scope, out_of_scope).items():
-            groups[group].append(flags)
+        # Each story is new to the run, and the first is the first text that it sees.
+        long_flags = []
+        for story in stories:
+            started = CLOCKS[args.clock]()
+            long_flags += [is_flagged for is_flagged, is_right in _outcomes(run, [story]) if is_right]
+            seconds.append(CLOCKS[args.clock]() - started)
+        for group, flags in (flagged(run, in_scope, out_of_scope) | {_LONG: long_flags}).items():
+            if flags:
+                groups[group].append(flags)
 
     results = [_summarise(group, runs) for group, runs in groups.items()]
     rows = [
@@ -73,7 +79,7 @@ def flagged(
         groups[kind] = [is_flagged for is_flagged, _ in _outcomes(run, problems)]
     groups["all out of scope"] = [is_flagged for kind in out_of_scope for is_flagged in groups[kind]]
     for is_flagged, is_right in _outcomes(run, in_scope):
-        groups[f"in scope, answered {'rightly' if is_right else 'wrongly'}"].append(is_flagged)
+        groups["in scope, answered rightly" if is_right else "in scope, wrong or refused"].append(is_flagged)
     return groups
 
 
@@ -85,14 +91,6 @@ def _outcomes(run: Run, problems: Iterable[Problem]) -> Iterator[tuple[bool, boo
             yield True, False
         else:
             yield solution.doubtful, abs(solution.answer - problem.answer) <= TOLERANCE
-
-
-def _timed(run: Run, stories: Iterable[Problem]) -> Iterator[float]:
-    """Each story is new to the run, and the first is the first text that it sees."""
-    for story in stories:
-        started = perf_counter()
-        list(_outcomes(run, [story]))
-        yield perf_counter() - started
 
 
 def _summarise(group: str, runs: Sequence[Sequence[bool]]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from compgen_scl.errors import InputError
 from compgen_scl.solving.results import Quantity, Solution
 from compgen_scl.wps.answerable import check_answerable
 from compgen_scl.wps.clauses import read_story
-from compgen_scl.wps.doubt import RULED_OUT, doubts, weakest_choice
+from compgen_scl.wps.doubt import doubts, misread_clause
 from compgen_scl.wps.features import Features
 from compgen_scl.wps.predictions import Answer, ranked_answers
 from compgen_scl.wps.problems import SCALE
@@ -63,9 +63,8 @@ class _Attempt:
 
     def explain(self, answer: Answer) -> Solution:
         proved = self._prove(answer)
-        weakest = weakest_choice(proved, self._reading, self._told)
-        if weakest.belief < RULED_OUT:
-            raise _inconsistent(f': to find an answer, the logic would have to misread "{written(weakest.clause)}"')
+        if misread := misread_clause(proved, self._reading, self._told):
+            raise _inconsistent(f': to find an answer, the logic would have to misread "{written(misread)}"')
         # The logic turns a role or a question round when another person acts, so its word outranks the bare fact.
         asked = proved.derived("wants", 1) or proved.chosen("asks")
         solution = Solution(
@@ -75,7 +74,7 @@ class _Attempt:
             asks=_QUESTIONS.get(asked[0][0]) if asked else None,
             quantities=tuple(self._quantities(proved)),
         )
-        return replace(solution, doubts=tuple(doubts(solution, weakest, self._told, self._known_words)))
+        return replace(solution, doubts=tuple(doubts(solution, proved, self._reading, self._told, self._known_words)))
 
     def _prove(self, answer: Answer) -> Proved:
         [proofs] = self._model.reasoner.proofs(self._facts, "answer", answer.rows, k=1)

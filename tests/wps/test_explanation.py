@@ -108,6 +108,13 @@ def test_the_proof_outranks_the_networks_favourite_and_says_so(run, believe):
     assert solution.doubts == ('the logic overrules the networks on "Ann swapped 5 pears"',)
 
 
+def test_a_question_that_the_networks_misread_is_doubted_but_answered(run, believe):
+    text = "Ann had 5. Ann has 2. How many did Ann drop?"
+    solution = run.solve(believe(text, ([0, 1, 0, 0], "- -"), ([0, 1, 0, 0], "- -"), ([0, 0, 0.991, 0.009], "- -")))
+    assert solution.asks == "loss"
+    assert (solution.equation, solution.doubtful) == ("5 - 2 = 3", True)
+
+
 def test_a_story_that_the_networks_read_as_impossible_is_refused(run, believe):
     with pytest.raises(InputError, match=r'no consistent reading.*"Ann eats 7"'):
         run.solve(believe(PEARS.replace("2", "7"), *PEARS_READ))
@@ -135,7 +142,7 @@ def test_a_sure_answer_to_another_kind_of_problem_is_doubtful(run, believe, text
 
 
 def test_solve_gives_the_answers_that_training_recorded(run, folder, monkeypatch):
-    monkeypatch.setattr("compgen_scl.wps.explanation.RULED_OUT", 0)
+    monkeypatch.setattr("compgen_scl.wps.doubt.RULED_OUT", 0)
     problems, recorded = (Path(folder, name).read_text() for name in ("../problems.jsonl", "predictions.jsonl"))
     for problem, then in zip(*(map(json.loads, text.splitlines()) for text in (problems, recorded)), strict=True):
         now = run.solve(problem["text"])

@@ -1,4 +1,4 @@
-"""Find the names and pronouns of a story, as the facts that `people.scl` takes. Only function words and capitals tell."""
+"""Find the names and pronouns of a story, as the facts that `people.scl` takes. Only their form tells."""
 
 from __future__ import annotations
 
@@ -61,11 +61,10 @@ class Persons:
             yield from self._clause_facts(c, clause, is_question=clause is story.question)
         yield "question", (len(story.clauses),)
         for who, name in enumerate(self.names):
-            is_speaker = name[0].lower in _SPEAKERS
-            suggested = None if is_speaker else _TITLES.get(name[0].lower, self._suggest(name[0].text))
-            for pronoun in Pronoun.HE, Pronoun.SHE:
-                if is_speaker or suggested not in (None, pronoun):
-                    yield "unlike", (who, pronoun.value)
+            if name[0].lower in _SPEAKERS:
+                yield "speaker", (who,)
+            elif (suggested := _TITLES.get(name[0].lower, self._suggest(name[0].text))) is not None:
+                yield "unlike", (who, (Pronoun.SHE if suggested == Pronoun.HE else Pronoun.HE).value)
 
     def _clause_facts(self, c: int, clause: Clause, is_question: bool) -> Iterator[Fact]:
         mentions = sorted(self._mentions(clause.words), key=lambda mention: mention.position)
@@ -132,8 +131,10 @@ def _acts_on_someone(mentions: list[_Mention], words: Sentence, lead: int) -> bo
     first = persons[0]
     if first.position >= lead:
         return any(words[person.position - 1].lower in ("to", "from") for person in persons)
-    # "Ann's aunt" and "her aunt" only say whose aunt acts.
-    return len(persons) > 1 or not (_is_subject(first, words[:lead]) or _is_possessive(first, words))
+    if _is_subject(first, words[:lead]):
+        return len(persons) > 1
+    # "Her aunt ate 3 of her figs" only says whose aunt, and whose figs.
+    return not all(_is_possessive(person, words) for person in persons)
 
 
 def _is_object(mention: _Mention, words: Sentence) -> bool:

@@ -6,12 +6,13 @@ What gives an unsuitable problem away is how the best proof had to read it.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterable, Iterator
 
 from torch import Tensor
 
 from compgen_scl.solving.results import Solution
-from compgen_scl.wps.clauses import Clause, Story
+from compgen_scl.wps.clauses import Clause, Story, read_story
 from compgen_scl.wps.function_words import PREPOSITIONS, QUANTIFIERS
 from compgen_scl.wps.model import Reading
 from compgen_scl.wps.proved import Proved
@@ -24,6 +25,7 @@ LEAST_SHARE = 0.7
 LEAST_BELIEF = 0.1
 RULED_OUT = 0.03
 
+_QUESTION_MARK = re.compile(r"\w[^\w?]*\?")
 _Belief = tuple[Tensor, int]
 """The networks' own belief in one of a proof's choices, and the position of its clause."""
 
@@ -37,8 +39,11 @@ def misread_clause(proved: Proved, reading: Reading, story: Story) -> Clause | N
 
 
 def doubts(
-    solution: Solution, proved: Proved, reading: Reading, story: Story, known_words: Container[str]
+    solution: Solution, proved: Proved, reading: Reading, text: str, known_words: Container[str]
 ) -> Iterator[str]:
+    story = read_story(text)
+    if len(_QUESTION_MARK.findall(text)) > 1:
+        yield f'the text asks more than one question, and this answers "{written(story.question)}"'
     counted = [quantity for quantity in solution.quantities if quantity.role != "ignored"]
     if len(counted) < 2:
         yield "the answer uses no more than one quantity, so this may not be a story of gains and losses"

@@ -55,7 +55,7 @@ class _Attempt:
     def __init__(self, task: WordProblems, text: str) -> None:
         self._model = task.model
         self._known_words = task.vocabulary.counts
-        self._told = read_story(text)
+        self._text, self._told = text, read_story(text)
         self._encoded = task.encode_text(text)
         self._facts, self._reading = task.model.perceive([self._encoded])
         inference = task.model.reasoner.infer(self._facts, "answer")
@@ -74,7 +74,7 @@ class _Attempt:
             asks=_QUESTIONS.get(asked[0][0]) if asked else None,
             quantities=tuple(self._quantities(proved)),
         )
-        return replace(solution, doubts=tuple(doubts(solution, proved, self._reading, self._told, self._known_words)))
+        return replace(solution, doubts=tuple(doubts(solution, proved, self._reading, self._text, self._known_words)))
 
     def _prove(self, answer: Answer) -> Proved:
         [proofs] = self._model.reasoner.proofs(self._facts, "answer", answer.rows, k=1)

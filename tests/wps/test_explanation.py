@@ -132,6 +132,7 @@ def test_a_close_runner_up_is_shown(run, believe, gain, runner_up, doubtful):
     [
         ("Ann has 5 bags. Ann buys 7 pears. How many pears has Ann?", ("- bags", "- pears", "- pears"), "no more than"),
         ("Ann drove 60 miles. Ann took 3 hours. How fast?", ("- miles", "- hours", "- -"), "miles and hours"),
+        ("Ann has 5 pears. Ann buys 3. Why?? How many?", ("- -", "- -", "- -"), "more than one question"),
         ("Ann has 5 pears. Ann buys 3 per day. How many?", ("- -", "- -", "- -"), 'had the word "per"'),
     ],
 )

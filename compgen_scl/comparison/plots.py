@@ -104,6 +104,8 @@ class _Painter:
                     lines[provenance] = panel.axhline(scale * found[None].mean, color=colour, linestyle="--")
             _log_axis(panel, self._ks, "k")
             panel.set_title(title)
+            if title != _TEST_ACCURACY:
+                panel.set_ylim(-0.03 * panel.get_ylim()[1], 1.05 * panel.get_ylim()[1])
         _legend(figure, list(lines.values()), list(lines))
         return figure
 
@@ -113,8 +115,12 @@ class _Painter:
             return _notice(f"The data does not record the {size}.")
         figure = _figure(7.5, 3.6)
         panel = figure.subplots()
-        lines = [_curve(panel, each.accuracy_by_size, _PERCENT, **self._look(each)) for each in sized]
         sizes = sorted({count for each in sized for count in each.accuracy_by_size})
+        step = min(0.008 * max(sizes[-1] - sizes[0], 1), 0.7 / len(sized))  # Equal curves would hide each other.
+        lines = [
+            _curve(panel, each.accuracy_by_size, _PERCENT, step * (place - (len(sized) - 1) / 2), **self._look(each))
+            for place, each in enumerate(sized)
+        ]
         panel.set(xlabel=size.capitalize(), ylabel="Accuracy, %", ylim=_within_percent(panel.get_ylim()))
         if len(sizes) <= 12:
             panel.set_xticks(sizes)
@@ -129,10 +135,10 @@ class _Painter:
         return {"color": self._colour(summary.provenance), "marker": marker, "markersize": 5, "linewidth": 1.1}
 
 
-def _curve(panel: Axes, points: Mapping[int, Spread], scale: float, **look: Any) -> Any:
+def _curve(panel: Axes, points: Mapping[int, Spread], scale: float, shift: float = 0, **look: Any) -> Any:
     places = sorted(points)
     means, deviations = zip(*(_scaled(points[place], scale) for place in places), strict=True)
-    return panel.errorbar(places, means, deviations, **look)
+    return panel.errorbar([place + shift for place in places], means, deviations, **look)
 
 
 def _scaled(spread: Spread, scale: float) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from compgen_scl.errors import InputError
 from compgen_scl.training.catalogue import task_module
-from compgen_scl.training.loop import fit
+from compgen_scl.training.loop import Epoch, fit
 from compgen_scl.training.scoring import accuracy, predict
 from compgen_scl.training.seeding import seeded
 from compgen_scl.training.settings import Settings
@@ -28,7 +28,7 @@ def run_whole(name: str, settings: Settings) -> WholeRun:
             raise InputError(f"{dataset.name} has no examples in a split called train; choose other --data")
         task = module.create(settings, dataset)
         task.model.to(settings.device)
-        epochs = []
+        epochs: list[Epoch] = []
         for stage in task.stages(dataset.splits["train"]):
             task.model.eval()
             epochs += fit(stage, settings.seed)

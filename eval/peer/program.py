@@ -75,11 +75,9 @@ def inference_of(
 ) -> Inference:
     rows = [sorted(each) for each in found] if wanted is None else wanted
     width = max(map(len, rows), default=0)
-    cells = [
-        each.get(row, 0.0)
-        for each, asked in zip(found, rows, strict=True)
-        for row in (*asked, *[None] * (width - len(asked)))
-    ]
+    cells: list[Probability] = []
+    for each, asked in zip(found, rows, strict=True):
+        cells += [each.get(row, 0.0) for row in asked] + [0.0] * (width - len(asked))
     constant = cache(like.double().new_tensor)
     scalars = [cell if isinstance(cell, Tensor) else constant(cell) for cell in cells]
     stacked = torch.stack(scalars).to(like) if scalars else like[:0]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from compgen_scl.reasoning.reasoner import Reasoner, Reasoning
 from compgen_scl.training.settings import Settings
@@ -13,12 +15,13 @@ from eval.peer.pictures import Pictures
 from eval.peer.relevance import Relevance
 from eval.peer.word_problems import Answers
 
-_COUNTERPARTS = {
+_COUNTERPARTS: dict[str, Callable[[], Any]] = {
     "triangle_boxes.scl": partial(Pictures, judges_touch=False),
     "triangle_touches.scl": partial(Pictures, judges_touch=True),
     "relevance.scl": Relevance,
     "word_problem.scl": Answers,
 }
+"""Each has as much of `Reasoner` as training and scoring use."""
 
 
 class _Counterparts(Reasoning):

@@ -29,8 +29,8 @@ class Relevance:
     def _story(self, beliefs: Mapping[Fact, Tensor]) -> dict[Row, Probability]:
         clauses: dict[int | None, dict[int, dict[str, Tensor]]] = defaultdict(lambda: defaultdict(dict))
         for (relation, row), belief in beliefs.items():
-            quantity, aspect, word = row if relation == "names" else (None, *row)
-            clauses[quantity][aspect][word] = belief
+            aspect, word = row[-2:]
+            clauses[row[0] if relation == "names" else None][aspect][word] = belief
         asked = clauses.pop(None)
         found: dict[Row, Probability] = {}
         for quantity, told in clauses.items():

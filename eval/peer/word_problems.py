@@ -20,7 +20,7 @@ class Answers:
     def infer(self, batch: FactBatch, relation: str, wanted: Sequence[Sequence[Row]] | None = None) -> Inference:
         assert relation == "answer"
         found = [
-            self._solve(_Story(sample, beliefs), _amount(wanted and wanted[index]))
+            self._solve(_Story(sample, beliefs), _amount(wanted[index] if wanted else ()))
             for index, (sample, beliefs) in enumerate(zip(batch.samples, beliefs_of(batch), strict=True))
         ]
         return inference_of(found, wanted, batch.probabilities)
@@ -33,9 +33,9 @@ class Answers:
         }
 
 
-def _amount(wanted: Sequence[Row] | None) -> Term:
+def _amount(wanted: Sequence[Row]) -> Term:
     """Training wants one amount as any kind of unknown, which takes one small circuit."""
-    amounts = {amount for _, amount in wanted or ()}
+    amounts = {amount for _, amount in wanted}
     return Constant(amounts.pop()) if len(amounts) == 1 else Var("Amount")
 
 

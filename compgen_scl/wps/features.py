@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -33,6 +34,13 @@ class Shape(IntEnum):
     OTHER = 5
 
 
+class Dealing(IntEnum):
+    NONE = 0
+    FROM_SOMEONE = 1
+    BY_ANOTHER = 2
+    """Any other way in which another acts on someone."""
+
+
 class Features(NamedTuple):
     """The clauses of a batch, story after story. Each field is (clauses, words), and 0 past a clause's end."""
 
@@ -46,8 +54,7 @@ class Features(NamedTuple):
     """Equal within a story for words that name one thing, and 0 for a word that is no container or entity."""
     elidable: Tensor
     """Whether the word repeats the question, like "pens" in "She lost 2 pens", and so could go unsaid."""
-    deals: Tensor
-    """Whether another acts on someone in the clause."""
+    dealing: Tensor
     asks_about_name: Tensor
     clauses_to_question: Tensor
 
@@ -95,7 +102,7 @@ class Vocabulary:
         clauses = []
         for index, (clause, named) in enumerate(zip(story.clauses, things, strict=True)):
             to_question = len(story.quantities) - index
-            of_clause = index in cast.others, mentions.asks_about_name, to_question
+            of_clause = _dealing(clause, index in cast.others), mentions.asks_about_name, to_question
             rows = [
                 (
                     True,
@@ -121,6 +128,13 @@ class Vocabulary:
         if word.lower.endswith("s"):
             return Shape.ENDS_IN_S
         return Shape.ENDS_IN_ED_OR_ING if word.lower.endswith(("ed", "ing")) else Shape.OTHER
+
+
+def _dealing(clause: Clause, by_another: bool) -> Dealing:
+    sources = (word for before, word in pairwise(clause.words) if before.lower == "from")
+    if any(word.is_name or word.lower in ("him", "me", "us") for word in sources):
+        return Dealing.FROM_SOMEONE
+    return Dealing.BY_ANOTHER if by_another else Dealing.NONE
 
 
 def _entries(word: Word) -> tuple[str, str]:

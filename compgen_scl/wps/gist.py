@@ -8,7 +8,7 @@ from compgen_scl.wps.clauses import Clause, Story
 from compgen_scl.wps.function_words import DETERMINERS, looks_plural
 from compgen_scl.wps.text import Word, read_word
 
-_BEFORE_THE_NOUN = frozenset({"many", "much", "more", "of", "them"}) | DETERMINERS
+_BEFORE_THE_NOUN = frozenset({"many", "much", "more", "of"}) | DETERMINERS
 _ANY_NUMBER, _ACTOR, _ANOTHER = map(read_word, ("7", "Tom", "Sam"))
 
 
@@ -21,8 +21,11 @@ def gists(story: Story) -> tuple[Clause, ...]:
 
 def _gist(clause: Clause, counted: frozenset[str]) -> Clause:
     phrase = _noun_phrase(clause, counted)
-    between = range(clause.anchor + 1, len(clause.words))[: phrase.stop - clause.anchor - 1 if phrase else 2]
-    dropped = {i for i in between if i in phrase or clause.words[i].lower in _BEFORE_THE_NOUN - {"many", "much"}}
+    following = [word.lower for word in clause.words[clause.anchor + 1 : clause.anchor + 3]]
+    end = (
+        phrase.stop if phrase else clause.anchor + 1 + (2 if following == ["of", "them"] else following[:1] == ["more"])
+    )
+    dropped = {i for i in range(clause.anchor + 1, end) if clause.words[i].lower not in ("many", "much")}
     words: list[Word] = []
     for i, word in enumerate(clause.words):
         if i == clause.anchor:
@@ -43,6 +46,8 @@ def _noun_phrase(clause: Clause, known: frozenset[str]) -> range:
         (i for i in range(clause.anchor + 1, len(words)) if words[i].lower not in _BEFORE_THE_NOUN), len(words)
     )
     run = list(takewhile(lambda i: words[i].is_content, range(start, len(words))))
-    plural = next((i for i in run if looks_plural(words[i].lower)), None)
     nouns = list(takewhile(lambda i: words[i].stem in known, run))
-    return range(start, start + len(nouns) if plural is None else plural + 1)
+    plural = next((i for i in run if looks_plural(words[i].lower)), None)
+    if plural is None or (nouns and plural not in nouns):  # "1 more toucan joins them"
+        return range(start, start + len(nouns))
+    return range(start, plural + 1)

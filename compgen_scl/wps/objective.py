@@ -19,14 +19,17 @@ from compgen_scl.wps.settings import WpsSettings
 
 # "Had 5, got 3, how many now?" also fits "lost 5, has 3, how many at first?", so training starts by preferring
 # the end. Kept up, that would explain "had 8, has 3, how many lost?" as an end too, so it is then reversed.
+# A balance stays a last resort: it would explain "bought 9, used 2, how many left?" by taking "used" for "has".
 _EARLY_WEIGHTS = {
     Unknown.START: 0.05,
     Unknown.CHANGE: 0.05,
     Unknown.END: 1.0,
     Unknown.SUM: 0.025,
-    Unknown.BALANCE: 0.005,
+    Unknown.BALANCE: 1e-4,
 }
-_LATE_WEIGHTS = {Unknown.START: 1.0, Unknown.CHANGE: 1.0, Unknown.END: 0.5, Unknown.SUM: 0.25, Unknown.BALANCE: 0.1}
+_LATE_WEIGHTS = {Unknown.START: 1.0, Unknown.CHANGE: 1.0, Unknown.END: 0.5, Unknown.SUM: 0.25, Unknown.BALANCE: 1e-4}
+_WITH_AN_ENCODER = {Unknown.SUM: 0.5}
+"""An encoder can tell "found 5" from "has 5", so late in training a sum is as good as an end."""
 _EARLY_SHARE = 0.25
 _EXPLORATION = 0.9
 _DISTRACTED_SHARE = 0.6
@@ -48,6 +51,7 @@ class Objective:
         self._model = model
         self._settings = settings
         self._random = Random(settings.seed)
+        self._late_weights = _LATE_WEIGHTS | ({} if settings.encoder is None else _WITH_AN_ENCODER)
         self._seen = 0
         self._total = lessons * settings.epochs
         # Probabilities add up to 1, so raising the right answer lowers the others. Degrees must be lowered outright.
@@ -68,7 +72,7 @@ class Objective:
         ]
         scores, reading = self._model.explain(stories, wanted)
         probabilities, rivals = scores.tensor_split([len(Unknown)], dim=-1)
-        weights = _EARLY_WEIGHTS if progress < _EARLY_SHARE else _LATE_WEIGHTS
+        weights = _EARLY_WEIGHTS if progress < _EARLY_SHARE else self._late_weights
         if self._settings.prior:
             probabilities = probabilities * probabilities.new_tensor([weights[unknown] for unknown in Unknown])
         likelihood = probabilities.sum(-1)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from compgen_scl.wps.encoder import Probe
-from compgen_scl.wps.features import FARTHEST, UNKNOWN, Features, Shape, Vocabulary
+from compgen_scl.wps.features import FARTHEST, UNKNOWN, Dealing, Features, Shape, Vocabulary
 from compgen_scl.wps.relations import Aspect, Question
 from compgen_scl.wps.settings import WpsSettings
 
@@ -24,6 +24,7 @@ _VOTE_SCALE = 5.0
 _NAMED_IN_QUESTION_BONUS = 4.0
 _TRANSFER_PRIOR = 2.0
 _DEALING_SCALE = 10.0
+_FROM_SOMEONE_PRIOR = 6.0
 _JUDGEMENTS = len(Question) + 1
 """The logits of a role, and that of a transfer."""
 
@@ -54,7 +55,10 @@ class Reader(nn.Module):
         else:
             self.role_head = _head(state, _JUDGEMENTS, _DROPOUT)
             self.votes = _embedding(entries, _JUDGEMENTS, 0.0)
-        self.dealing = nn.Parameter(torch.zeros(_JUDGEMENTS))
+        # Whatever the verb, what comes from someone is mostly a gain for whoever acts.
+        dealings = torch.zeros(len(Dealing), _JUDGEMENTS)
+        dealings[Dealing.FROM_SOMEONE, Question.GAINED] = _FROM_SOMEONE_PRIOR / _DEALING_SCALE
+        self.dealings = nn.Embedding.from_pretrained(dealings, freeze=False, padding_idx=Dealing.NONE)
         self.word_head = _head(state, len(Aspect), 0.0)
         self.unnamed_head = nn.Linear(state, len(Aspect))
         self.asks_about_name = _embedding(2, state, 0.3)
@@ -72,14 +76,13 @@ class Reader(nn.Module):
         self.register_buffer("offset_prior", offset_prior, persistent=False)
 
     def forward(self, clauses: Features, views: Tensor | None = None) -> Beliefs:
-        """With a pretrained encoder's (clauses, views, size), the BiLSTM is left only the names to find."""
+        """With a pretrained encoder's (clauses, size), the BiLSTM is left only the names to find."""
         if self.training and self.settings.word_noise:
             clauses = self._with_noise(clauses)
         states = self._read(clauses)
         at_quantity = states[(clauses.offset == 0) & clauses.present.bool()]
         scores = self._judge(clauses, at_quantity) if views is None else self.probe(views)
-        # Whatever the verb, what another does to someone mostly goes one way.
-        scores = scores + _DEALING_SCALE * self.dealing * clauses.deals[:, :1]
+        scores = scores + _DEALING_SCALE * self.dealings(clauses.dealing[:, 0])
         roles, transfer = scores.split(len(Question), 1)
         # "Ann gave Bo 3" fits a gain that is no transfer as well as a loss that is one. Only the second carries over.
         transfers = functional.pad(transfer + _TRANSFER_PRIOR, (0, 1))

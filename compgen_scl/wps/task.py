@@ -27,6 +27,7 @@ from compgen_scl.wps.naming import Endings
 from compgen_scl.wps.objective import Lesson, Objective
 from compgen_scl.wps.people import Cast, People
 from compgen_scl.wps.predictions import predictions
+from compgen_scl.wps.pretrained import Pretrained
 from compgen_scl.wps.problems import Problem, fixed_point
 from compgen_scl.wps.relations import Pronoun
 from compgen_scl.wps.settings import WpsSettings
@@ -75,7 +76,7 @@ class WordProblems(Task[Problem]):
 
     def state(self) -> dict[str, Any]:
         state: dict[str, Any] = {"vocabulary": self.vocabulary.counts, "pronouns": self._endings.known}
-        return state if self.model.encoder is None else state | {"encoder": self.model.encoder.state()}
+        return state if self.model.encoder is None else state | {"encoder": self.model.encoder.pretrained.state()}
 
     def _encode(self, story: Story) -> EncodedStory:
         cast = self._cast(story)
@@ -98,7 +99,7 @@ def create(settings: WpsSettings, dataset: Dataset[Problem]) -> WordProblems:
             f"warning: {long} of the training problems have more than {most} quantities, so --beam keeps only some "
             "of their readings, and they may count as unexplained; short problems teach best"
         )
-    encoder = None if settings.encoder is None else Encoder.pretrained(settings.encoder)
+    encoder = None if settings.encoder is None else Encoder(Pretrained.load(settings.encoder))
     return WordProblems(
         settings, Vocabulary.of(stories), Endings(People(settings.reasoning).pronouns(stories)), encoder
     )
@@ -110,5 +111,5 @@ def restore(settings: WpsSettings, state: Mapping[str, Any]) -> WordProblems:
         pronouns = TypeAdapter(dict[str, Pronoun]).validate_python(state.get("pronouns"))
     except ValidationError:
         raise InputError("the run's weights hold no vocabulary; train it again") from None
-    encoder = None if settings.encoder is None else Encoder.restore(state.get("encoder", {}))
+    encoder = None if settings.encoder is None else Encoder(Pretrained.restore(state.get("encoder", {})))
     return WordProblems(settings, Vocabulary(counts), Endings(pronouns), encoder)

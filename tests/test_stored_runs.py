@@ -21,9 +21,11 @@ def examples(name, settings):
     return load_data(replace(settings, data=str(STORED / "wps" / "problems.jsonl"))).splits["train"]
 
 
-@pytest.mark.parametrize("task", ["wps", "vrr"])
-def test_a_stored_run_gives_the_answers_that_it_gave_then(task):
-    folder = RunFolder(STORED / task)
+@pytest.mark.parametrize("run", ["wps", "wps_encoder", "vrr"])
+def test_a_stored_run_gives_the_answers_that_it_gave_then(run):
+    if run == "wps_encoder":
+        pytest.importorskip("transformers", reason="needs transformers, from the encoder extra")
+    folder = RunFolder(STORED / run)
     name, settings = folder.read_settings()
     then = [json.loads(line) for line in (folder.path / "predictions.jsonl").read_text().splitlines()]
 

@@ -1,33 +1,25 @@
 import pytest
 
 from compgen_scl.wps.clauses import read_story
-from compgen_scl.wps.mentions import Actor, Mentions
+from compgen_scl.wps.mentions import Mentions
 
 
-def mentions(text):
+def things(text):
     story = read_story(text)
-    return story, Mentions(story, lambda word: word.is_name)
-
-
-@pytest.mark.parametrize(
-    ("sentence", "actor"),
-    [
-        ("Ann gave Bo 3.", Actor.PROTAGONIST),
-        ("Later she gave 3 to Bo.", Actor.PROTAGONIST),
-        ("Bo gave Ann 3.", Actor.ANOTHER),
-        ("A friend gave Ann another 3.", Actor.ANOTHER),
-        ("Ann's father took 3.", Actor.ANOTHER),
-        ("Her father took 3.", Actor.ANOTHER),
-        ("3 were eaten.", Actor.NOBODY),
-    ],
-)
-def test_the_actor_is_judged_from_the_side_of_whom_the_question_asks_about(sentence, actor):
-    story, found = mentions(f"Cy has 1 pen. Ann has 5 pens. {sentence} How many pens does Ann have?")
-    assert found.actor(story.quantities[-1]) == actor
+    return [set(Mentions(story).things(clause).values()) for clause in story.clauses]
 
 
 def test_a_noun_is_the_asked_thing_unless_it_has_another_modifier():
-    story, found = mentions("I have 5 red pens and 4 blue pens. I buy 1 pen. How many red pens do I have?")
-    red, blue, plain, asked = (set(found.things(clause).values()) for clause in story.clauses)
+    red, blue, plain, asked = things("I have 5 red pens and 4 blue pens. I buy 1 pen. How many red pens do I have?")
     assert asked <= red and asked <= plain
     assert asked and asked.isdisjoint(blue)
+
+
+def test_a_title_tells_two_people_of_one_name_apart():
+    his, hers, asked = things("Mr. Gray has 5. Mrs. Gray has 4. How many does Mr. Gray have?")
+    assert his == asked and asked.isdisjoint(hers)
+
+
+@pytest.mark.parametrize("when", ["A little later", "A week earlier"])
+def test_a_stretch_of_time_is_no_container(when):
+    assert things(f"There are 9 hens. {when} 2 hens left. How many hens are there?")[1] == {"hen", "left"}

@@ -47,8 +47,23 @@ def test_a_prediction_says_how_each_quantity_was_read(learned):
     (prediction,) = predict(learned, {"one": [Problem("1", text, 1199.8)]})["one"]
     assert (prediction.predicted, prediction.correct, prediction.details["unknown"]) == (1199.8, True, "end")
     first, second = prediction.details["quantities"][:2]
-    assert first == {"value": 1200, "role": "holds", "container": "Zoë", "entity": "pens", "relevant": True}
+    assert first == {"value": 1200, "role": "holds", "container": "Zoe", "entity": "pens", "relevant": True}
     assert (second["entity"], second["relevant"]) == ("hats", False)
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("Tom has 10 cards. Ann has 6 cards. Tom gives Ann 4 cards. How many cards does Ann have now?", 10),
+        ("Tom has 10 cards. Ann has 6 cards. Tom gives Ann 4 cards. How many cards does Tom have now?", 6),
+        ("Jason had 12 kites. He lost 3. Sara had 8 kites. She lost 1. How many kites does Sara have now?", 7),
+        ("Omar is 9 years old. He has 20 marbles. He loses 6 marbles. How many marbles does Omar have now?", 14),
+        ("Bill lost 8 buttons. He had 21 buttons to begin with. How many buttons does he have now?", 13),
+        ("Maya bought 24 rolls. She has 9 rolls left. How many rolls did she give away?", 15),
+    ],
+)
+def test_stories_harder_than_any_in_training_are_solved(learned, text, answer):
+    assert predict(learned, {"one": [Problem("1", text, answer)]})["one"][0].predicted == answer
 
 
 def test_a_prediction_does_not_depend_on_the_rest_of_its_batch(learned):
@@ -82,7 +97,9 @@ def test_training_never_reads_the_labels():
     assert weights(trained(FEW)[0]).equal(weights(trained(unlabelled)[0]))
 
 
-@pytest.mark.parametrize("remedy", ["clauses", "prior", "exploration", "distractors", "word_noise", "lexicon", "hints"])
+@pytest.mark.parametrize(
+    "remedy", ["clauses", "prior", "exploration", "distractors", "word_noise", "lexicon", "hints", "people"]
+)
 def test_each_remedy_can_be_switched_off(remedy):
     with_it, without = (trained(FEW, epochs=1, **{remedy: on})[0] for on in (True, False))
     assert not weights(with_it).equal(weights(without))

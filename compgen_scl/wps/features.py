@@ -37,7 +37,9 @@ class Shape(IntEnum):
 class Dealing(IntEnum):
     NONE = 0
     FROM_SOMEONE = 1
-    BY_ANOTHER = 2
+    TO_SOMEONE = 2
+    """As in "gave Ann 3" and "bought her 3"."""
+    BY_ANOTHER = 3
     """Any other way in which another acts on someone."""
 
 
@@ -132,9 +134,16 @@ class Vocabulary:
 
 def _dealing(clause: Clause, by_another: bool) -> Dealing:
     sources = (word for before, word in pairwise(clause.words) if before.lower == "from")
-    if any(word.is_name or word.lower in ("him", "me", "us") for word in sources):
+    if any(map(_is_someone, sources)):
         return Dealing.FROM_SOMEONE
+    lead = [word for word in clause.words[: clause.anchor] if word.lower not in ("$", "another", "back")]
+    if len(lead) > 2 and _is_someone(lead[-1]) and lead[-2].is_content and not lead[-2].is_name:
+        return Dealing.TO_SOMEONE
     return Dealing.BY_ANOTHER if by_another else Dealing.NONE
+
+
+def _is_someone(word: Word) -> bool:
+    return word.is_name or word.lower in ("him", "me", "us")
 
 
 def _entries(word: Word) -> tuple[str, str]:

@@ -24,7 +24,7 @@ _VOTE_SCALE = 5.0
 _NAMED_IN_QUESTION_BONUS = 4.0
 _TRANSFER_PRIOR = 2.0
 _DEALING_SCALE = 10.0
-_FROM_SOMEONE_PRIOR = 6.0
+_DEALING_PRIOR = 6.0
 _JUDGEMENTS = len(Question) + 1
 """The logits of a role, and that of a transfer."""
 
@@ -55,9 +55,10 @@ class Reader(nn.Module):
         else:
             self.role_head = _head(state, _JUDGEMENTS, _DROPOUT)
             self.votes = _embedding(entries, _JUDGEMENTS, 0.0)
-        # Whatever the verb, what comes from someone is mostly a gain for whoever acts.
+        # Whatever the verb, what comes from someone is mostly a gain for whoever acts, and what goes to them a loss.
         dealings = torch.zeros(len(Dealing), _JUDGEMENTS)
-        dealings[Dealing.FROM_SOMEONE, Question.GAINED] = _FROM_SOMEONE_PRIOR / _DEALING_SCALE
+        dealings[Dealing.FROM_SOMEONE, Question.GAINED] = _DEALING_PRIOR / _DEALING_SCALE
+        dealings[Dealing.TO_SOMEONE, Question.LOST] = _DEALING_PRIOR / _DEALING_SCALE
         self.dealings = nn.Embedding.from_pretrained(dealings, freeze=False, padding_idx=Dealing.NONE)
         self.word_head = _head(state, len(Aspect), 0.0)
         self.unnamed_head = nn.Linear(state, len(Aspect))

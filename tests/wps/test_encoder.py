@@ -42,6 +42,8 @@ def tiny_model(folder, kind="bert"):
         ("She ate 12 of the red plums at noon.", "Tom ate 7 at noon"),
         ("Ann gave Bo 3 more.", "Tom gave Sam 7"),
         ("Ann lost 2 of them.", "Tom lost 7"),
+        ("Her big sister gave Ann 4.", "Tom gave Sam 7"),
+        ("Ann's cat had 4.", "Tom had 7"),
         ("4 plums rolled away.", "7 rolled away"),
         ("1 more plum joins them.", "7 joins them"),
     ],

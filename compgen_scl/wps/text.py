@@ -11,6 +11,10 @@ from fractions import Fraction
 from functools import lru_cache
 
 import snowballstemmer
+from spacy.attrs import IS_PUNCT
+from spacy.pipeline import Sentencizer
+from spacy.tokens import Doc
+from spacy.vocab import Vocab
 
 from compgen_scl.wps.function_words import DETERMINERS, FUNCTION_WORDS, PREPOSITIONS, TITLES, looks_gerund, looks_past
 from compgen_scl.wps.names import ALSO_NAMES, find_names, has_telling_case
@@ -18,6 +22,7 @@ from compgen_scl.wps.numbers import amount_of, numeral_of
 from compgen_scl.wps.tokens import STOPS, tokenise
 
 _ALWAYS_CAPITAL = TITLES | {"i"}
+_SENTENCIZER = Sentencizer(punct_chars=list(STOPS))
 
 
 @dataclass(frozen=True)
@@ -48,16 +53,18 @@ def read_sentences(text: str) -> Iterator[Sentence]:
     tokens = tokenise(text)
     names = find_names(tokens)
     unmarked = _starts_without_a_stop(tokens) - names
-    sentence: list[Word] = []
-    for i, token in enumerate(tokens):
-        if sentence and (i in unmarked or tokens[i - 1] in STOPS) and token not in STOPS:
-            yield tuple(sentence)
-            sentence = []
-        if token != ".":
-            is_capital = i in names or token.lower() in _ALWAYS_CAPITAL
-            sentence.append(read_word(token.capitalize() if is_capital else token.lower()))
-    if sentence:
-        yield tuple(sentence)
+    cased = [
+        token.capitalize() if i in names or token.lower() in _ALWAYS_CAPITAL else token.lower()
+        for i, token in enumerate(tokens)
+    ]
+    document = Doc(
+        Vocab(lex_attr_getters={IS_PUNCT: STOPS.__contains__}),
+        cased,
+        sent_starts=[i in unmarked or None for i in range(len(cased))],
+    )
+    for sentence in _SENTENCIZER(document).sents:
+        if words := tuple(read_word(token.text) for token in sentence if token.text != "."):
+            yield words
 
 
 @lru_cache(maxsize=50_000)

@@ -47,6 +47,10 @@ class Run:
         # Building the networks draws random numbers, which must not disturb the caller's.
         with torch.random.fork_rng(devices=[]):
             self._task: Any = load(self._folder, name, settings)
+        if name == "wps":
+            from compgen_scl.wps.explanation import warm_up
+
+            warm_up(self._task)
 
     def solve(self, text: str) -> Solution:
         """Answer a word problem. Text that cannot be answered raises `InputError`, which says why."""

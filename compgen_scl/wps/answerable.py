@@ -4,7 +4,7 @@ from compgen_scl.errors import InputError
 from compgen_scl.wps.clauses import read_story
 from compgen_scl.wps.limits import check_text
 
-_EXAMPLE = "Ann has 5 pears and eats 2. How many are left?"
+EXAMPLE = "Ann has 5 pears and eats 2. How many are left?"
 
 
 def check_answerable(text: str) -> None:
@@ -12,9 +12,9 @@ def check_answerable(text: str) -> None:
         raise InputError(f"a problem is a string, not {type(text).__name__}")
     check_text(text)
     if not text.strip():
-        raise InputError(f'the text is empty; give a problem such as "{_EXAMPLE}"')
+        raise InputError(f'the text is empty; give a problem such as "{EXAMPLE}"')
     story = read_story(text)
     if not story.quantities:
-        raise InputError(f'the text has no quantities; write its numbers in digits or in words, as in "{_EXAMPLE}"')
+        raise InputError(f'the text has no quantities; write its numbers in digits or in words, as in "{EXAMPLE}"')
     if not story.has_question:
         raise InputError('the text has no question; add one, such as "How many are left?"')

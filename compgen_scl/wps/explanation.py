@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import torch
 
+from compgen_scl.engine.explanation import Proof
 from compgen_scl.engine.facts import Row
 from compgen_scl.errors import InputError
 from compgen_scl.solving.results import Quantity, Solution
-from compgen_scl.wps.answerable import check_answerable
+from compgen_scl.wps.answerable import EXAMPLE, check_answerable
 from compgen_scl.wps.clauses import read_story
 from compgen_scl.wps.doubt import doubts, misread_clause
 from compgen_scl.wps.features import Features
@@ -36,12 +38,19 @@ def solve(task: WordProblems, text: str) -> Solution:
     attempt = _Attempt(task, text)
     if not attempt.answers:
         raise _inconsistent()
-    best, *others = attempt.answers
+    best, *close = attempt.answers
     solution = attempt.explain(best)
-    if others and others[0].share >= CLOSE * best.share:
+    if close:
         with suppress(InputError):
-            return replace(solution, runner_up=attempt.explain(others[0]))
+            return replace(solution, runner_up=attempt.explain(close[0]))
     return solution
+
+
+@torch.no_grad()
+def warm_up(task: WordProblems) -> None:
+    """An encoder's first pass takes twice as long as the rest, and that belongs to loading."""
+    if task.model.encoder is not None:
+        task.model.perceive([task.encode_text(EXAMPLE)])
 
 
 def _inconsistent(why: str = "") -> InputError:
@@ -50,7 +59,7 @@ def _inconsistent(why: str = "") -> InputError:
 
 
 class _Attempt:
-    """What the networks believe of one text, and the answers that the logic draws from it."""
+    """What the networks believe of one text, and the answer that the logic draws from it, with any close runner-up."""
 
     def __init__(self, task: WordProblems, text: str) -> None:
         self._model = task.model
@@ -59,7 +68,8 @@ class _Attempt:
         self._encoded = task.encode_text(text)
         self._facts, self._reading = task.model.perceive([self._encoded])
         inference = task.model.reasoner.infer(self._facts, "answer")
-        self.answers = ranked_answers(inference.rows[0], inference.probabilities[0].tolist())
+        ranked = ranked_answers(inference.rows[0], inference.probabilities[0].tolist())
+        self.answers = [answer for answer in ranked[:2] if answer.share >= CLOSE * ranked[0].share]
 
     def explain(self, answer: Answer) -> Solution:
         proved = self._prove(answer)
@@ -76,8 +86,13 @@ class _Attempt:
         )
         return replace(solution, doubts=tuple(doubts(solution, proved, self._reading, self._text, self._known_words)))
 
+    @cached_property
+    def _proofs(self) -> dict[Row, list[Proof]]:
+        rows = [row for answer in self.answers for row in answer.rows]
+        return self._model.reasoner.proofs(self._facts, "answer", rows, k=1)[0]
+
     def _prove(self, answer: Answer) -> Proved:
-        [proofs] = self._model.reasoner.proofs(self._facts, "answer", answer.rows, k=1)
+        proofs = {row: self._proofs[row] for row in answer.rows if row in self._proofs}
         if not proofs:  # A provenance that ignores exclusion can give weight to a row that has no proof.
             raise _inconsistent()
         row, (best,) = max(proofs.items(), key=lambda item: item[1][0].probability)

@@ -27,11 +27,14 @@ entry(skip, Told, Told, 0).
 entry(increase, Before, After, 1) :- updated(Before, After).
 entry(decrease, Before, After, -1) :- updated(Before, After).
 entry(holds, nothing, start, 1).   entry(holds, updates, closed(end), -1).  entry(holds, start, closed(both), -1).
-entry(starts, nothing, start, 1).  entry(starts, updates, start, 1).        entry(starts, start, start, 1).
+entry(starts, nothing, start, 1).  entry(starts, updates, start, 1).        entry(starts, end, both, 1).
 entry(ends, nothing, end, -1).     entry(ends, updates, end, -1).           entry(ends, start, both, -1).
-entry(starts, end, both, 1).
 
-updated(nothing, updates).  updated(updates, updates).  updated(start, start).  updated(end, end).  updated(both, both).
+% Several starts add up, but settle nothing until an update follows.
+entry(starts, start, starts, 1).   entry(starts, starts, starts, 1).
+
+updated(nothing, updates).  updated(updates, updates).  updated(start, start).  updated(starts, start).
+updated(end, end).          updated(both, both).
 
 % untold(Told, Asked, Unknown, Sign): the unknown is Sign * Balance. A start that is never told counts as nothing.
 untold(closed(Told), Asked, Unknown, Sign) :- untold(Told, Asked, Unknown, Sign).

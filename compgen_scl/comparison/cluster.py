@@ -38,7 +38,7 @@ _CONNECTION_SECONDS = 5
 def check_cluster(address: str) -> None:
     """Ray would retry a dead address for minutes, and takes some words as an order to start a cluster."""
     if find_spec("ray") is None:
-        raise InputError("--ray needs Ray; install it with: pip install 'compgen-scl[ray]'")
+        raise InputError('--ray needs Ray; run pip install ".[ray]" in the clone')
     if address == "auto":
         return
     match = _ADDRESS.fullmatch(address)

@@ -96,7 +96,7 @@ def test_an_address_at_which_nothing_listens_is_refused_before_anything_is_writt
 
 def test_without_ray_the_message_names_the_extra(sweep, monkeypatch):
     monkeypatch.setattr(cluster_module, "find_spec", lambda name: None)
-    assert "compgen-scl[ray]" in sweep.refusal("--ray auto")
+    assert ".[ray]" in sweep.refusal("--ray auto")
 
 
 def test_a_semirings_module_travels_with_the_code_unless_it_is_installed(tmp_path, monkeypatch, write_semiring):

@@ -79,7 +79,7 @@ def _solve(arguments: Namespace, overrides: dict[str, Any]) -> None:
     if arguments.box or arguments.out or arguments.overwrite:
         raise InputError(f"--box, --out and --overwrite are for pictures, and {arguments.run} was not trained on them")
     from compgen_scl.solving.sources import read_source
-    from compgen_scl.wps.answerable import check_answerable
+    from compgen_scl.wps.answering.answerable import check_answerable
 
     source = read_source(arguments.input)
     if isinstance(source, str):

@@ -48,14 +48,14 @@ class Run:
         with torch.random.fork_rng(devices=[]):
             self._task: Any = load(self._folder, name, settings)
         if name == "wps":
-            from compgen_scl.wps.explanation import warm_up
+            from compgen_scl.wps.answering.explanation import warm_up
 
             warm_up(self._task)
 
     def solve(self, text: str) -> Solution:
         """Answer a word problem. Text that cannot be answered raises `InputError`, which says why."""
         self._expect("wps")
-        from compgen_scl.wps.explanation import solve
+        from compgen_scl.wps.answering.explanation import solve
 
         return solve(self._task, text)
 

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 from compgen_scl.errors import InputError
-from compgen_scl.wps.clauses import read_story
 from compgen_scl.wps.files import parse_unsolved, read_unsolved
 from compgen_scl.wps.files.decoding import decode
+from compgen_scl.wps.language.clauses import read_story
 from compgen_scl.wps.limits import MOST_BYTES, MOST_CHARACTERS
 from compgen_scl.wps.problems import Unsolved
 

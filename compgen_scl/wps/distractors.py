@@ -12,9 +12,9 @@ from dataclasses import replace
 from itertools import takewhile
 from random import Random
 
-from compgen_scl.wps.clauses import Clause, Story
-from compgen_scl.wps.function_words import DETERMINERS, SUBJECT_PRONOUNS, looks_plural
-from compgen_scl.wps.text import Sentence, Word, read_word
+from compgen_scl.wps.language.clauses import Clause, Story
+from compgen_scl.wps.language.function_words import DETERMINERS, SUBJECT_PRONOUNS, looks_plural
+from compgen_scl.wps.language.text import Sentence, Word, read_word
 
 _LABEL_SHARE = 0.1
 _KIND_SHARE = 0.15

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from compgen_scl.errors import InputError
-from compgen_scl.wps.numbers import MOST_DIGITS, amount_of
-from compgen_scl.wps.tokens import tokenise
+from compgen_scl.wps.language.numbers import MOST_DIGITS, amount_of
+from compgen_scl.wps.language.tokens import tokenise
 
 MOST_BYTES = 20_000_000
 MOST_CHARACTERS = 5_000

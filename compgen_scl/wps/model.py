@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from compgen_scl.engine.facts import FactBatch, Inference, Row
 from compgen_scl.errors import InputError
 from compgen_scl.reasoning.programs import program_path
-from compgen_scl.wps.encoder import Encoder
-from compgen_scl.wps.features import EncodedStory, Features, Vocabulary
-from compgen_scl.wps.perception import Beliefs, Reader
-from compgen_scl.wps.relations import Question
-from compgen_scl.wps.relevance import Relevance
+from compgen_scl.wps.logic.relations import Question
+from compgen_scl.wps.logic.relevance import Relevance
+from compgen_scl.wps.logic.story_facts import Judgements, story_facts
+from compgen_scl.wps.networks.encoder import Encoder
+from compgen_scl.wps.networks.features import EncodedStory, Features, Vocabulary
+from compgen_scl.wps.networks.perception import Beliefs, Reader
 from compgen_scl.wps.settings import WpsSettings
-from compgen_scl.wps.solver import Judgements, story_facts
 
 
 class Reading(NamedTuple):

@@ -12,9 +12,9 @@ from compgen_scl.engine.facts import Row
 from compgen_scl.engine.provenance.base import Scores
 from compgen_scl.engine.provenance.registry import scores_of
 from compgen_scl.training.task import Loss
-from compgen_scl.wps.features import EncodedStory
+from compgen_scl.wps.logic.relations import Unknown
 from compgen_scl.wps.model import WordProblemModel
-from compgen_scl.wps.relations import Unknown
+from compgen_scl.wps.networks.features import EncodedStory
 from compgen_scl.wps.settings import WpsSettings
 
 # "Had 5, got 3, how many now?" also fits "lost 5, has 3, how many at first?", so training starts by preferring

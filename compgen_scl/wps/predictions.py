@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from compgen_scl.engine.facts import Inference, Row
 from compgen_scl.training.task import Prediction
-from compgen_scl.wps.clauses import Clause
-from compgen_scl.wps.features import EncodedStory
+from compgen_scl.wps.language.clauses import Clause
+from compgen_scl.wps.language.text import read_word
+from compgen_scl.wps.logic.relations import UNNAMED, Role, Unknown
 from compgen_scl.wps.model import Reading
+from compgen_scl.wps.networks.features import EncodedStory
 from compgen_scl.wps.problems import SCALE, Concepts, Labels, Problem
-from compgen_scl.wps.relations import UNNAMED, Role, Unknown
-from compgen_scl.wps.text import read_word
 
 TOLERANCE = 1e-4
 _UNKNOWNS = {unknown.value: unknown.name.lower() for unknown in Unknown}

@@ -15,21 +15,21 @@ from pydantic import PositiveInt, TypeAdapter, ValidationError
 from compgen_scl._command import tell
 from compgen_scl.errors import InputError
 from compgen_scl.training.task import Dataset, Prediction, Stage, Task
-from compgen_scl.wps.beam import most_quantities
-from compgen_scl.wps.clauses import Story, read_story, without_clauses
 from compgen_scl.wps.datasets import load_dataset
 from compgen_scl.wps.distractors import Distractors
-from compgen_scl.wps.encoder import Encoder
-from compgen_scl.wps.features import EncodedStory, Vocabulary
-from compgen_scl.wps.gist import gists
+from compgen_scl.wps.language.clauses import Story, read_story, without_clauses
+from compgen_scl.wps.logic.beam import most_quantities
+from compgen_scl.wps.logic.name_endings import Endings
+from compgen_scl.wps.logic.people import Cast, People
+from compgen_scl.wps.logic.relations import Pronoun
 from compgen_scl.wps.model import WordProblemModel
-from compgen_scl.wps.naming import Endings
+from compgen_scl.wps.networks.encoder import Encoder
+from compgen_scl.wps.networks.features import EncodedStory, Vocabulary
+from compgen_scl.wps.networks.gist import gists
+from compgen_scl.wps.networks.pretrained import Pretrained
 from compgen_scl.wps.objective import Lesson, Objective
-from compgen_scl.wps.people import Cast, People
 from compgen_scl.wps.predictions import predictions
-from compgen_scl.wps.pretrained import Pretrained
 from compgen_scl.wps.problems import Problem, fixed_point
-from compgen_scl.wps.relations import Pronoun
 from compgen_scl.wps.settings import WpsSettings
 
 _DISTRACTED_COPIES = 4

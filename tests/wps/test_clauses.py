@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compgen_scl.wps.clauses import read_story, without_clauses
+from compgen_scl.wps.language.clauses import read_story, without_clauses
 
 
 def clauses(text):

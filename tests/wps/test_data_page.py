@@ -2,8 +2,8 @@ import re
 from pathlib import Path
 
 from compgen_scl.wps import limits
-from compgen_scl.wps.clauses import read_story
 from compgen_scl.wps.files import parse_problems
+from compgen_scl.wps.language.clauses import read_story
 
 PAGE = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
 

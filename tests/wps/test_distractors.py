@@ -1,8 +1,8 @@
 import re
 from random import Random
 
-from compgen_scl.wps.clauses import read_story
 from compgen_scl.wps.distractors import Distractors
+from compgen_scl.wps.language.clauses import read_story
 
 LABEL = re.compile(r"\b(on|in|at) \w+ N$")
 STORIES = [

@@ -7,11 +7,11 @@ import torch
 
 from compgen_scl import evaluate, train
 from compgen_scl.errors import InputError
-from compgen_scl.wps.clauses import read_story
 from compgen_scl.wps.datasets import load_dataset
-from compgen_scl.wps.encoder import Encoder
-from compgen_scl.wps.gist import gists
-from compgen_scl.wps.pretrained import Pretrained
+from compgen_scl.wps.language.clauses import read_story
+from compgen_scl.wps.networks.encoder import Encoder
+from compgen_scl.wps.networks.gist import gists
+from compgen_scl.wps.networks.pretrained import Pretrained
 
 PROBLEMS = load_dataset("bundled").splits["train"][:60]
 CONFIGS = {

@@ -12,8 +12,8 @@ import torch
 
 from compgen_scl import InputError, Run, program_path
 from compgen_scl.__main__ import main
-from compgen_scl.wps.clauses import read_story
-from compgen_scl.wps.perception import Reader
+from compgen_scl.wps.language.clauses import read_story
+from compgen_scl.wps.networks.perception import Reader
 
 ROOT = Path(__file__).parents[2]
 START, END, GAIN, LOSS = ([0.9997 if column == row else 0.0001 for column in range(4)] for row in range(4))
@@ -143,7 +143,7 @@ def test_a_sure_answer_to_another_kind_of_problem_is_doubtful(run, believe, text
 
 
 def test_solve_gives_the_answers_that_training_recorded(run, folder, monkeypatch):
-    monkeypatch.setattr("compgen_scl.wps.doubt.RULED_OUT", 0)
+    monkeypatch.setattr("compgen_scl.wps.answering.doubt.RULED_OUT", 0)
     problems, recorded = (Path(folder, name).read_text() for name in ("../problems.jsonl", "predictions.jsonl"))
     for problem, then in zip(*(map(json.loads, text.splitlines()) for text in (problems, recorded)), strict=True):
         now = run.solve(problem["text"])

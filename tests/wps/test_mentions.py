@@ -1,7 +1,7 @@
 import pytest
 
-from compgen_scl.wps.clauses import read_story
-from compgen_scl.wps.mentions import Mentions
+from compgen_scl.wps.language.clauses import read_story
+from compgen_scl.wps.networks.mentions import Mentions
 
 
 def things(text):

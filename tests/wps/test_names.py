@@ -1,6 +1,6 @@
 import pytest
 
-from compgen_scl.wps.text import read_sentences
+from compgen_scl.wps.language.text import read_sentences
 
 
 def names(text):

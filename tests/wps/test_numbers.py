@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import pytest
 
-from compgen_scl.wps.clauses import read_story
+from compgen_scl.wps.language.clauses import read_story
 from compgen_scl.wps.problems import fixed_point
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 from compgen_scl.reasoning.reasoner import Reasoning
-from compgen_scl.wps.clauses import read_story
-from compgen_scl.wps.naming import Endings
-from compgen_scl.wps.people import People
-from compgen_scl.wps.relations import Pronoun
+from compgen_scl.wps.language.clauses import read_story
+from compgen_scl.wps.logic.name_endings import Endings
+from compgen_scl.wps.logic.people import People
+from compgen_scl.wps.logic.relations import Pronoun
 
 PEOPLE = People(Reasoning())
 KNOWN = {"Tom": Pronoun.HE, "Ann": Pronoun.SHE}

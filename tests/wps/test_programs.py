@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 
 from compgen_scl.reasoning.programs import program_path
 from compgen_scl.reasoning.reasoner import Reasoning
-from compgen_scl.wps.beam import within_beam
-from compgen_scl.wps.clauses import read_story
-from compgen_scl.wps.features import Features, Vocabulary
-from compgen_scl.wps.people import Cast
+from compgen_scl.wps.language.clauses import read_story
+from compgen_scl.wps.logic.beam import within_beam
+from compgen_scl.wps.logic.people import Cast
+from compgen_scl.wps.logic.relations import Question, Unknown
+from compgen_scl.wps.logic.relevance import Relevance
+from compgen_scl.wps.logic.story_facts import Judgements, story_facts
+from compgen_scl.wps.networks.features import Features, Vocabulary
 from compgen_scl.wps.problems import SCALE
-from compgen_scl.wps.relations import Question, Unknown
-from compgen_scl.wps.relevance import Relevance
-from compgen_scl.wps.solver import Judgements, story_facts
 
 ROLES = "=+-x<>"
 ACCUMULATOR = Reasoning().load(program_path("accumulator.scl"))

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from compgen_scl.errors import InputError
 from compgen_scl.wps.files.layouts import Entry
 from compgen_scl.wps.files.records import at
+from compgen_scl.wps.language.numbers import amount_of, with_plain_digits, with_plain_numerals
+from compgen_scl.wps.language.tokens import CURRENCIES, tokenise
 from compgen_scl.wps.limits import LARGEST_AMOUNT, check_length
-from compgen_scl.wps.numbers import amount_of, with_plain_digits, with_plain_numerals
-from compgen_scl.wps.tokens import CURRENCIES, tokenise
 
 _LONGEST = 60
 _DECORATION = str.maketrans({"\u2212": "-", "\u2044": "/", "\u2019": "'"} | dict.fromkeys(CURRENCIES, ""))

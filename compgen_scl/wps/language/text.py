@@ -16,10 +16,17 @@ from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
-from compgen_scl.wps.function_words import DETERMINERS, FUNCTION_WORDS, PREPOSITIONS, TITLES, looks_gerund, looks_past
-from compgen_scl.wps.names import ALSO_NAMES, find_names, has_telling_case
-from compgen_scl.wps.numbers import amount_of, numeral_of
-from compgen_scl.wps.tokens import STOPS, tokenise
+from compgen_scl.wps.language.function_words import (
+    DETERMINERS,
+    FUNCTION_WORDS,
+    PREPOSITIONS,
+    TITLES,
+    looks_gerund,
+    looks_past,
+)
+from compgen_scl.wps.language.names import ALSO_NAMES, find_names, has_telling_case
+from compgen_scl.wps.language.numbers import amount_of, numeral_of
+from compgen_scl.wps.language.tokens import STOPS, tokenise
 
 _ALWAYS_CAPITAL = TITLES | {"i"}
 _SENTENCIZER = Sentencizer(punct_chars=list(STOPS))

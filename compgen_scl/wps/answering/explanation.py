@@ -13,17 +13,17 @@ from compgen_scl.engine.explanation import Proof
 from compgen_scl.engine.facts import Row
 from compgen_scl.errors import InputError
 from compgen_scl.solving.results import Quantity, Solution
-from compgen_scl.wps.answerable import EXAMPLE, check_answerable
-from compgen_scl.wps.clauses import read_story
-from compgen_scl.wps.doubt import doubts, misread_clause
-from compgen_scl.wps.features import Features
+from compgen_scl.wps.answering.answerable import EXAMPLE, check_answerable
+from compgen_scl.wps.answering.doubt import doubts, misread_clause
+from compgen_scl.wps.answering.proved import Proved
+from compgen_scl.wps.answering.wording import equation, written
+from compgen_scl.wps.language.clauses import read_story
+from compgen_scl.wps.logic.relations import Aspect, Question, Role
+from compgen_scl.wps.logic.relevance import naming_facts
+from compgen_scl.wps.networks.features import Features
 from compgen_scl.wps.predictions import Answer, ranked_answers
 from compgen_scl.wps.problems import SCALE
-from compgen_scl.wps.proved import Proved
-from compgen_scl.wps.relations import Aspect, Question, Role
-from compgen_scl.wps.relevance import naming_facts
 from compgen_scl.wps.task import WordProblems
-from compgen_scl.wps.wording import equation, written
 
 CLOSE = 0.25
 """A runner-up is shown if its probability is at least this share of the answer's."""

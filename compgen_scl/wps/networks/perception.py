@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen_scl.wps.encoder import Probe
-from compgen_scl.wps.features import FARTHEST, UNKNOWN, Dealing, Features, Shape, Vocabulary
-from compgen_scl.wps.relations import Aspect, Question
+from compgen_scl.wps.logic.relations import Aspect, Question
+from compgen_scl.wps.networks.encoder import Probe
+from compgen_scl.wps.networks.features import FARTHEST, UNKNOWN, Dealing, Features, Shape, Vocabulary
 from compgen_scl.wps.settings import WpsSettings
 
 EMBEDDING_SIZE = 256

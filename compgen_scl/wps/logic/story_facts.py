@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from compgen_scl.engine.facts import Fact, FactBatch, Sample
-from compgen_scl.wps.beam import within_beam
-from compgen_scl.wps.people import Cast
-from compgen_scl.wps.relations import Question, Role
+from compgen_scl.wps.logic.beam import within_beam
+from compgen_scl.wps.logic.people import Cast
+from compgen_scl.wps.logic.relations import Question, Role
 
 _ROLES = len(Role)
 

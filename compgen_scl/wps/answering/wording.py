@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from compgen_scl.wps.clauses import Clause
+from compgen_scl.wps.language.clauses import Clause
 from compgen_scl.wps.problems import SCALE
 
 _NEEDLESS_SPACE = re.compile(r" (?='\w|n't\b)|(?<=[$£€]) ")

@@ -6,8 +6,8 @@ import html
 import re
 import unicodedata
 
-from compgen_scl.wps.function_words import TITLES
-from compgen_scl.wps.numbers import counts_one, with_plain_digits, with_plain_numerals
+from compgen_scl.wps.language.function_words import TITLES
+from compgen_scl.wps.language.numbers import counts_one, with_plain_digits, with_plain_numerals
 
 STOPS = frozenset(".?")
 CURRENCIES = frozenset("$£€¥₹")

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from text_to_num import text2num
 
-from compgen_scl.wps.function_words import (
+from compgen_scl.wps.language.function_words import (
     COORDINATORS,
     DEMONSTRATIVES,
     DETERMINERS,

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
-from compgen_scl.wps import function_words as english
-from compgen_scl.wps.function_words import looks_gerund, looks_past, looks_plural
-from compgen_scl.wps.text import Sentence, Word
-from compgen_scl.wps.tokens import CURRENCIES
+from compgen_scl.wps.language import function_words as english
+from compgen_scl.wps.language.function_words import looks_gerund, looks_past, looks_plural
+from compgen_scl.wps.language.text import Sentence, Word
+from compgen_scl.wps.language.tokens import CURRENCIES
 
 JOINS = english.COORDINATORS | english.SUBORDINATORS | {",", "?"}
 ORDERING = frozenset({"after", "before"})

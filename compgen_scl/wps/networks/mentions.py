@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from compgen_scl.wps.clauses import Clause, Story
-from compgen_scl.wps.function_words import ARTICLES, TIME_ADVERBS, TITLES, looks_plural
+from compgen_scl.wps.language.clauses import Clause, Story
+from compgen_scl.wps.language.function_words import ARTICLES, TIME_ADVERBS, TITLES, looks_plural
 
 
 class Mentions:

@@ -11,11 +11,11 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 from itertools import accumulate
 
-from compgen_scl.wps.ellipsis import completed
-from compgen_scl.wps.phrases import cut_into_phrases
+from compgen_scl.wps.language.ellipsis import completed
+from compgen_scl.wps.language.phrases import cut_into_phrases
+from compgen_scl.wps.language.question import separate_question
+from compgen_scl.wps.language.text import Sentence, read_sentences, read_word
 from compgen_scl.wps.problems import fixed_point
-from compgen_scl.wps.question import separate_question
-from compgen_scl.wps.text import Sentence, read_sentences, read_word
 
 _REACH = 16
 """How many words on each side of its quantity a clause keeps."""

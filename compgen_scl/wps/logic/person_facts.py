@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise, takewhile
 
 from compgen_scl.engine.facts import Fact
-from compgen_scl.wps.clauses import Clause, Story
-from compgen_scl.wps.function_words import DETERMINERS, MONTHS, SUBJECT_PRONOUNS
-from compgen_scl.wps.relations import Pronoun
-from compgen_scl.wps.text import Sentence, Word
+from compgen_scl.wps.language.clauses import Clause, Story
+from compgen_scl.wps.language.function_words import DETERMINERS, MONTHS, SUBJECT_PRONOUNS
+from compgen_scl.wps.language.text import Sentence, Word
+from compgen_scl.wps.logic.relations import Pronoun
 
 _PRONOUNS = {
     **dict.fromkeys(("he", "him", "his"), Pronoun.HE),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from itertools import takewhile
 
-from compgen_scl.wps.clauses import Clause, Story
-from compgen_scl.wps.function_words import AUXILIARIES, DETERMINERS, TIMES, looks_plural
-from compgen_scl.wps.text import Word, read_word
+from compgen_scl.wps.language.clauses import Clause, Story
+from compgen_scl.wps.language.function_words import AUXILIARIES, DETERMINERS, TIMES, looks_plural
+from compgen_scl.wps.language.text import Word, read_word
 
 _BEFORE_THE_NOUN = frozenset({"many", "much", "more", "of"}) | DETERMINERS
 _ANY_NUMBER, _ACTOR, _ANOTHER = map(read_word, ("7", "Tom", "Sam"))

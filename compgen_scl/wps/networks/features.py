@@ -14,11 +14,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from compgen_scl.wps.clauses import Clause, Story
-from compgen_scl.wps.gist import gists
-from compgen_scl.wps.mentions import Mentions
-from compgen_scl.wps.people import Cast
-from compgen_scl.wps.text import Word
+from compgen_scl.wps.language.clauses import Clause, Story
+from compgen_scl.wps.language.text import Word
+from compgen_scl.wps.logic.people import Cast
+from compgen_scl.wps.networks.gist import gists
+from compgen_scl.wps.networks.mentions import Mentions
 
 UNKNOWN = 0
 FARTHEST = 6

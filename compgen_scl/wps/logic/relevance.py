@@ -14,8 +14,8 @@ from torch.nn import functional
 from compgen_scl.engine.facts import Fact, FactBatch, Row, Sample
 from compgen_scl.reasoning.programs import program_path
 from compgen_scl.reasoning.reasoner import Reasoning
-from compgen_scl.wps.features import EncodedStory
-from compgen_scl.wps.relations import UNNAMED, Aspect
+from compgen_scl.wps.logic.relations import UNNAMED, Aspect
+from compgen_scl.wps.networks.features import EncodedStory
 
 
 class Relevance:

@@ -12,13 +12,13 @@ from collections.abc import Container, Iterable, Iterator
 from torch import Tensor
 
 from compgen_scl.solving.results import Solution
-from compgen_scl.wps.clauses import Clause, Story, read_story
-from compgen_scl.wps.function_words import PREPOSITIONS, QUANTIFIERS
+from compgen_scl.wps.answering.proved import Proved
+from compgen_scl.wps.answering.wording import written
+from compgen_scl.wps.language.clauses import Clause, Story, read_story
+from compgen_scl.wps.language.function_words import PREPOSITIONS, QUANTIFIERS
+from compgen_scl.wps.language.text import read_word
+from compgen_scl.wps.logic.relations import Role
 from compgen_scl.wps.model import Reading
-from compgen_scl.wps.proved import Proved
-from compgen_scl.wps.relations import Role
-from compgen_scl.wps.text import read_word
-from compgen_scl.wps.wording import written
 
 # Chosen with `python -m eval.solving --half dev`.
 LEAST_SHARE = 0.7

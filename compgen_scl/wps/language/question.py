@@ -5,10 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from compgen_scl.wps import function_words as english
-from compgen_scl.wps.phrases import JOINS, ORDERING, Phrase, cut_between, cut_into_phrases, introduces, starts_subject
-from compgen_scl.wps.text import Sentence
-from compgen_scl.wps.tokens import CURRENCIES
+from compgen_scl.wps.language import function_words as english
+from compgen_scl.wps.language.phrases import (
+    JOINS,
+    ORDERING,
+    Phrase,
+    cut_between,
+    cut_into_phrases,
+    introduces,
+    starts_subject,
+)
+from compgen_scl.wps.language.text import Sentence
+from compgen_scl.wps.language.tokens import CURRENCIES
 
 _REQUESTS = frozenset({"find", "calculate", "compute", "determine", "work", "count"})
 _DEFINITE = english.POSSESSIVES | {"the", "these", "those", "original"}

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen_scl.wps.clauses import Clause
-from compgen_scl.wps.pretrained import GAP, Pretrained
-from compgen_scl.wps.relations import Pronoun, Question
+from compgen_scl.wps.language.clauses import Clause
+from compgen_scl.wps.logic.relations import Pronoun, Question
+from compgen_scl.wps.networks.pretrained import GAP, Pretrained
 
 # It follows each clause. What the model would put in the gaps tells which way a verb goes, even one that
 # training never shows: "Tom lent 7, reducing the total to 20, a loss of 7."

@@ -1,7 +1,7 @@
 """The reasons to refuse a text before any network reads it."""
 
 from compgen_scl.errors import InputError
-from compgen_scl.wps.clauses import read_story
+from compgen_scl.wps.language.clauses import read_story
 from compgen_scl.wps.limits import check_text
 
 EXAMPLE = "Ann has 5 pears and eats 2. How many are left?"

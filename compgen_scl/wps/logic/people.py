@@ -8,10 +8,10 @@ from functools import lru_cache
 
 from compgen_scl.reasoning.programs import program_path
 from compgen_scl.reasoning.reasoner import Reasoning
-from compgen_scl.wps.clauses import Clause, Story
-from compgen_scl.wps.persons import Persons, Suggestion
-from compgen_scl.wps.relations import Pronoun
-from compgen_scl.wps.text import Sentence, read_word
+from compgen_scl.wps.language.clauses import Clause, Story
+from compgen_scl.wps.language.text import Sentence, read_word
+from compgen_scl.wps.logic.person_facts import Persons, Suggestion
+from compgen_scl.wps.logic.relations import Pronoun
 
 _STRANGER = (read_word("Stranger"),)
 

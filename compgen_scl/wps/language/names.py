@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from compgen_scl.wps import function_words as english
-from compgen_scl.wps.function_words import FUNCTION_WORDS, looks_gerund, looks_past, looks_plural
-from compgen_scl.wps.numbers import amount_of
-from compgen_scl.wps.tokens import CURRENCIES, STOPS
+from compgen_scl.wps.language import function_words as english
+from compgen_scl.wps.language.function_words import FUNCTION_WORDS, looks_gerund, looks_past, looks_plural
+from compgen_scl.wps.language.numbers import amount_of
+from compgen_scl.wps.language.tokens import CURRENCIES, STOPS
 
 _LOWER_IN_TITLES = english.ARTICLES | english.PREPOSITIONS | {"and", "but", "or", "'s", "n't"}
 _BEFORE_COMMON_NOUNS = english.DETERMINERS - {"her", "'s"} | {"many", "much", "every"}

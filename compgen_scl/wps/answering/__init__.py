@@ -1,0 +1,1 @@
+"""One problem's answer, with its proof and the reasons to doubt it."""

@@ -1,0 +1,1 @@
+"""From typed text to clauses, by function words and word endings alone."""

@@ -1,0 +1,1 @@
+"""What the networks see of a story, and the networks themselves."""

@@ -44,9 +44,10 @@ class Run:
         from compgen_scl.training.evaluator import load
 
         self._name = name
+        self._task: Any
         # Building the networks draws random numbers, which must not disturb the caller's.
         with torch.random.fork_rng(devices=[]):
-            self._task: Any = load(self._folder, name, settings)
+            self._task = load(self._folder, name, settings)
         if name == "wps":
             from compgen_scl.wps.answering.explanation import warm_up
 

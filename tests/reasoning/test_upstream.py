@@ -1,6 +1,7 @@
 import sys
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,9 +10,13 @@ from compgen_scl.engine.facts import FactBatch, Sample
 from compgen_scl.errors import InputError
 from compgen_scl.reasoning.reasoner import Reasoning
 from compgen_scl.reasoning.upstream import PROVENANCES, call_arguments
+from compgen_scl.training import evaluator
 from compgen_scl.training.catalogue import settings_class, task_module
+from compgen_scl.training.run_folder import RunFolder
+from compgen_scl.training.scoring import predict
 from compgen_scl.training.seeding import seeded
 from compgen_scl.vrr.generator import RECIPES
+from compgen_scl.wps.datasets import load_dataset
 
 needs_scallopy = pytest.mark.skipif(find_spec("scallopy") is None, reason="needs upstream's scallopy package")
 
@@ -156,3 +161,18 @@ def test_both_engines_give_a_task_the_same_loss_and_gradients(name, options, pro
     assert ours.unexplained == theirs.unexplained
     torch.testing.assert_close(ours.value, theirs.value, rtol=1e-5, atol=0)
     assert (our_gradients - their_gradients).norm() < 1e-4 * their_gradients.norm()
+
+
+@needs_scallopy
+@pytest.mark.parametrize("provenance", ["difftopkproofs", "diffaddmultprob"])
+def test_both_engines_answer_harder_stories_alike(provenance):
+    root = Path(__file__).parents[2]
+    folder = RunFolder(root / "tests" / "format_1" / "wps")
+    splits = load_dataset(str(root / "eval" / "harder.jsonl")).splits
+    problems = {"all": [problem for split in splits.values() for problem in split[:4]]}
+    ours, theirs = (
+        predict(evaluator.load(folder, *folder.read_settings(engine=engine, provenance=provenance)), problems)["all"]
+        for engine in ("embedded", "scallopy")
+    )
+    assert [each.predicted for each in ours] == [each.predicted for each in theirs]
+    assert [each.probability for each in ours] == pytest.approx([each.probability for each in theirs], abs=1e-4)

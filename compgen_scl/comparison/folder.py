@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from compgen_scl.comparison.grid import Grid, Run, Variant
@@ -18,6 +17,7 @@ from compgen_scl.comparison.job import Delivery, Work
 from compgen_scl.comparison.result import Result
 from compgen_scl.errors import InputError
 from compgen_scl.training.atomic import uninterrupted, write_atomically
+from compgen_scl.training.destination import locked
 from compgen_scl.training.run_folder import METRICS
 from compgen_scl.training.settings import Settings
 
@@ -112,20 +112,8 @@ class SweepFolder:
 
 @contextmanager
 def claim(path: Path) -> Iterator[SweepFolder]:
-    lock = FileLock(path / ".compgen-scl.lock", timeout=0)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another command is working in {path}; wait for it, or choose another --out") from None
-    except OSError as error:
-        raise InputError(f"cannot write in {path} ({error.strerror}); choose another --out") from None
-    try:
+    with locked(path, f"another command is working in {path}; wait for it, or choose another --out"):
         yield SweepFolder(path)
-    finally:
-        with suppress(OSError):
-            Path(lock.lock_file).unlink()
-        lock.release()
 
 
 def _encode(content: BaseModel) -> bytes:

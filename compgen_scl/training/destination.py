@@ -25,7 +25,7 @@ def claim(out: Path | None, default: Path, overwrite: bool) -> Iterator[tuple[Ru
         else:
             path = _create(out, default)
             cleanup.callback(_remove_if_empty, path)
-        cleanup.enter_context(_locked(path))
+        cleanup.enter_context(locked(path, f"another run is being trained in {path}; choose another --out"))
 
         folder = RunFolder(path)
         contents = _contents_to_keep(folder)
@@ -72,13 +72,15 @@ def _remove_if_empty(path: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, if_busy: str) -> Iterator[None]:
+    """Make the folder, and keep other commands out of it. `if_busy` is the message if one is there already."""
     file = folder / ".compgen-scl.lock"
     lock = FileLock(file, timeout=0)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
-        raise InputError(f"another run is being trained in {folder}; choose another --out") from None
+        raise InputError(if_busy) from None
     except OSError as error:
         raise InputError(f"cannot write in {folder} ({error.strerror}); choose another --out") from None
     try:

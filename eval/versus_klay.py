@@ -15,9 +15,9 @@ from compgen_scl._console import tell
 from compgen_scl.cli.command import command
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.devices import backend_for
-from compgen_scl.engine.backends.evaluators import evaluator
+from compgen_scl.engine.backends.evaluators.dispatch import evaluator
 from compgen_scl.engine.circuit.circuit import NOT, Circuit
-from compgen_scl.engine.circuit.diagram import to_sum_product
+from compgen_scl.engine.circuit.exact.compiler import to_sum_product
 from compgen_scl.engine.provenance.exact import Exact
 from eval import report, steps
 from eval.report import figure
@@ -64,6 +64,11 @@ def in_klay(circuit: Circuit, device: str, compiled: bool) -> Callable[[Tensor],
     return lambda tags: module(torch.cat([tags, 1 - tags @ members], 1))[:, places]
 
 
+def in_our_kernels(circuit: Circuit, batch: int, device: torch.device) -> Callable[[Tensor], Tensor]:
+    evaluate = evaluator(Exact(), backend_for(CircuitBatch([circuit] * batch), device), engine.Limits())
+    return lambda tags: evaluate(tags).values
+
+
 def timed(evaluate: Callable[[Tensor], Tensor], tags: Tensor, clock: Callable[[], float]) -> tuple[float, Outcome]:
     seconds: list[float] = []
     while len(seconds) < 3 or (len(seconds) < steps.MOST_STEPS and sum(seconds[1:]) < steps.ENOUGH_SECONDS):
@@ -88,7 +93,7 @@ def main(argv: Sequence[str]) -> None:
         circuit, tags = circuit_and_tags(name, max(args.batches))
         theirs, tags = in_klay(circuit, args.device, args.compile), tags.to(args.device)
         for batch in args.batches:
-            ours = evaluator(Exact(), backend_for(CircuitBatch([circuit] * batch), tags.device), engine.Limits())
+            ours = in_our_kernels(circuit, batch, tags.device)
             (our_ms, got), (their_ms, want) = (timed(each, tags[:batch], clock) for each in (ours, theirs))
             times = {"klay_ms": their_ms, "embedded_ms": our_ms, "speedup": their_ms / our_ms}
             case = {"workload": name, "terms": circuit.term_count, "batch": batch}

@@ -16,14 +16,20 @@ if TYPE_CHECKING:
     from compgen_scl.engine import Absence, Context, Derivation, Profile, Proof
     from compgen_scl.engine.facts import Row
 
+_NOT_ALL_EXACT = "Probabilities are exact, except where a row says otherwise."
+
 
 class _Result(NamedTuple):
     row: Row
     tag: float | None
     proofs: Sequence[Proof] | None
+    method: str | None = None
+    standard_error: float | None = None
+    """These two are as in `Precision`, and are None where that says nothing."""
 
 
 class _Report(NamedTuple):
+    provenance: str
     relations: dict[str, list[_Result]]
     why: list[Derivation]
     why_not: list[Absence]
@@ -33,8 +39,11 @@ class _Report(NamedTuple):
 def _parser() -> ArgumentParser:
     parser = new_parser("run", __doc__)
     parser.add_argument("file", metavar="FILE.scl")
-    parser.add_argument("--provenance", default="unit", help="a name, or file.py:Class (default: unit)")
-    parser.add_argument("--k", type=int, default=3, help="proofs kept or shown for each row (default: 3)")
+    usual = "auto if the program states a probability, and otherwise unit"
+    parser.add_argument("--provenance", help=f"a name, or file.py:Class (default: {usual})")
+    parser.add_argument("--k", type=int, help="proofs kept or shown for each row (default: 3); alone, it means top-k")
+    parser.add_argument("--worlds", type=int, default=4096, help="how many are drawn, if any are (default: 4096)")
+    parser.add_argument("--seed", type=int, default=0, help="of the samplers, and of sampledworlds (default: 0)")
     parser.add_argument("--query", action="append", metavar="RELATION", help="print this relation; may be repeated")
     parser.add_argument("--explain", action="store_true", help="show the best proofs of each row")
     parser.add_argument("--json", action="store_true", help="write only JSON to standard output")
@@ -68,20 +77,21 @@ def main(argv: Sequence[str]) -> None:
         warnings.showwarning = lambda message, *_: tell(f"warning: {message}")  # type: ignore[assignment]
         report = _report(arguments)
     if arguments.json:
-        print_json({"format": 1, "provenance": arguments.provenance, **_as_json(report)})
+        print_json({"format": 1, "provenance": report.provenance, **_as_json(report)})
     else:
         for text in _as_text(report, arguments):
             print(printable(text))
 
 
 def _report(arguments: Namespace) -> _Report:
-    from compgen_scl.engine import Context, Limits
+    import torch
 
-    context = Context(arguments.provenance, k=arguments.k, limits=Limits(**dict(arguments.limit)))
-    context.import_file(arguments.file)
+    torch.manual_seed(arguments.seed % 2**63)
+    context = _context(arguments)
     profiles = arguments.profile or arguments.show_plan
     relations = [] if profiles or arguments.why or arguments.why_not else context._run(arguments.query)
     return _Report(
+        str(context.provenance),
         {relation: _results(context, relation, arguments.explain) for relation in relations},
         list(map(context.why, arguments.why)),
         list(map(context.why_not, arguments.why_not)),
@@ -89,18 +99,45 @@ def _report(arguments: Namespace) -> _Report:
     )
 
 
+def _context(arguments: Namespace) -> Context:
+    from compgen_scl.engine import Context, Limits
+
+    k, limits = 3 if arguments.k is None else arguments.k, Limits(**dict(arguments.limit))
+    context = Context(arguments.provenance or "unit", k=k, worlds=arguments.worlds, limits=limits)
+    context.import_file(arguments.file)
+    if arguments.provenance or not context.states_probabilities():
+        return context
+    return context.clone("auto" if arguments.k is None or arguments.explain else "topkproofs")
+
+
 def _results(context: Context, relation: str, explain: bool) -> list[_Result]:
     found = context.relation(relation)
     if context.provenance == "proofs":
         return [_Result(row, None, proofs) for proofs, row in found]
     proofs = context.proofs(relation) if explain else None
-    tags = context._as_numbers(found)
-    return [_Result(row, tag, None if proofs is None else proofs.get(row, [])) for row, tag in tags.items()]
+    results = [
+        _Result(row, tag, None if proofs is None else proofs.get(row, []))
+        for row, tag in context._as_numbers(found).items()
+    ]
+    if (precision := context.precision(relation)) is None:
+        return results
+    return [
+        result._replace(method=method, standard_error=None if math.isnan(error) else error)
+        for result, method, error in zip(
+            results, precision.methods.tolist(), precision.standard_errors.tolist(), strict=True
+        )
+    ]
 
 
 def _as_text(report: _Report, arguments: Namespace) -> Iterator[str]:
+    methods = {result.method for results in report.relations.values() for result in results}
+    if report.provenance == "auto" and methods:
+        yield "// " + ("Exact probabilities." if methods == {"exact"} else _NOT_ALL_EXACT)
     for relation, results in report.relations.items():
-        yield "\n".join(line for result in results for line in _lines(relation, result)) or f"// {relation} is empty"
+        yield (
+            "\n".join(line for result in results for line in _lines(relation, result, report.provenance))
+            or f"// {relation} is empty"
+        )
     yield from map(str, [*report.why, *report.why_not])
     if arguments.profile:
         yield str(report.profile)
@@ -108,12 +145,14 @@ def _as_text(report: _Report, arguments: Namespace) -> Iterator[str]:
         yield "\n  ".join([f"{rule.location}: {rule.rule}", *rule.plan.splitlines()])
 
 
-def _lines(relation: str, result: _Result) -> Iterator[str]:
+def _lines(relation: str, result: _Result, provenance: str) -> Iterator[str]:
     from compgen_scl.engine.syntax.printer import show_fact
 
-    row, tag, proofs = result
+    row, tag, proofs, method, error = result
     prefix = "" if tag is None else f"{tag}::" if isinstance(tag, int) else f"{tag:.6g}::"
-    yield prefix + show_fact(relation.partition("(")[0], row)
+    is_noted = error or (provenance == "auto" and method != "exact")
+    note = f"  // {method}" + (f", standard error {error:.2g}" if error else "") if is_noted else ""
+    yield prefix + show_fact(relation.partition("(")[0], row) + note
     for proof in proofs or ():
         literals = [*(show_fact(*fact) for fact in proof.facts), *(f"not {show_fact(*fact)}" for fact in proof.negated)]
         weight = "" if proof.probability == 1 else f"  ({proof.probability:.6g})"
@@ -141,6 +180,8 @@ def _json_result(result: _Result) -> dict[str, Any]:
     entry: dict[str, Any] = {"row": _json_row(result.row)}
     if result.tag is not None:
         entry["tag"] = _json_value(result.tag)
+    if result.method is not None:
+        entry |= {"method": result.method, "standard_error": result.standard_error}
     if result.proofs is not None:
         entry["proofs"] = [
             {

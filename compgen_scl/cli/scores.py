@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from compgen_scl._console import one_line, printable
+from compgen_scl.cli.precision import describe_precision
 
 _UNLIMITED_WIDTH = 10_000
 
@@ -36,6 +37,8 @@ def print_scores(metrics: Mapping[str, Any]) -> None:
     print(printable(f"Task: {metrics['task']}. Data: {metrics['data']}"))
     for table in tables:
         console.print("", table)
+    if precision := metrics.get("precision"):  # Runs from before 0.2.0 have none.
+        print(f"\nProbabilities: {describe_precision(precision)}")
 
 
 def _table(splits: Iterable[str], columns: Mapping[str, Mapping[str, str]]) -> Table:

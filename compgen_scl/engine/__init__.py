@@ -19,6 +19,7 @@ from compgen_scl.engine.foreign.files import CSVFileOptions
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter
 from compgen_scl.engine.foreign.plugins import Plugin, PluginRegistry
 from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.provenance.semiring import Semiring
 from compgen_scl.engine.values import Scalar as _Scalar
 
@@ -57,7 +58,8 @@ __all__ = [  # noqa: RUF022
     "Context", "Module", "InputMapping", "CSVFileOptions", "io",
     "foreign_function", "foreign_predicate", "Facts", "GenericTypeParameter",
     "foreign_attribute", "Plugin", "PluginRegistry", "ForeignFunction", "ForeignPredicate", "ForeignAttributeProcessor",
-    "Semiring", "Proof", "Derivation", "Absence", "Profile", "Limits", "ScallopError", "ScallopWarning",
+    "Semiring", "Precision",
+    "Proof", "Derivation", "Absence", "Profile", "Limits", "ScallopError", "ScallopWarning",
     "ScallopContext", "ForwardFunction", "ScallopForwardFunction", "Map", "Generic", "ff", "fp",
     "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize",
     "f32", "f64", "char", "String", "Symbol", "Entity", "DateTime", "Duration",

@@ -40,6 +40,11 @@ def subroutine(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
 
 
+def summing_subroutine(function: Function) -> Function:
+    """The same, for one whose sums may be taken in any order, which lets them use vector instructions."""
+    return cast(Function, register_jitable(forceinline=True, error_model="numpy", fastmath={"reassoc"})(function))
+
+
 def cached(jit: Callable[[Any], Any], function: Function) -> Function:
     # Numba's cache notices a change to a kernel's own file only, so its name gets a digest of the files that it uses.
     function.__qualname__ += "_" + _digest(function.__module__)

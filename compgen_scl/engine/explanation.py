@@ -10,7 +10,7 @@ import torch
 
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.cpu import CpuBackend
-from compgen_scl.engine.backends.evaluators import ProofEvaluator
+from compgen_scl.engine.backends.evaluators.top_k import ProofEvaluator
 from compgen_scl.engine.backends.listing import listed
 from compgen_scl.engine.facts import Fact, Row
 from compgen_scl.engine.provenance.topk import TopK

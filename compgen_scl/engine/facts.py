@@ -35,6 +35,8 @@ class FactBatch:
     samples: Sequence[Sample]
     probabilities: Tensor
     """(facts,): one for each uncertain fact, sample after sample."""
+    facts_vary: bool = True
+    """Whether other samples will follow. If not, `auto` may take longer to find an exact answer."""
 
 
 @dataclass(frozen=True)

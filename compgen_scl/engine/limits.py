@@ -31,7 +31,9 @@ class Limits:
     string: int = 10_000
     """Characters in a computed string."""
     circuit: int = 2_000_000
-    """Terms in one sample's circuit, or in its decision diagram."""
+    """Terms in one sample's circuit, before or after it is compiled for exact inference."""
+    compilation: int = 100_000_000
+    """Steps, of about a tenth of a microsecond, that `exact` may take to compile one sample's circuit."""
     proofs: int = 50_000_000
     """Words for one sample's proofs, or for one layer's candidates. Past k = 8, candidates count k / 8 times."""
     cache: int = 12_000_000

@@ -13,6 +13,8 @@ from compgen_scl.engine.facts import Fact
 class Semantics:
     tagged: bool = True
     """If not, every fact is certain."""
+    refuses_tags: bool = False
+    """Whether a probability is an error, and not ignored. It is where the user has named no provenance."""
     negates: bool = True
     """If not, `not` and aggregates go by which rows are present, whatever their tags."""
     distributive: bool = True
@@ -29,6 +31,10 @@ class Semantics:
     @property
     def largest_tag(self) -> float:
         return math.inf if self.costs else 1
+
+    def unexpected_tag(self, relation: str, span: Span | None = None) -> ScallopError:
+        hint = 'Pass the provenance "auto" to get probabilities, or "unit" to treat every fact as certain.'
+        return new_error(f"`{relation}` has probabilities, but the context was made with no provenance", hint, span)
 
     def bad_tag(self, fact: Fact, tag: object, span: Span | None = None, log_space: bool = False) -> ScallopError:
         relation, row = fact

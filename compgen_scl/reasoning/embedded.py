@@ -18,8 +18,15 @@ _PREFETCHED_AT_ONCE = 256
 
 
 class EmbeddedReasoner:
-    def __init__(self, program: Path | Bundle, provenance: str, k: int, worlds: int = DEFAULT_WORLDS) -> None:
-        context = Context(provenance, k=k, worlds=worlds)
+    def __init__(
+        self,
+        program: Path | Bundle,
+        provenance: str,
+        k: int,
+        worlds: int = DEFAULT_WORLDS,
+        exclusive: bool | None = None,
+    ) -> None:
+        context = Context(provenance, k=k, wmc_with_disjunctions=exclusive, worlds=worlds)
         if not context._semantics.negates:
             raise InputError(
                 f"the provenance `{provenance}` gives no probabilities. Choose one such as difftopkproofs."

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import torch
 
-from compgen_scl.engine.backends.evaluators import backend_name
+from compgen_scl.engine.backends.evaluators.dispatch import backend_name
 from compgen_scl.engine.explanation import Proof
 from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row, Sample
 from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS
@@ -45,6 +45,7 @@ class Reasoning:
     k: int = 3
     substitute: Substitute | None = None
     worlds: int = DEFAULT_WORLDS
+    wmc_with_disjunctions: bool | None = None
 
     def backend(self, device: str) -> str:
         """What evaluates the logic for tensors on a device: "cpu" or "cuda" kernels, "torch" or "scallopy"."""
@@ -61,4 +62,4 @@ class Reasoning:
             return UpstreamReasoner(source, self.provenance, self.k)
         from compgen_scl.reasoning.embedded import EmbeddedReasoner
 
-        return EmbeddedReasoner(source, self.provenance, self.k, self.worlds)
+        return EmbeddedReasoner(source, self.provenance, self.k, self.worlds, self.wmc_with_disjunctions)

@@ -71,8 +71,10 @@ class TimedReasoning(Reasoning):
             from compgen_scl.reasoning.upstream import upstream_module
 
             return partial(_timed_call, upstream_module(program, self.provenance, self.k, options))
-        options.setdefault("worlds", self.worlds)
-        return partial(_timed_call, Module(file=program, provenance=self.provenance, k=self.k, **options))
+        options = {"worlds": self.worlds, "wmc_with_disjunctions": self.wmc_with_disjunctions} | options
+        names_k = self.provenance == "auto" and (options.get("train_k") or options.get("test_k"))
+        provenance = "difftopkproofs" if names_k else self.provenance
+        return partial(_timed_call, Module(file=program, provenance=provenance, k=self.k, **options))
 
 
 def _timed_call(module: Callable[..., Any], /, **inputs: Any) -> Any:

@@ -34,6 +34,7 @@ PROVENANCES = (
     "difftopkproofs",
 )
 _RESERVED_GROUP_IDS = 2**16
+_OPTIONS_THAT_ONLY_TUNE_OURS = ("worlds", "limits")
 
 
 def import_scallopy() -> ModuleType:
@@ -59,6 +60,9 @@ def upstream_module(program: Path, provenance: str, k: int, options: Mapping[str
         names = ("disjunctive", "disjunctive_dim", "retain_threshold", "retain_k", "sample_dim", "sample_strategy")
         return scallopy.InputMapping(rows[0], **{name: getattr(mapping, name) for name in names})
 
+    options = {name: value for name, value in options.items() if name not in _OPTIONS_THAT_ONLY_TUNE_OURS}
+    if options.pop("log_space", False):
+        raise InputError("scallopy has no `log_space`; give it probabilities, or use the embedded engine")
     mappings = {relation: converted(each) for relation, each in options.get("input_mappings", {}).items()}
     return scallopy.Module(file=str(program), provenance=provenance, k=k, **{**options, "input_mappings": mappings})
 

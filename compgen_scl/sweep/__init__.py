@@ -34,7 +34,7 @@ def compare(
     name = reference(task)
     with blamed(name):
         common = settings_class(name)(**settings)
-    usual = [each for each in PROVENANCES if each != "exact" or common.engine == "embedded"]
+    usual = [each for each in PROVENANCES if each not in ("auto", "exact") or common.engine == "embedded"]
 
     def values(setting: str, given: Any) -> list[Any]:
         listed = (

@@ -63,6 +63,13 @@ class SweepFolder:
             raise InputError(f"{self.path} holds other files; choose an --out that is new or empty")
         self.write(SWEEP, _encode(order))
 
+    def wmc_with_disjunctions(self) -> bool | None:
+        """That setting of the sweep, if one has begun. Its default has changed, and the same command must resume."""
+        if not (self.path / SWEEP).is_file():
+            return None
+        order = _read(self.path / SWEEP, _Order, "restore it, or choose another --out")
+        return order.settings.get("wmc_with_disjunctions", False)
+
     def of(self, run: Run) -> Path:
         return self.path / RUNS / run.name
 

@@ -18,7 +18,7 @@ from compgen_scl.errors import InputError
 from compgen_scl.tasks.settings import Settings
 from compgen_scl.tasks.task import is_dev
 
-PROVENANCES = ("exact", "difftopkproofs", "diffaddmultprob", "diffmaxmultprob", "diffminmaxprob")
+PROVENANCES = ("auto", "exact", "difftopkproofs", "diffaddmultprob", "diffmaxmultprob", "diffminmaxprob")
 KS = (1, 3, 10)
 SEEDS = 3
 RATE_FACTORS = (0.25, 1, 4)
@@ -62,7 +62,9 @@ class Result(BaseModel, frozen=True, allow_inf_nan=False):
     accuracy_by_size: dict[int, float]
     calibration_error: float
     exact_distance: float | None
-    """None where `exact` cannot be computed."""
+    """From the answers of `distance_from`. None if the task's predictions have no distribution."""
+    distance_from: str = "exact"
+    """It is `auto` where `exact` refuses the program."""
     reasoning_ms: float
     """In one training step, forward and backward."""
     training_seconds: float

@@ -43,13 +43,17 @@ def measure(name: str, settings: Settings, dataset: Dataset[Any], folder: RunFol
         task = load(folder, name, settings)
         sized = task.by_size([example for _, example in examples])
         by_size = accuracy(predict(task, {str(size): sized[size] for size in sorted(sized)}))
-        references = list(REFERENCES)
+        references, ours = list(REFERENCES), _distributions(task, sample)
+
+        def distance_from(provenance: str) -> float | None:
+            reference = load(folder, name, settings.replace(engine="embedded", provenance=provenance))
+            return _distance(ours, _distributions(reference, sample))
+
         try:
-            exact = settings.replace(engine="embedded", provenance="exact")
-            distance = _distance(_distributions(task, sample), _distributions(load(folder, name, exact), sample))
+            reference, distance = "exact", distance_from("exact")
         except InputError as error:
-            tell(f"warning: the distance from exact cannot be measured: {error}")
-            distance = None
+            tell(f"the distance is measured from auto, since exact fails: {error}")
+            reference, distance = "auto", distance_from("auto")
             references.remove("exact")
         coverage, untrained_coverage = (
             _coverage(task, settings, sample, references, trained) if depends_on_k(settings.provenance) else None
@@ -65,6 +69,7 @@ def measure(name: str, settings: Settings, dataset: Dataset[Any], folder: RunFol
             [line["probability"] or 0.0 for line in predictions], [line["correct"] for line in predictions]
         ),
         exact_distance=distance,
+        distance_from=reference,
         reasoning_ms=1000 * stage["reasoning_seconds"] / stage["steps"],
         training_seconds=run["timings"]["training_seconds"],
         coverage=coverage,

@@ -53,8 +53,8 @@ def _results(size: str, grid: Grid, outcomes: Outcomes, summaries: Sequence[Summ
     yield (
         f"Calibration error is the gap between confidence and accuracy, in {CONFIDENCE_BINS} bins, over all of "
         f"{_text(', '.join(tests))}. Distance is the total variation between a provenance's answers and those of "
-        f"`exact` with the same weights, on up to {SAMPLE_SIZE} of those examples. Reasoning is grounding "
-        "and the forward and backward passes. Runs that shared a machine slowed each other."
+        f"`exact`, or of `auto` where that refuses, with the same weights, on up to {SAMPLE_SIZE} of those examples. "
+        "Reasoning is grounding and the forward and backward passes. Runs that shared a machine slowed each other."
     )
     yield "![Accuracy against time](time.png)"
     yield "## The effect of k"
@@ -100,7 +100,8 @@ def accuracy_table(title: str, summaries: Sequence[Summary], splits: Iterable[st
 
 
 def cost_table(summaries: Sequence[Summary]) -> Table:
-    headings = ["Provenance", "Learning rate", "Seeds", "Calibration error, %", "Distance from exact, %"]
+    reference = " or ".join(sorted({each.distance_from for each in summaries}))
+    headings = ["Provenance", "Learning rate", "Seeds", "Calibration error, %", f"Distance from {reference}, %"]
     rows = [
         [
             one_line(each.label),
@@ -129,7 +130,7 @@ def coverage_warnings(summaries: Sequence[Summary]) -> Iterator[str]:
             if share is not None and share.mean < LOW_COVERAGE:
                 yield (
                     f"the proofs of {each.label} cover {share.mean:.1%} of the probability with {when} networks, "
-                    "so it may not learn; compare it with exact or sampledworlds"
+                    "so it may not learn; compare it with auto"
                 )
                 break
 

@@ -20,7 +20,7 @@ REPORT = "report.md"
 _FIRST = ("provenance", "k", "seed", "learning_rate", "status")
 _LAST = (
     *("calibration_error", "exact_distance", "reasoning_ms", "training_seconds"),
-    *("error", "folder", "format", "coverage", "untrained_coverage"),
+    *("error", "folder", "format", "coverage", "untrained_coverage", "distance_from"),
 )
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -57,6 +57,8 @@ class Summary:
     training_seconds: Spread
     coverage: Spread | None
     untrained_coverage: Spread | None
+    distance_from: str = "exact"
+    """It is `auto` if `exact` refused for any seed."""
 
     @property
     def label(self) -> str:
@@ -87,6 +89,7 @@ def summarise(grid: Grid, outcomes: Outcomes) -> list[Summary]:
                 training_seconds=Spread.of(result.training_seconds for result in results),
                 coverage=_known(result.coverage for result in results),
                 untrained_coverage=_known(result.untrained_coverage for result in results),
+                distance_from=min(result.distance_from for result in results),
             )
         )
     return summaries

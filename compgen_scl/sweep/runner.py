@@ -32,6 +32,8 @@ TRIALS = "learning_rates.csv"
 
 def run_sweep(request: Request, out: Path) -> Comparison:
     settings = request.settings.portable()
+    if settings.wmc_with_disjunctions is None:
+        settings = settings.replace(wmc_with_disjunctions=SweepFolder(out).wmc_with_disjunctions())
     dataset, grid = _plan(request, settings)
     work = Work.of(request.task, settings, dataset)
     with claim(out) as folder:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
+from inspect import get_annotations
+from itertools import takewhile
 from pathlib import Path
 from types import NoneType
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
@@ -49,11 +51,14 @@ class Settings(BaseModel):
     program: str | None = Field(None, description="a .scl file of your own, to run in place of the task's logic")
     engine: Literal["embedded", "scallopy"] = Field("embedded", description="what runs the Scallop programs")
     provenance: str = Field(
-        "difftopkproofs",
+        "auto",
         description="a provenance's name, or your own semiring as package.module:Class or file.py:Class",
     )
-    k: int = Field(3, ge=1, description="how many proofs a top-k provenance keeps")
-    worlds: int = Field(4096, ge=1, le=2**24, description="how many worlds sampledworlds draws for each example")
+    k: int = Field(3, ge=1, description="how many proofs a top-k provenance keeps; given alone, it means top-k")
+    wmc_with_disjunctions: bool | None = Field(
+        None, description="whether top-k counts exclusive facts as exclusive; unset, it does wherever their tags allow"
+    )
+    worlds: int = Field(4096, ge=1, le=2**24, description="how many worlds are drawn for each example, if any are")
     seed: int = Field(0, ge=0, le=2**32 - 1, description="the seed of the weights and the order of the examples")
     epochs: int = Field(10, ge=1, description="passes over the training examples")
     batch_size: int = Field(32, ge=1, description="examples in a step")
@@ -62,6 +67,12 @@ class Settings(BaseModel):
 
     def __init__(self, **values: Any) -> None:
         fields = type(self).model_fields
+        if "provenance" not in values and fields["provenance"].default == "auto":
+            subclasses = takewhile(lambda kind: kind is not Settings, type(self).__mro__)
+            own = {
+                name: fields[name].default for kind in subclasses for name in get_annotations(kind) if name in fields
+            }
+            values["provenance"] = _auto_or_top_k(own | values)
         try:
             super().__init__(**{name: _converted(value, fields.get(name)) for name, value in values.items()})
         except ValidationError as error:
@@ -87,10 +98,12 @@ class Settings(BaseModel):
         """Rebuild the settings of a run, which may come from an earlier release."""
         if unknown := sorted(values.keys() - cls.model_fields.keys()):
             raise InputError(f"the task has no setting called {unknown[0]!r}; upgrade compgen-scl, or the task's code")
-        return cls(**{**cls.FORMERLY, **values})
+        return cls(**{"wmc_with_disjunctions": False, **cls.FORMERLY, **values})
 
     def replace(self, **changes: Any) -> Self:
         """Give a checked copy with some other values."""
+        if "provenance" not in changes and self.provenance == "auto":
+            changes["provenance"] = _auto_or_top_k(changes)
         return type(self)(**self._values() | changes)
 
     def with_reasoning(self, reasoning: TimedReasoning) -> Self:
@@ -149,10 +162,17 @@ class Settings(BaseModel):
     def reasoning(self) -> TimedReasoning:
         from compgen_scl.reasoning.timing import TimedReasoning
 
-        return TimedReasoning(self.engine, self.provenance, self.k, self.substitute, self.worlds)
+        return TimedReasoning(
+            self.engine, self.provenance, self.k, self.substitute, self.worlds, self.wmc_with_disjunctions
+        )
 
     def _values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in type(self).model_fields}
+
+
+def _auto_or_top_k(named: Mapping[str, Any]) -> str:
+    """The provenance where none is named. Naming k means top-k, and upstream has no `auto`."""
+    return "difftopkproofs" if "k" in named or named.get("engine") == "scallopy" else "auto"
 
 
 def flag(name: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from compgen_scl._console import progress_bar, tell
+from compgen_scl.engine.provenance.precision import tally_precision
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.registry import blamed, short_name, task_class
 from compgen_scl.tasks.settings import Settings
@@ -45,6 +46,7 @@ def measure(name: str, task: Task[Any], dataset: Dataset[Any]) -> tuple[dict[str
     if not examples:
         raise InputError(f"{dataset.name} has no examples to score; choose other --data")
     tell(f"Scoring {examples} examples")
-    with progress_bar("scoring", examples) as advance:
+    with progress_bar("scoring", examples) as advance, tally_precision() as precision:
         predictions = predict(task, dataset.splits, advance)
-    return {"format": FORMAT, "task": short_name(name), **asdict(score(dataset, predictions))}, predictions
+    scores = {**asdict(score(dataset, predictions)), "precision": precision.summary()}
+    return {"format": FORMAT, "task": short_name(name), **scores}, predictions

@@ -53,6 +53,7 @@ class History:
                 "loss": epochs[-1].loss,
                 "unexplained": epochs[-1].unexplained,
                 "skipped_steps": sum(epoch.skipped_steps for epoch in epochs),
+                "precision": epochs[-1].precision,
             }
             for stage, epochs in self._stages().items()
         }

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from compgen_scl.engine.provenance.precision import tally_precision
 from compgen_scl.errors import InputError
 from compgen_scl.reasoning.timing import Stopwatch, time_reasoning
 from compgen_scl.tasks.blame import misfit
@@ -29,6 +30,8 @@ class Epoch:
     """Those whose loss or gradient was not finite."""
     seconds: float
     reasoning_seconds: float
+    precision: dict[str, Any] | None = None
+    """How the probabilities were found, as `PrecisionTally` sums it up."""
 
 
 def new_optimiser(stage: Stage[Any]) -> torch.optim.Adam:
@@ -59,7 +62,8 @@ def fit(
         loss_sum, counted, unexplained, skipped, updates = 0.0, 0, 0, 0, 0
         # Batches are as even as can be: a last batch of one would get a whole step, and break batch normalisation.
         batches = torch.randperm(len(stage.examples), generator=shuffler).tensor_split(steps)
-        with Stopwatch(parameters[0].device) as stopwatch, time_reasoning(parameters[0].device) as reasoning:
+        device = parameters[0].device
+        with Stopwatch(device) as stopwatch, time_reasoning(device) as reasoning, tally_precision() as precision:
             for step, indices in enumerate(batches):
                 share = (epoch + step / steps) / stage.epochs
                 rising = (share + 1 / (steps * stage.epochs)) / stage.warm_up if stage.warm_up else 1
@@ -99,6 +103,7 @@ def fit(
             skipped_steps=skipped,
             seconds=stopwatch.seconds,
             reasoning_seconds=reasoning.seconds,
+            precision=precision.summary(),
         )
 
 

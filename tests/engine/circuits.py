@@ -9,7 +9,7 @@ import torch
 
 from compgen_scl.engine import Limits
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.evaluators import evaluator
+from compgen_scl.engine.backends.evaluators.dispatch import evaluator
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, OR, PARTIAL, UNGROUPED
 from compgen_scl.engine.provenance.registry import find_provenance
@@ -31,12 +31,12 @@ PROVENANCES = [*SEMIRINGS, "exact", "difftopkproofs"]
 _SELECTIVE = "diffnandminprob", "diffmaxmultprob", "diffminmaxprob"
 
 
-def random_circuit(rng):
+def random_circuit(rng, most_inputs=6, most_blocks=7):
     """With cycles, negation and exclusive groups."""
-    builder, inputs = CircuitBuilder(), rng.randint(2, 6)
+    builder, inputs = CircuitBuilder(), rng.randint(2, most_inputs)
     builder.inputs(inputs, np.array(rng.choices([UNGROUPED, UNGROUPED, FIRST_INPUT, FIRST_INPUT + 1], k=inputs)))
     nodes = list(range(FIRST_INPUT, builder.nodes))
-    for _ in range(rng.randint(2, 7)):
+    for _ in range(rng.randint(2, most_blocks)):
         if rng.random() < 0.25:
             nodes.append(builder.negate(rng.choice(nodes)))
             continue
@@ -68,7 +68,7 @@ def run(backend, provenance, circuits, tags, log_space=False, device="cpu"):
     """Give (samples, outputs), as probabilities."""
     batch = CircuitBatch([provenance._rewrite(circuit, Limits()) for circuit in circuits])
     evaluate = evaluator(provenance, backend(batch, torch.device(device)), Limits(), log_space)
-    values = evaluate(tags.to(device).log()).exp() if log_space else evaluate(tags.to(device))
+    values = evaluate(tags.to(device).log()).values.exp() if log_space else evaluate(tags.to(device)).values
     assert values.device.type == device
     return values.cpu()
 
@@ -84,7 +84,7 @@ def assert_same(got, want, tags, gradients=True):
 
 def check_against_reference(run, name, seed, log_space=False):
     """Odd seeds have ties, zeros and ones, but for log space, which has no slope at a probability of 0."""
-    ties, k, exclusive = seed % 2 and not log_space, (1, 2, 3, 12)[seed // 2 % 4], seed % 3 == 0
+    ties, k, exclusive = seed % 2 and not log_space, (1, 2, 3, 12)[seed // 2 % 4], seed % 3 > 0
     (circuits, tags), provenance = random_batch(seed, ties), find_provenance(name, k, exclusive)
     expected = SEMIRINGS | {"exact": reference.exact}
     expect = expected.get(name) or partial(reference.top_k, k=k, exclusive=exclusive)

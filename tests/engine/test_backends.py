@@ -13,7 +13,6 @@ from compgen_scl.engine import Limits
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.devices import backend_for
 from compgen_scl.engine.backends.tensors import TorchEvaluator
-from compgen_scl.engine.circuit import diagram
 from compgen_scl.engine.circuit.circuit import NOT
 from compgen_scl.engine.provenance.registry import find_provenance
 from tests.engine.circuits import PROVENANCES, SEMIRINGS, check_against_reference, random_batch, run
@@ -43,14 +42,6 @@ def test_torch_operations_match_the_reference(name, device):
 
     for seed in SEEDS[:16]:
         check_against_reference(in_torch, name, seed)
-
-
-def test_a_diagram_that_outgrows_its_room_comes_out_the_same(monkeypatch):
-    circuits = [random_batch(seed)[0][0] for seed in SEEDS]
-    roomy = [diagram.to_sum_product(circuit, Limits()) for circuit in circuits]
-    for room in (1, 5, 40):
-        monkeypatch.setattr(diagram, "_FIRST_ROOM", room)
-        assert [diagram.to_sum_product(circuit, Limits()) for circuit in circuits] == roomy
 
 
 @pytest.mark.parametrize("name", ["difftopkproofs", "diffsamplekproofs", "diffaddmultprob", "sampledworlds"])

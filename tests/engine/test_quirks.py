@@ -78,8 +78,10 @@ def test_12_syntax_and_stratification_errors_have_a_line():
     assert refusal("rel p(1)\nrel q(x) = p(x) and not q(x)").startswith("<program>:2:25:")
 
 
-def test_13_is_kept_so_counting_treats_exclusive_facts_as_independent():
-    assert tags(SIDES + 'rel q() = s("a") or s("b")', "topkproofs") == {(): approx(0.79)}
+def test_13_exclusive_facts_count_as_independent_only_on_request():
+    program = SIDES + 'rel q() = s("a") or s("b")'
+    assert tags(program, "topkproofs") == {(): approx(1)}
+    assert tags(program, "topkproofs", wmc_with_disjunctions=False) == {(): approx(0.79)}
 
 
 def test_14_counting_with_disjunctions_is_right():

@@ -4,6 +4,10 @@ import pytest
 import torch
 
 from compgen_scl.engine import Module
+from compgen_scl.engine.backends.batch import CircuitBatch
+from compgen_scl.engine.backends.cpu import CpuBackend
+from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
+from tests.engine.circuits import random_batch
 from tests.engine.running import digit_sum, tags, value_and_gradient
 from tests.engine.worlds import INPUTS, random_program, random_sample
 
@@ -58,3 +62,40 @@ def test_a_fact_of_probability_zero_has_a_gradient():
     with pytest.warns(UserWarning, match="held in no sampled world"):
         value, gradient = value_and_gradient("rel q() = a(0) and a(1)", "sampledworlds", [0.0, 0.8], worlds=2**16)
     assert (value, gradient) == (0, pytest.approx([0.8, 0], abs=0.1))
+
+
+def sampled(seed, worlds=4096, samples=1):
+    circuits, tags = random_batch(seed)
+    batch = CircuitBatch(circuits * samples)
+    return circuits, tags, WorldEvaluator(worlds, CpuBackend(batch, torch.device("cpu")), log_space=False)
+
+
+@pytest.mark.filterwarnings("ignore:a row that the loss depends on")
+@pytest.mark.parametrize("seed", range(12))
+def test_the_kernels_gradient_is_that_of_the_estimate_in_the_same_worlds(seed):
+    _, tags, evaluator = sampled(seed, worlds=8192)
+    gradients = []
+    for in_torch in (False, True):
+        values = evaluator.estimate(tags, seed + 1)[0].values
+        loss = (values * torch.linspace(1, 2, values.shape[1])).sum()
+        gradients += torch.autograd.grad(loss, tags, create_graph=in_torch)
+    torch.testing.assert_close(*gradients)
+
+
+def test_second_derivatives_approach_the_true_ones():
+    torch.manual_seed(0)
+    x = torch.tensor([[0.3, 0.6, 0.5]], dtype=torch.float64, requires_grad=True)
+
+    def hessian(provenance):
+        module = digit_sum(provenance, worlds=2**16)
+        return torch.autograd.functional.hessian(lambda x: module(a=x, b=x.flip(1))[0, 2], x)
+
+    torch.testing.assert_close(hessian("sampledworlds"), hessian("exact"), atol=0.08, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_standard_error_is_the_spread_of_the_estimates(seed):
+    _, tags, evaluator = sampled(seed, samples=300)
+    values, _, errors = evaluator.estimate(tags.detach().repeat(300, 1), 1)[0]
+    spread, claimed = values.view(300, -1).std(0).float(), errors.view(300, -1).mean(0)
+    torch.testing.assert_close(claimed, spread, rtol=0.15, atol=1 / 4000)

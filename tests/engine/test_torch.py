@@ -17,9 +17,9 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 import compgen_scl
-from compgen_scl.engine import Module, ScallopError, compiled
+from compgen_scl.engine import InputMapping, Module, ScallopError, compiled
 from compgen_scl.engine.backends import devices
-from tests.engine.running import digit_sum
+from tests.engine.running import DIGIT_SUM, digit_sum, value_and_gradient
 
 KINDS = ["difftopkproofs", "exact", "diffaddmultprob", "sampledworlds"]
 
@@ -74,12 +74,46 @@ def test_second_derivatives_are_right(provenance):
     assert torch.autograd.gradgradcheck(lambda x: module(a=x, b=x.flip(1)), x)
 
 
-@pytest.mark.parametrize("options", [{"provenance": "sampledworlds"}, {"log_space": True}])
-def test_a_second_derivative_that_is_not_known_is_refused(options):
+def test_a_second_derivative_in_log_space_is_refused():
     x = chances(1, 3)
-    tags = x.log() if "log_space" in options else x
     with pytest.raises(ScallopError, match="second derivatives"):
-        torch.autograd.grad(digit_sum(**options)(a=tags, b=tags).sum(), x, create_graph=True)
+        torch.autograd.grad(digit_sum(log_space=True)(a=x.log(), b=x.log()).sum(), x, create_graph=True)
+
+
+@pytest.mark.parametrize("provenance", ["auto", "exact", "diffaddmultprob"])
+def test_vmap_maps_a_module_and_its_gradient_over_a_leading_axis(provenance):
+    mappings = dict.fromkeys("ab", InputMapping(range(3), disjunctive=True))
+    module = Module(program=DIGIT_SUM, provenance=provenance, input_mappings=mappings, output_mappings={"total": [2]})
+    x = (chances(5, 4, 3) / 3).detach().requires_grad_()
+
+    def loss(batch):
+        return module(a=batch, b=batch).sum()
+
+    looped = torch.stack([loss(batch) for batch in x])
+    torch.testing.assert_close(torch.vmap(loss)(x), looped)
+    torch.testing.assert_close(torch.vmap(torch.func.grad(loss))(x), torch.autograd.grad(looped.sum(), x)[0])
+    with pytest.raises(ScallopError, match=r"the tag of a\(0,?\) is -"):
+        torch.vmap(loss)(-x)
+
+
+@pytest.mark.parametrize(("tag", "value"), [(1 + 1e-7, 1), (-1e-7, 0)])
+def test_a_tag_that_rounding_has_pushed_out_of_range_counts_as_its_bound(tag, value):
+    assert value_and_gradient("rel q() = a(0)", "auto", [tag]) == (value, [1])
+    with pytest.raises(ScallopError, match="softmax"):
+        value_and_gradient("rel q() = a(0)", "auto", [tag + (2 * value - 1) / 100])
+
+
+@pytest.mark.parametrize("bound", [0, 1])
+def test_a_learnable_tag_that_steps_out_of_range_stays_near_and_can_come_back(bound):
+    module, x = weighted(), torch.ones(1, 3)
+    optimiser = torch.optim.SGD(module.parameters(), lr=0.1)
+    for target in (bound, 1 - bound):
+        for _ in range(12):
+            optimiser.zero_grad()
+            ((1 - 2 * target) * module(a=x).sum()).backward()
+            optimiser.step()
+        assert module(a=x).tolist() == [[target] * 3]
+        assert abs(next(module.parameters()).item() - target) <= 0.3
 
 
 @pytest.mark.slow
@@ -91,10 +125,9 @@ def test_a_learnable_tag_is_trained_saved_and_converted():
     torch.testing.assert_close(other.double()(a=x.double()), 0.4 * x.double())
 
 
-def test_a_state_from_before_tags_were_parameters_loads():
-    module = weighted()
-    module.load_state_dict(nn.Module().state_dict())
-    assert [parameter.item() for parameter in module.parameters()] == [0.5]
+def test_strict_loading_misses_a_learnable_tag():
+    with pytest.raises(RuntimeError, match="Missing key"):
+        weighted().load_state_dict({})
 
 
 def test_a_forgotten_input_is_warned_of_and_an_empty_one_is_not(recwarn):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 from torch import Tensor
@@ -21,18 +22,26 @@ from compgen_scl.engine.debugging.why import Derivation, derivation, only_with
 from compgen_scl.engine.debugging.why_not import Absence, absence
 from compgen_scl.engine.errors import ScallopError, new_error
 from compgen_scl.engine.explanation import Proof, explain
-from compgen_scl.engine.facts import FactBatch, Inference, Row, Sample, as_row
+from compgen_scl.engine.facts import FactBatch, Row, Sample, as_row
 from compgen_scl.engine.grounding.stratum import Profile as Activities
+from compgen_scl.engine.plan.schedule import probabilistic_relation
+from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
 from compgen_scl.engine.provenance.numbers import Unit
+from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.provenance.semiring import Semiring
 from compgen_scl.engine.provenance.topk import AllProofs, NumberedTopK
-from compgen_scl.engine.runtime.session import Session
+from compgen_scl.engine.runtime.session import Result, Session
 from compgen_scl.engine.tag_aggregators import seeded
+
+_OWN_FACTS: Sequence[SampleFacts] = ({},)
+"""One sample, with nothing added to what the context holds."""
 
 
 class Context(Definition):
     """A program that is built piece by piece, run, and asked for its relations.
+
+    With no provenance it is plain Datalog, and refuses a program that states probabilities: name "auto" for those.
 
     Tags come back as floats. They are tensors if a given one needs gradients, or if one was given and the provenance's
     name starts with `diff`. Under `difftopkproofsdebug` a fact is `((probability, id), row)`, and a tag is
@@ -44,6 +53,7 @@ class Context(Definition):
     def _changed(self) -> None:
         super()._changed()
         self._results: dict[str, list[Any]] | None = None
+        self._precisions: dict[str, Precision | None] = {}
         self._seeded: Program | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -85,6 +95,7 @@ class Context(Definition):
         other = self._copy()
         other.provenance, other._k = provenance or self.provenance, self._k if k is None else k
         other._exclusive = self._exclusive if wmc_with_disjunctions is None else wmc_with_disjunctions
+        other._names_provenance |= provenance is not None
         other._semantics = other._provenance(None)._semantics
         return other
 
@@ -126,8 +137,10 @@ class Context(Definition):
 
     def _last_run(self, traces: bool = False) -> Session:
         """A session whose samplers draw what they drew in the last run."""
-        self._seeded = self._seeded or seeded(self._program())
-        return Session(self._seeded, self._provenance(None), self._rounds, traces=traces)
+        self._seeded, provenance = self._seeded or seeded(self._program()), self._provenance(None)
+        if isinstance(provenance, Auto):
+            provenance.repeats = True
+        return Session(self._seeded, provenance, self._rounds, traces=traces)
 
     def run_batch(
         self, inputs: Mapping[str, Sequence[Any]], output_relation: str | Sequence[str], parallel: bool = False
@@ -166,7 +179,9 @@ class Context(Definition):
             context.add_facts(relation, *given)
         return context
 
-    def _compute(self, relations: Sequence[str], samples: Sequence[SampleFacts] = ({},)) -> list[dict[str, list[Any]]]:
+    def _compute(
+        self, relations: Sequence[str], samples: Sequence[SampleFacts] = _OWN_FACTS
+    ) -> list[dict[str, list[Any]]]:
         session, batch = self._last_run(self._semantics.traces), self._batch(samples)
         provenance, outputs = session.provenance, dict.fromkeys(relations)
         if isinstance(provenance, AllProofs):
@@ -177,32 +192,42 @@ class Context(Definition):
                 {name: list(rows.decoded) for name, rows in zip(relations, grounding.rows, strict=True) if rows}
                 for grounding in session.ground(batch, outputs)[1]
             ]
-        inferences = dict(zip(relations, session.infer(batch, outputs), strict=True))
+        computed = dict(zip(relations, session.run(batch, outputs), strict=True))
         has_tensors = first_tensor(samples, self._draft.given_tags()) is not None
-        as_tensors = has_tensors and str(self.provenance).startswith("diff")
+        as_tensors = has_tensors and isinstance(self.provenance, str) and _is_differentiable(self.provenance)
         results = [
-            {name: self._tagged_rows(each, sample, provenance, as_tensors) for name, each in inferences.items()}
+            {name: self._tagged_rows(each, sample, provenance, as_tensors) for name, each in computed.items()}
             for sample in range(len(samples))
         ]
+        if samples is _OWN_FACTS:
+            self._precisions = self._precisions | {
+                name: result.precision(itemgetter((0, self._shown(result, 0, provenance))))
+                for name, result in computed.items()
+            }
         if isinstance(provenance, NumberedTopK):
             return [{name: self._with_proofs(name, rows) for name, rows in results[0].items()}]
         return results
 
+    def _shown(self, result: Result, sample: int, provenance: Provenance) -> list[int]:
+        """The positions of the rows that `relation` lists."""
+        numbers = result.values[sample, : len(result.rows_of(sample))].tolist()
+        return [place for place, number in enumerate(numbers) if not (self._discards and provenance._is_zero(number))]
+
     def _tagged_rows(
-        self, inference: Inference, sample: int, provenance: Provenance, as_tensors: bool
+        self, result: Result, sample: int, provenance: Provenance, as_tensors: bool
     ) -> list[tuple[Any, Row]]:
-        values = inference.probabilities[sample]
-        numbers, as_tensors = values.tolist(), as_tensors or values.requires_grad or values.dim() > 1
-        tags = values.unbind() if as_tensors else map(provenance._reported, numbers)
-        rows = zip(tags, inference.rows[sample], numbers, strict=False)
-        return [(tag, row) for tag, row, number in rows if not (self._discards and provenance._is_zero(number))]
+        values, rows = result.values[sample], result.rows_of(sample)
+        as_tensors = as_tensors or values.requires_grad or values.dim() > 1
+        tags = values.unbind() if as_tensors else list(map(provenance._reported, values.tolist()))
+        return [(tags[place], rows[place]) for place in self._shown(result, sample, provenance)]
 
     def _with_proofs(self, relation: str, rows: Sequence[tuple[Any, Row]]) -> list[tuple[Any, Row]]:
         proofs = in_numbers(self.proofs(relation), self._numbered, self._program())
         return [((tag, proofs.get(row, [])), row) for tag, row in rows]
 
-    def _batch(self, samples: Sequence[SampleFacts] = ({},)) -> FactBatch:
-        return batch_of(samples, first_tensor(samples, self._draft.given_tags()))
+    def _batch(self, samples: Sequence[SampleFacts] = _OWN_FACTS) -> FactBatch:
+        batch = batch_of(samples, first_tensor(samples, self._draft.given_tags()))
+        return replace(batch, facts_vary=samples is not _OWN_FACTS)
 
     def relation(self, relation: str) -> list[Any]:
         """Its rows, sorted: bare under `unit`, and otherwise as `(tag, row)`."""
@@ -212,6 +237,14 @@ class Context(Definition):
         if relation not in self._results:
             self._results |= self._compute([relation])[0]
         return list(self._results[relation])
+
+    def precision(self, relation: str) -> Precision | None:
+        """How the probability of each row that `relation` lists was found, and its standard error.
+
+        It is None under a provenance that does not aim at the true probability.
+        """
+        self.relation(relation)
+        return self._precisions.get(relation)
 
     # Debugging
 
@@ -289,6 +322,10 @@ class Context(Definition):
     def has_relation(self, relation: str) -> bool:
         return relation in self._draft.relations
 
+    def states_probabilities(self) -> bool:
+        """Whether the program has a tagged fact or rule, or a soft comparison."""
+        return probabilistic_relation(self._program()) is not None
+
     def relation_is_computed(self, relation: str) -> bool:
         return relation in (self._results or ())
 
@@ -312,13 +349,19 @@ class Context(Definition):
             "addmultprob",
             "topkproofs",
             "topbottomkclauses",
+            "auto",
             "exact",
             "sampledworlds",
         )
 
     def supports_disjunctions(self) -> bool:
         """Whether facts that exclude each other are never joined."""
-        return not isinstance(provenance := self._provenance(None), Semiring) or provenance._weighs_worlds
+        return not isinstance(provenance := self._provenance(None), Semiring) or provenance._needs_worlds
+
+
+def _is_differentiable(name: str) -> bool:
+    """Whether it is one of upstream's `diff` provenances. The file of a semiring may start with those letters too."""
+    return name.startswith("diff") and name.isidentifier()
 
 
 def _has_groups(sample: Any) -> bool:

@@ -23,6 +23,7 @@ from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredica
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.provenance.base import Provenance
 from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS
+from compgen_scl.engine.provenance.numbers import Unnamed
 from compgen_scl.engine.provenance.registry import find_provenance
 from compgen_scl.engine.provenance.semiring import Semiring
 from compgen_scl.engine.provenance.topk import NumberedTopK
@@ -38,10 +39,10 @@ class Definition:
 
     def __init__(
         self,
-        provenance: str | Semiring = "unit",
+        provenance: str | Semiring | None = None,
         custom_provenance: Semiring | None = None,
         k: int = 3,
-        wmc_with_disjunctions: bool = False,
+        wmc_with_disjunctions: bool | None = None,
         train_k: int | None = None,
         test_k: int | None = None,
         *,
@@ -50,8 +51,9 @@ class Definition:
         monitors: Sequence[str] = (),
     ) -> None:
         warn_of_monitors("monitors", monitors)
-        self.provenance = custom_provenance or provenance
-        self._k, self._train_k, self._test_k, self._exclusive = k, train_k, test_k, bool(wmc_with_disjunctions)
+        self.provenance = custom_provenance or ("unit" if provenance is None else provenance)
+        self._names_provenance = provenance is not None or custom_provenance is not None
+        self._k, self._train_k, self._test_k, self._exclusive = k, train_k, test_k, wmc_with_disjunctions
         self._draft = Draft(limits or Limits())
         self._mappings: dict[str, InputMapping] = {}
         self._certain: set[str] = set()
@@ -68,7 +70,8 @@ class Definition:
         return vars(self) | {"_compiled": None}
 
     def _provenance(self, k: int | None) -> Provenance:
-        return find_provenance(self.provenance, self._k if k is None else k, self._exclusive, self._worlds)
+        provenance = find_provenance(self.provenance, self._k if k is None else k, self._exclusive, self._worlds)
+        return provenance if self._names_provenance else Unnamed()
 
     @property
     def _numbers_facts(self) -> bool:

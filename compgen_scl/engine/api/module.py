@@ -16,7 +16,7 @@ from torch import nn
 from compgen_scl.engine.analysis.program import Stated
 from compgen_scl.engine.api.definition import Definition, warn_of_monitors
 from compgen_scl.engine.api.module_inputs import Groups, InputReader
-from compgen_scl.engine.api.module_outputs import shaped, wanted_rows
+from compgen_scl.engine.api.module_outputs import precision_of, shaped, wanted_rows
 from compgen_scl.engine.api.numbered import in_numbers, split_inputs
 from compgen_scl.engine.errors import new_error, warning
 from compgen_scl.engine.explanation import Proof, explain
@@ -25,13 +25,15 @@ from compgen_scl.engine.grounding.encoding import CERTAIN, Encoder
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.plan.schedule import needed_strata
 from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS
+from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.provenance.semiring import Semiring
-from compgen_scl.engine.runtime.session import EncodedBatch, Outputs, Shared
+from compgen_scl.engine.runtime.session import Outputs, Result, Shared
+from compgen_scl.engine.runtime.tags import EncodedBatch
 
 if TYPE_CHECKING:
     from compgen_scl.engine.api.context import Context
 
-_TRANSIENT = "_session", "_provenances", "_reader", "_outputs", "_missing"
+_TRANSIENT = "_session", "_provenances", "_reader", "_outputs", "_missing", "_last_call"
 
 Disjunctions = Mapping[str, Sequence[Groups]] | None
 
@@ -41,12 +43,12 @@ class Module(nn.Module):
 
     Its source is any of `file`, `program`, `relations`, `rules` and `facts`. `input_mappings` says which fact each
     element of a tensor stands for. It gives `output_relation`, laid out by `output_mapping`, or else a dict with each
-    of `output_mappings`. `train_k` and `test_k` replace `k` in each mode. Under `log_space`, inputs and outputs are
-    logarithms. Under `difftopkproofsdebug`, each sample's proofs follow the result.
-    """
+    of `output_mappings`. Under `log_space`, inputs and outputs are logarithms.
 
-    _version = 2
-    """Of its state: the first had no entries for learnable tags."""
+    The provenance is `auto` unless one is named, and `precision` says how it found the last call's results. Naming
+    only `k`, or `train_k` or `test_k`, which replace it in each mode, means `difftopkproofs`. Under
+    `difftopkproofsdebug`, each sample's proofs follow the result.
+    """
 
     def __init__(
         self,
@@ -55,14 +57,14 @@ class Module(nn.Module):
         relations: Iterable[tuple[str, Any]] | None = None,
         rules: Iterable[str] | None = None,
         facts: Mapping[str, Iterable[Any]] | None = None,
-        provenance: str | Semiring = "difftopkproofs",
+        provenance: str | Semiring | None = None,
         custom_provenance: Semiring | None = None,
         non_probabilistic: Iterable[str] | None = None,
         input_mappings: Mapping[str, Any] | None = None,
         output_relation: str | None = None,
         output_mapping: Any = None,
         output_mappings: Mapping[str, Any] | None = None,
-        k: int = 3,
+        k: int | None = None,
         train_k: int | None = None,
         test_k: int | None = None,
         wmc_with_disjunctions: bool | None = None,
@@ -83,9 +85,12 @@ class Module(nn.Module):
     ) -> None:
         """`early_discard`, `dispatch`, `sparse_jacobian`, `retain_graph` and the `jit` arguments only tune upstream."""
         warn_of_monitors("monitors", monitors)
+        if provenance is None:
+            provenance = "auto" if (k, train_k, test_k) == (None, None, None) else "difftopkproofs"
         definition = Definition(
-            provenance, custom_provenance, k, bool(wmc_with_disjunctions), train_k, test_k, limits=limits, worlds=worlds
-        )
+            provenance, custom_provenance, 3 if k is None else k, wmc_with_disjunctions, train_k, test_k,
+            limits=limits, worlds=worlds,
+        )  # fmt: skip
         if file is not None:
             definition.import_file(file)
         if program is not None:
@@ -134,6 +139,7 @@ class Module(nn.Module):
         }
         self._reader: InputReader | None = None
         self._missing: dict[tuple[tuple[str, ...], ...], list[str]] = {}
+        self._last_call: dict[str, tuple[Result, Any]] = {}
         self._outputs = self._wanted(self._output_mappings)
         program = self._session.program
         for relation, mapping in definition._mappings.items():
@@ -150,11 +156,15 @@ class Module(nn.Module):
         super().__setstate__(state)
         self._prepare()
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, metadata: dict[str, Any], *rest: Any) -> None:
-        if metadata.get("version", 1) < 2:
-            for name, value in self.state_dict(prefix=prefix).items():
-                state.setdefault(name, value)
-        super()._load_from_state_dict(state, prefix, metadata, *rest)
+    @property
+    def precision(self) -> Precision | dict[str, Precision] | None:
+        """How the last call's probabilities were found, and their standard errors. A dict if the result was one.
+
+        It is None before the first call, and under a provenance that does not aim at the true probability.
+        """
+        found = {name: precision_of(*output) for name, output in self._last_call.items()}
+        precisions = {name: precision for name, precision in found.items() if precision}
+        return precisions if len(precisions) > 1 else next(iter(precisions.values()), None)
 
     def _wanted(self, mappings: Mapping[str, Any]) -> Outputs:
         columns = self._session.program.columns
@@ -218,6 +228,10 @@ class Module(nn.Module):
             partial(self._read, inputs, disjunctions), outputs, self._provenances[self.training]
         )
         self._warn_of_missing(tuple(inputs), tuple(outputs))
+        self._last_call = {
+            name: (result._replace(values=result.values.detach()), mapping)
+            for (name, mapping), result in zip(mappings.items(), results, strict=True)
+        }
         absent = -torch.inf if self._log_space else 0
         by_name = {name: shaped(each, mappings[name], absent) for name, each in zip(mappings, results, strict=True)}
         if self._definition._numbers_facts:

@@ -17,7 +17,7 @@ from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.errors import new_error
 from compgen_scl.engine.facts import exclusive_groups, tagged_row
 from compgen_scl.engine.grounding.encoding import CERTAIN, Encoder
-from compgen_scl.engine.runtime.session import EncodedBatch
+from compgen_scl.engine.runtime.tags import EncodedBatch
 
 Groups = Sequence[Sequence[int]]
 
@@ -58,7 +58,7 @@ class InputReader:
             sizes = ", ".join(f"`{name}` has {len(each.samples)}" for name, each in zip(arguments, inputs, strict=True))
             raise new_error(f"the inputs differ in their number of samples: {sizes}", "Give them one batch size.")
 
-        if all(input.is_whole for input in inputs):
+        if is_fixed := all(input.is_whole for input in inputs):
             if (names := tuple(arguments)) not in self._whole:
                 self._whole[names] = b"".join(self._whole[name,] for name in names)
             samples = [self._whole[names]] * len(inputs[0].samples)
@@ -66,7 +66,7 @@ class InputReader:
         else:
             samples = list(map(b"".join, zip(*(input.samples for input in inputs), strict=True)))
             counts = list(map(sum, zip(*(input.counts for input in inputs), strict=True)))
-        return EncodedBatch(self.encoder, samples, counts, _joined_tags(inputs))
+        return EncodedBatch(self.encoder, samples, counts, _joined_tags(inputs), facts_vary=not is_fixed)
 
     def _read(self, relation: str, value: Any, groups: Sequence[Groups] | None) -> _Input:
         if _is_list_of(value, Tensor) and value and len({sample.shape for sample in value}) == 1:

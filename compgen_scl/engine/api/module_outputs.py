@@ -11,6 +11,7 @@ from torch import Tensor
 
 from compgen_scl.engine.facts import Row, as_row
 from compgen_scl.engine.grounding.table import Table
+from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.runtime.session import Result, Shared
 
 
@@ -30,6 +31,11 @@ def _is_row(values: list[Any] | range, arity: int) -> bool:
     return (
         isinstance(values, list) and len(values) == arity and not any(isinstance(each, tuple | list) for each in values)
     )
+
+
+def precision_of(result: Result, mapping: Any) -> Precision | None:
+    """A row that a sample cannot derive counts as exact."""
+    return result.precision(lambda part: as_row(shaped(Result(result.rows, part), mapping, absent=0))[-1])
 
 
 def shaped(result: Result, mapping: Any, absent: float) -> Tensor | tuple[list[Row], Tensor]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -33,6 +33,10 @@ class Backend(ABC):
     def __init__(self, batch: CircuitBatch, device: torch.device) -> None:
         self.batch, self.device = batch, device
 
+    def over(self, batch: CircuitBatch) -> Self:
+        """The same processor, for other circuits."""
+        return type(self)(batch, self.device)
+
     @abstractmethod
     def calculate(self, algebra: int, tags: Tensor, upstream: Tensor | None = None) -> Tensor:
         """The outputs under a built-in semiring."""
@@ -42,12 +46,13 @@ class Backend(ABC):
         """The outputs' best proofs, and for each sample whether a larger k might find more."""
 
     @abstractmethod
-    def count(self, proofs: Proofs, tags: Tensor, log_space: bool, exclusive: bool, upstream: Tensor | None) -> Tensor:
-        """The probability that one of each output's proofs holds."""
+    def count(self, proofs: Proofs, tags: Tensor, log_space: bool, siblings: Tensor, upstream: Tensor | None) -> Tensor:
+        """The probability that one of each output's proofs holds. `siblings` is from `ExclusiveGroups`."""
 
     @abstractmethod
     def weigh_worlds(self, words: int, seed: int, tags: Tensor, upstream: Tensor | None = None) -> Tensor:
-        """(samples, outputs + 1): the weight of the sampled worlds in which each output holds, and of them all.
+        """(samples, 2, outputs + 1): the sum of the weights of the worlds in which each output holds, and of their
+        squares. The last column is for all the worlds.
 
-        `upstream` has the baseline in that last column.
+        `upstream` has the baseline in that last column, and the gradient is (samples, 1, inputs).
         """

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 
-from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED, Circuit
+from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED, ZERO, Circuit
 from compgen_scl.engine.compiled import Array
 
 
@@ -30,6 +30,11 @@ class CircuitBatch:
     def __len__(self) -> int:
         return len(self.which)
 
+    def replaced(self, rewrite: Callable[[Circuit], Circuit]) -> CircuitBatch:
+        """The same samples, with each distinct circuit rewritten once."""
+        rewritten = list(map(rewrite, self.circuits))
+        return CircuitBatch([rewritten[number] for number in self.which.tolist()])
+
     @cached_property
     def by_circuit(self) -> Array:
         """The samples, with those that share a circuit together."""
@@ -37,8 +42,17 @@ class CircuitBatch:
 
     @cached_property
     def groups(self) -> Array:
-        """(samples, inputs)"""
-        groups = np.full((len(self.circuits), self.inputs), UNGROUPED, np.int64)
-        for row, circuit in zip(groups, self.circuits, strict=True):
-            row[: circuit.inputs] = circuit.wiring.groups
-        return groups[self.which]
+        """(samples, inputs), padded with UNGROUPED."""
+        return self.by_sample([circuit.wiring.groups for circuit in self.circuits], self.inputs, UNGROUPED)
+
+    @cached_property
+    def output_nodes(self) -> Array:
+        """(samples, outputs), padded with ZERO."""
+        return self.by_sample([circuit.wiring.outputs for circuit in self.circuits], self.outputs, ZERO)
+
+    def by_sample(self, rows: Sequence[Array], width: int, padding: int) -> Array:
+        """From a row of integers for each distinct circuit to (samples, width)."""
+        table = np.full((len(rows), width), padding, np.int64)
+        for padded, row in zip(table, rows, strict=True):
+            padded[: len(row)] = row
+        return table[self.which]

@@ -19,6 +19,9 @@ from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ZERO, block_end, wir
 from compgen_scl.engine.compiled import Array, lean_kernel, subroutine, whole
 
 _MOST_LANES = 64
+_MOST_WORDS = 64
+_WORDS_OF_NODES = 2**20
+"""A large circuit takes fewer words of worlds at a time, so that its rows stay in the processor's cache."""
 
 
 class CpuBackend(Backend):
@@ -56,15 +59,15 @@ class CpuBackend(Backend):
         found = Proofs(plan.format, torch.from_numpy(bits), torch.from_numpy(counts), plan.widest)
         return found, torch.from_numpy(filled)
 
-    def count(self, proofs: Proofs, tags: Tensor, log_space: bool, exclusive: bool, upstream: Tensor | None) -> Tensor:
+    def count(self, proofs: Proofs, tags: Tensor, log_space: bool, siblings: Tensor, upstream: Tensor | None) -> Tensor:
         batch, given, bits, counts = self.batch, tags.numpy(), proofs.bits.numpy(), proofs.counts.numpy()
         results = np.zeros((len(batch), batch.outputs if upstream is None else batch.inputs))
         slopes = results if upstream is None else upstream.numpy()
 
         def work(first: int, end: int) -> None:
-            literals, subsets = np.empty((2, 2 * batch.inputs)), np.empty((2, counting.subsets_of(proofs.most)))
+            literals, subsets = np.empty((2, 2 * batch.inputs)), np.empty((3, counting.subsets_of(proofs.most)))
             _count(
-                *(batch.code, batch.starts, batch.which, first, end, *proofs.format, log_space, exclusive),
+                *(batch.code, batch.starts, batch.which, first, end, *proofs.format, log_space, siblings.numpy()),
                 *(upstream is not None, given, bits, counts, slopes, results, literals, subsets),
             )
 
@@ -73,20 +76,35 @@ class CpuBackend(Backend):
 
     def weigh_worlds(self, words: int, seed: int, tags: Tensor, upstream: Tensor | None = None) -> Tensor:
         batch, given = self.batch, tags.numpy()
-        results = np.zeros((len(batch), batch.outputs + 1 if upstream is None else batch.inputs))
-        slopes = results if upstream is None else upstream.numpy()
+        results = np.zeros((len(batch), 2, batch.outputs + 1) if upstream is None else (len(batch), 1, batch.inputs))
+        slopes = given if upstream is None else upstream.numpy()
+        words_at_once = min(words, _MOST_WORDS, max(4, 1 << (_WORDS_OF_NODES // batch.nodes).bit_length()))
 
         def work(first: int, end: int) -> None:
-            bits = np.empty((batch.nodes + batch.inputs, min(words, _MOST_LANES)), np.int64)
-            weights = np.empty((2, bits.shape[1] * worlds.WORLDS_IN_A_WORD))
-            variables = np.empty((batch.inputs, worlds.VARIABLE_FIELDS))
             _weigh_worlds(
                 *(batch.code, batch.starts, batch.which, first, end, words, seed, upstream is not None),
-                *(given, slopes, results, bits, weights, variables),
+                *(given, slopes, results, self._room_for_worlds(words_at_once)),
             )
 
-        in_parallel(work, len(batch), (batch.work + 64 * given.size) * words // 8)
+        in_parallel(work, len(batch), (batch.work + 16 * given.size) * words // 16)
         return torch.from_numpy(results)
+
+    def drawn_worlds(self, words: int, seed: int, tags: Tensor, sample: int) -> tuple[Array, Array]:
+        """The worlds that `weigh_worlds` draws for a sample: its `nodes`, and (worlds,) of floored weights."""
+        batch, room = self.batch, self._room_for_worlds(words)
+        upstream, results = np.ones((len(batch), batch.outputs + 1)), np.zeros((len(batch), 1, batch.inputs))
+        _weigh_worlds(
+            *(batch.code, batch.starts, batch.which, sample, sample + 1, words, seed, True),
+            *(tags.numpy(), upstream, results, room),
+        )
+        return room.nodes, room.weights.ravel()
+
+    def _room_for_worlds(self, words: int) -> worlds.Worlds:
+        nodes, inputs = self.batch.nodes, self.batch.inputs
+        weights, rewards = np.zeros((2, words, worlds.WORLDS_IN_A_WORD))
+        rows, spare = (np.empty((count, words), np.int64) for count in (nodes + inputs, worlds.SPARE_ROWS))
+        picks = np.empty((2 * inputs, worlds.VARIABLE_FIELDS), np.int64)
+        return worlds.Worlds(0, 0, rows, spare, weights, rewards, np.empty(2 * inputs), picks)
 
 
 @subroutine
@@ -196,13 +214,13 @@ def _search(
 @lean_kernel
 def _count(
     code: Array, starts: Array, which: Array, first_sample: int, end_sample: int,
-    negation: int, literal_words: int, words: int, log_space: bool, exclusive: bool, backward: bool,
+    negation: int, literal_words: int, words: int, log_space: bool, siblings: Array, backward: bool,
     tags: Array, bits: Array, counts: Array, upstream: Array, results: Array, literals: Array, subsets: Array,
 ) -> None:  # fmt: skip
     format, shares = Format(negation, literal_words, words), literals[1]
     for sample in range(first_sample, end_sample):
         groups = wiring_at(code, starts[which[sample]]).groups
-        counter = counting.Counter(format, log_space, exclusive, groups, literals[0], subsets[0], subsets[1])
+        counter = counting.Counter(format, log_space, siblings[sample], literals[0], subsets[0], subsets[1], subsets[2])
         for fact in range(len(groups)):
             counting.enter_literals(counter, fact, tags[sample, fact], backward)
             shares[2 * fact] = shares[2 * fact + 1] = 0
@@ -216,10 +234,10 @@ def _count(
 @lean_kernel
 def _weigh_worlds(
     code: Array, starts: Array, which: Array, first_sample: int, end_sample: int, words: int, seed: int,
-    backward: bool, tags: Array, upstream: Array, results: Array, bits: Array, weights: Array, variables: Array,
+    backward: bool, tags: Array, upstream: Array, results: Array, room: worlds.Worlds,
 ) -> None:  # fmt: skip
     for sample in range(first_sample, end_sample):
         wiring = wiring_at(code, starts[which[sample]])
-        for word in range(0, words, bits.shape[1]):
-            share = worlds.Worlds(proofs.sample_seed(seed, sample), word, bits, weights[0], weights[1], variables)
+        for word in range(0, words, len(room.weights)):
+            share = worlds.Worlds(proofs.sample_seed(seed, sample), word, *room[2:])
             worlds.weigh_worlds(share, wiring, backward, tags[sample], upstream[sample], results[sample])

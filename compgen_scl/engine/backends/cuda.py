@@ -58,23 +58,27 @@ class CudaBackend(Backend):
         )
         return Proofs(plan.format, bits, counts, plan.widest), filled
 
-    def count(self, proofs: Proofs, tags: Tensor, log_space: bool, exclusive: bool, upstream: Tensor | None) -> Tensor:
+    def count(self, proofs: Proofs, tags: Tensor, log_space: bool, siblings: Tensor, upstream: Tensor | None) -> Tensor:
         batch, literals, subsets = self.batch, 2 * self.batch.inputs, counting.subsets_of(proofs.most)
-        blocks = self._blocks(THREADS * (literals + 2 * subsets))
+        blocks = self._blocks(THREADS * (literals + 3 * subsets))
         results = tags.new_zeros(len(batch), batch.outputs if upstream is None else batch.inputs)
-        space = tags.new_empty(blocks, THREADS + 1, literals), tags.new_empty(blocks, THREADS, 2, subsets)
+        space = tags.new_empty(blocks, THREADS + 1, literals), tags.new_empty(blocks, THREADS, 3, subsets)
         arrays = tags, proofs.bits, proofs.counts, results if upstream is None else upstream, results, *space
-        self._launch(_count, blocks, *proofs.format, log_space, exclusive, upstream is not None, *arrays)
+        self._launch(_count, blocks, *proofs.format, log_space, siblings, upstream is not None, *arrays)
         return results
 
     def weigh_worlds(self, words: int, seed: int, tags: Tensor, upstream: Tensor | None = None) -> Tensor:
-        batch = self.batch
-        blocks = self._blocks(THREADS * (batch.nodes + (1 + worlds.VARIABLE_FIELDS) * batch.inputs))
-        shares = tags.new_zeros(len(batch), THREADS, batch.outputs + 1 if upstream is None else batch.inputs)
-        bits = tags.new_empty(blocks, THREADS, batch.nodes + batch.inputs, 1, dtype=torch.int64)
-        weights = tags.new_empty(blocks, THREADS, 2, worlds.WORLDS_IN_A_WORD)
-        variables = tags.new_empty(blocks, THREADS, batch.inputs, worlds.VARIABLE_FIELDS)
-        arrays = tags, tags if upstream is None else upstream, shares, bits, weights, variables
+        batch, rows = self.batch, self.batch.nodes + self.batch.inputs + worlds.SPARE_ROWS
+        picks, shape = 2 * batch.inputs, (2, batch.outputs + 1) if upstream is None else (1, batch.inputs)
+        blocks = self._blocks(THREADS * (rows + (1 + worlds.VARIABLE_FIELDS) * picks + 2 * worlds.WORLDS_IN_A_WORD))
+        shares = tags.new_zeros(len(batch), THREADS, *shape)
+        room = (
+            tags.new_empty(blocks, THREADS, rows, 1, dtype=torch.int64),
+            tags.new_empty(blocks, THREADS, 2, 1, worlds.WORLDS_IN_A_WORD),
+            tags.new_empty(blocks, THREADS, picks),
+            tags.new_empty(blocks, THREADS, picks, worlds.VARIABLE_FIELDS, dtype=torch.int64),
+        )
+        arrays = tags, tags if upstream is None else upstream, shares, *room
         self._launch(_weigh_worlds, blocks, words, seed, upstream is not None, *arrays)
         return shares.sum(1)
 
@@ -213,19 +217,17 @@ def _search(
 @_kernel
 def _count(
     code: Array, starts: Array, which: Array, negation: int, literal_words: int, words: int,
-    log_space: bool, exclusive: bool, backward: bool,
+    log_space: bool, siblings: Array, backward: bool,
     tags: Array, bits: Array, counts: Array, upstream: Array, results: Array, literals: Array, subsets: Array,
 ) -> None:  # fmt: skip
     """Each thread has a row of `literals` for its own slopes, so that their sum is the same in every run."""
     own, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
     format, shares = Format(negation, literal_words, words), literals[own, thread]
     for sample in range(own, len(which), cuda.gridDim.x):
-        groups, classes, terms = (
-            wiring_at(code, starts[which[sample]]).groups,
-            subsets[own, thread, 0],
-            subsets[own, thread, 1],
+        groups, scratch = wiring_at(code, starts[which[sample]]).groups, subsets[own, thread]
+        counter = counting.Counter(
+            format, log_space, siblings[sample], literals[own, threads], scratch[0], scratch[1], scratch[2]
         )
-        counter = counting.Counter(format, log_space, exclusive, groups, literals[own, threads], classes, terms)
         cuda.syncthreads()
         for fact in range(thread, len(groups), threads):
             counting.enter_literals(counter, fact, tags[sample, fact], backward)
@@ -244,7 +246,7 @@ def _count(
 @_kernel
 def _weigh_worlds(
     code: Array, starts: Array, which: Array, words: int, seed: int, backward: bool,
-    tags: Array, upstream: Array, shares: Array, bits: Array, weights: Array, variables: Array,
+    tags: Array, upstream: Array, shares: Array, rows: Array, weights: Array, chances: Array, picks: Array,
 ) -> None:  # fmt: skip
     """Worlds do not depend on each other, so each thread takes a word of them through the whole circuit."""
     own, thread = cuda.blockIdx.x, cuda.threadIdx.x
@@ -252,11 +254,7 @@ def _weigh_worlds(
         wiring, own_seed = wiring_at(code, starts[which[sample]]), proofs.sample_seed(seed, sample)
         for word in range(thread, words, cuda.blockDim.x):
             share = worlds.Worlds(
-                own_seed,
-                word,
-                bits[own, thread],
-                weights[own, thread, 0],
-                weights[own, thread, 1],
-                variables[own, thread],
-            )
+                own_seed, word, rows[own, thread, worlds.SPARE_ROWS :], rows[own, thread, : worlds.SPARE_ROWS],
+                weights[own, thread, 0], weights[own, thread, 1], chances[own, thread], picks[own, thread],
+            )  # fmt: skip
             worlds.weigh_worlds(share, wiring, backward, tags[sample], upstream[sample], shares[sample, thread])

@@ -10,8 +10,9 @@ from compgen_scl.engine.backends.base import Proofs
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.kernels.proofs import WORD
 from compgen_scl.engine.circuit.builder import CircuitBuilder
-from compgen_scl.engine.circuit.circuit import FIRST_INPUT
-from compgen_scl.engine.circuit.diagram import to_sum_product
+from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED
+from compgen_scl.engine.circuit.exact.compiler import to_sum_product
+from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.limits import LimitExceeded, Limits
 
 Literals = tuple[list[int], list[int]]
@@ -29,12 +30,16 @@ def listed(proofs: Proofs, sample: int) -> Iterator[list[Literals]]:
         ]
 
 
-def formulas_of(proofs: Proofs, batch: CircuitBatch, exclusive: bool, limits: Limits) -> CircuitBatch:
-    """For each sample, a circuit whose sums and products give the probability that one of an output's proofs holds."""
+def formulas_of(proofs: Proofs, batch: CircuitBatch, is_exclusive: Array, limits: Limits) -> CircuitBatch:
+    """For each sample, a circuit whose sums and products give the probability that one of an output's proofs holds.
+
+    `is_exclusive` is (samples, inputs): whether each input's group counts as exclusive.
+    """
     circuits = []
     for sample, circuit in enumerate(map(batch.circuits.__getitem__, batch.which)):
         builder = CircuitBuilder()
-        builder.inputs(circuit.inputs, circuit.wiring.groups if exclusive else None)
+        groups = np.where(is_exclusive[sample, : circuit.inputs], circuit.wiring.groups, UNGROUPED)
+        builder.inputs(circuit.inputs, groups)
         outputs = []
         for own in listed(proofs, sample):
             conjunctions = [
@@ -44,7 +49,7 @@ def formulas_of(proofs: Proofs, batch: CircuitBatch, exclusive: bool, limits: Li
             outputs.append(builder.any_of(conjunctions))
         try:
             circuits.append(to_sum_product(builder.finish(outputs), limits))
-        except LimitExceeded:
+        except LimitExceeded as exceeded:
             problem = f"the {proofs.most} proofs that are kept overlap too much to be counted"
-            raise LimitExceeded("circuit", problem, "Lower k, use `sampledworlds`") from None
+            raise LimitExceeded(exceeded.args[0], problem, "Lower k, use `auto`") from None
     return CircuitBatch(circuits)

@@ -51,6 +51,20 @@ class CircuitBuilder:
         self._doubts += bytes([kind in (LEAF, NOT)]) * count
         return len(self._kinds) - count
 
+    def gates_of(self, kinds: Array) -> Array:
+        """Give a new gate of each kind, with no terms yet."""
+        self._kinds += kinds.astype(np.uint8).tobytes()
+        self._doubts += (kinds == NOT).tobytes()
+        return np.arange(self.nodes - len(kinds), self.nodes)
+
+    def copy_gates(self, circuit: Circuit, leaves: Array) -> Array:
+        """Add a circuit's gates, over these nodes for its constants and inputs. Give the node for each of its nodes."""
+        wiring = circuit.wiring
+        gates = self.gates_of(wiring.kinds)
+        nodes = np.concatenate([leaves, gates])
+        self.add_products(gates.repeat(np.diff(wiring.starts)), *nodes[wiring.factors].reshape(-1, 2).T)
+        return nodes
+
     def add_terms(self, terms: Array) -> None:
         """(terms, 3), of int32: a gate and two factors."""
         self._flush()
@@ -158,6 +172,13 @@ class CircuitBuilder:
     def finish(self, outputs: Sequence[int] | Array) -> Circuit:
         """The circuit of a builder that began with its inputs. All of them stay."""
         return self.pruner(self._kinds.count(LEAF) - FIRST_INPUT)(np.array(outputs, np.int64))[0]
+
+
+def with_outputs(circuit: Circuit, outputs: Sequence[int] | Array) -> Circuit:
+    """The part of a circuit that some of its nodes need. All of its inputs stay."""
+    builder = CircuitBuilder.over(circuit)
+    builder.copy_gates(circuit, np.arange(circuit.wiring.first_gate))
+    return builder.finish(outputs)
 
 
 _NO_TERMS = np.empty((0, 3), np.int32)

@@ -111,6 +111,12 @@ class Circuit:
     def is_cyclic(self) -> bool:
         return bool(self.wiring.depths.any())
 
+    @cached_property
+    def variables(self) -> Array:
+        """(inputs,): the position of the first member of each input's exclusive group, or its own if it has none."""
+        groups = self.wiring.groups.astype(np.int64)
+        return np.where(groups == UNGROUPED, np.arange(self.inputs), groups - FIRST_INPUT)
+
     def __repr__(self) -> str:
         lines = [f"inputs {FIRST_INPUT}..{self.wiring.first_gate} in groups {self.wiring.groups.tolist()}"]
         for node, gate in self.gates():

@@ -146,12 +146,14 @@ class Invocation:
         return facts
 
     def _call(self, database: Database, arguments: Row) -> Iterator[tuple[Row, int]]:
-        predicate, span = self._predicate, self._step.atom.span
+        predicate, span, semantics = self._predicate, self._step.atom.span, database.schedule.semantics
         for tag, outputs in predicate.implementation(*arguments):
             try:
                 row = arguments + (outputs if self._is_standard else self._checked(outputs))
             except NO_VALUE:
                 continue
+            if semantics.refuses_tags and tag is not None and tag != 1:
+                raise semantics.unexpected_tag(predicate.name, span)
             group = None if predicate.exclusive is None else (predicate.name, row[: predicate.exclusive])
             yield row, database.leaves.foreign((predicate.name, row), tag, span, group) if self._step.factor else ONE
 

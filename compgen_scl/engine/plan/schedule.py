@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import chain
 
 from compgen_scl.engine.analysis.program import DEMAND, Clause, Program, Stratum
+from compgen_scl.engine.foreign.standard import PREDICATES
 from compgen_scl.engine.plan.operators import SAMPLES
 from compgen_scl.engine.semantics import Semantics
 
@@ -53,6 +55,20 @@ def schedule(
         if touched & uncertain or _has_tags(stratum, program, semantics):
             uncertain.update(stratum.relations)
     return Schedule(program, semantics, tuple(strata), frozenset(varying), frozenset(uncertain))
+
+
+def probabilistic_relation(program: Program) -> str | None:
+    """A relation to which the program itself gives a probability, if there is one.
+
+    What a user's own predicate yields is known only once it runs.
+    """
+    tagged = {name for name, each in program.predicates.items() if each.tagged and each is PREDICATES.get(name)}
+    clauses = (clause for stratum in program.strata for clause in stratum.clauses)
+    relations = chain(
+        (relation for relation, facts in program.facts.items() if any(fact.tag is not None for fact in facts)),
+        (each.head.relation for each in clauses if each.tag or any(atom.relation in tagged for atom in each.atoms())),
+    )
+    return next(relations, None)
 
 
 def _has_tags(stratum: Stratum, program: Program, semantics: Semantics) -> bool:

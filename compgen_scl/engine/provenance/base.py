@@ -28,8 +28,8 @@ class Provenance:
         return Scores.PROBABILITIES
 
     @property
-    def _weighs_worlds(self) -> bool:
-        """Whether an exclusive group is one choice, so that its probabilities must not add up to more than 1."""
+    def _needs_worlds(self) -> bool:
+        """Whether it refuses an exclusive group that has no odds, or whose probabilities add up to more than 1."""
         return not self._semantics.empty_groups
 
     @property

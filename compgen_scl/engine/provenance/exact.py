@@ -5,7 +5,7 @@ from __future__ import annotations
 from torch import Tensor
 
 from compgen_scl.engine.circuit.circuit import Circuit
-from compgen_scl.engine.circuit.diagram import to_sum_product
+from compgen_scl.engine.circuit.exact.compiler import to_sum_product
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.provenance.base import Provenance, Scores
 from compgen_scl.engine.provenance.semiring import Semiring

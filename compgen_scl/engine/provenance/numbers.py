@@ -39,6 +39,12 @@ class Unit(MinMax):
     _semantics = Semantics(tagged=False, negates=False)
 
 
+class Unnamed(Unit):
+    """That of a context made with no provenance. Its rows are bare, as upstream's are, so it cannot give odds."""
+
+    _semantics = Semantics(tagged=False, negates=False, refuses_tags=True)
+
+
 class AddMult(Semiring):
     def add(self, left: Tensor, right: Tensor) -> Tensor:
         return self.sum(torch.stack([left, right]))

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from compgen_scl.engine.errors import new_error, unknown
 from compgen_scl.engine.provenance import numbers
+from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance, Scores
 from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS, Exact, SampledWorlds
 from compgen_scl.engine.provenance.semiring import Semiring
@@ -27,7 +28,7 @@ _SEMIRINGS: dict[str, Callable[[], Semiring]] = {
     "diffnandminprob": numbers.NandMin,
     "exact": Exact,
 }
-_SEARCHES: dict[str, Callable[[int, bool], TopK]] = {
+_SEARCHES: dict[str, Callable[[int, bool | None], TopK]] = {
     "proofs": lambda k, exclusive: AllProofs(sys.maxsize),
     "topkproofs": TopK,
     "topbottomkclauses": TopBottomK,
@@ -39,7 +40,7 @@ _SEARCHES: dict[str, Callable[[int, bool], TopK]] = {
 
 
 def find_provenance(
-    name: str | Semiring, k: int, wmc_with_disjunctions: bool = False, worlds: int = DEFAULT_WORLDS
+    name: str | Semiring, k: int, wmc_with_disjunctions: bool | None = None, worlds: int = DEFAULT_WORLDS
 ) -> Provenance:
     """Besides upstream's names, `package.module:Class` and `file.py:Class` name a `Semiring`."""
     for what, number in (("k", k), ("`worlds`", worlds)):
@@ -53,11 +54,13 @@ def find_provenance(
         return _SEMIRINGS[name]()
     if name in _SEARCHES:
         return _SEARCHES[name](k, wmc_with_disjunctions)
+    if name == "auto":
+        return Auto(k, worlds)
     if name == "sampledworlds":
         return SampledWorlds(worlds)
     if ":" in name:
         return _import_semiring(name)
-    raise unknown("provenance", name, [*_SEMIRINGS, *_SEARCHES, "sampledworlds"])
+    raise unknown("provenance", name, [*_SEMIRINGS, *_SEARCHES, "auto", "sampledworlds"])
 
 
 def scores_of(name: str) -> Scores:

@@ -11,9 +11,11 @@ from compgen_scl.engine.semantics import Semantics
 class TopK(Provenance):
     """Each node keeps its k likeliest minimal proofs. An output is the probability that one of its own holds."""
 
-    def __init__(self, k: int, exclusive: bool = False, sampled: bool = False) -> None:
-        """With `exclusive`, counting respects exclusive groups, as the search always does, and aims at `exact`.
+    def __init__(self, k: int, exclusive: bool | None = None, sampled: bool = False) -> None:
+        """`exclusive` is `wmc_with_disjunctions`. The search always keeps the members of a group apart.
 
+        If it is False, counting takes them for independent, as upstream's does. By default counting respects each
+        group whose tags allow it. If it is True, other groups are refused, and aggregates are as under `exact`.
         With `sampled`, the proofs are drawn in proportion to their probability.
         """
         self.k, self.exclusive, self.sampled = k, exclusive, sampled

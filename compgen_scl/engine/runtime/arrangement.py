@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -35,6 +36,11 @@ class Arrangement:
         self.inputs = Index(np.minimum(positions, total + len(self.fixed) - 1))
         """From all the tags to (samples, inputs). Padding is any tag."""
         self._columns = self._relation_columns() if len(self._counts[0]) > 1 else None
+
+    @cached_property
+    def row_counts(self) -> Array:
+        """(samples,): how many of each one's outputs are rows, and not padding."""
+        return np.array(self._counts, np.int64).sum(1)
 
     def results(self, values: Tensor) -> list[Tensor]:
         """(samples, outputs) -> for each relation, (samples, most rows)."""

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import accumulate
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import accumulate, repeat
 from threading import RLock
 from typing import Any, NamedTuple
 
@@ -17,38 +16,32 @@ import torch
 from torch import Tensor
 
 from compgen_scl.engine.analysis.program import CHOICE, Program
+from compgen_scl.engine.backends.base import Backend
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.devices import backend_for
-from compgen_scl.engine.backends.evaluators import Evaluator, evaluator, runs_in_kernels
+from compgen_scl.engine.backends.evaluators.auto import AutoEvaluator
+from compgen_scl.engine.backends.evaluators.base import Evaluation, Evaluator, plain_values
+from compgen_scl.engine.backends.evaluators.dispatch import evaluator, runs_in_kernels
+from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
 from compgen_scl.engine.backends.tensors import Index
 from compgen_scl.engine.cache import Cache
-from compgen_scl.engine.circuit.circuit import FIRST_INPUT, Circuit
+from compgen_scl.engine.circuit.circuit import Circuit
+from compgen_scl.engine.circuit.exact.compiler import Compilation
 from compgen_scl.engine.errors import new_error, unsupported
 from compgen_scl.engine.facts import FactBatch, Inference, Row, Sample
 from compgen_scl.engine.grounding.database import Database, Grounding, Rows
 from compgen_scl.engine.grounding.encoding import Encoder
 from compgen_scl.engine.grounding.grounder import Grounder, Request
-from compgen_scl.engine.grounding.leaves import Leaf
 from compgen_scl.engine.grounding.stratum import Profile
 from compgen_scl.engine.limits import LimitExceeded
+from compgen_scl.engine.plan.schedule import probabilistic_relation
+from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
+from compgen_scl.engine.provenance.precision import Method, Precision, current_tally
 from compgen_scl.engine.runtime.arrangement import Arrangement
+from compgen_scl.engine.runtime.tags import EncodedBatch, input_tags
 
 _WORDS_IN_A_SYMBOL = 24
-_LARGEST_GROUP_TOTAL = 1.02
-"""A softmax in half precision can overshoot 1 by about this much."""
-
-
-@dataclass(frozen=True)
-class EncodedBatch:
-    encoder: Encoder
-    samples: Sequence[bytes]
-    counts: Sequence[int]
-    """How many uncertain facts each sample has."""
-    tags: Tensor
-    """(facts,): one for each of those, sample after sample."""
-    parameters: Mapping[int, Tensor] = field(default_factory=dict)
-    """What now stands for each of the program's own tensors, by its `id`."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +61,21 @@ class Result(NamedTuple):
     """Each sample's, if the request left them open."""
     values: Tensor
     """(samples, most rows)"""
+    methods: Method | Tensor | None = None
+    errors: Tensor | None = None
+    """These two are as in `Evaluation`."""
+
+    def rows_of(self, sample: int) -> Sequence[Row]:
+        rows = self.rows[sample]
+        return rows.decoded if rows else ()
+
+    def precision(self, shaped: Callable[[Tensor], Tensor]) -> Precision | None:
+        """`shaped` lays out a tensor like `values` as the user sees them."""
+        if self.methods is None:
+            return None
+        methods = torch.as_tensor(self.methods).cpu().expand(self.values.shape)
+        errors = torch.zeros(self.values.shape) if self.errors is None else self.errors.cpu()
+        return Precision.of(shaped(methods).numpy(), shaped(errors).numpy())
 
 
 class _Step(NamedTuple):
@@ -77,6 +85,7 @@ class _Step(NamedTuple):
     outputs: Outputs
     provenance: Provenance
     device: torch.device
+    facts_vary: bool
     rows: list[list[Rows | None]]
     arrangement: Arrangement
     evaluate: Evaluator
@@ -95,9 +104,11 @@ class Session:
         if log_space and (not runs_in_kernels(provenance) or not provenance._semantics.negates):
             hint = "Choose a built-in provenance of probabilities. A semiring of your own has `tag` and `recover`."
             raise unsupported(f"`log_space` under {type(provenance).__name__}", hint)
-        if provenance._weighs_worlds and any(name.startswith(CHOICE) for name in program.predicates):
+        if provenance._needs_worlds and any(name.startswith(CHOICE) for name in program.predicates):
             feature = "`disjunct` or exclusive heads under a provenance that weighs worlds, since they give no odds"
-            raise unsupported(feature, "State the choice as exclusive facts with probabilities, or use top-k.")
+            raise unsupported(feature, "State the choice as exclusive facts with probabilities, or use `auto`.")
+        if provenance._semantics.refuses_tags and (relation := probabilistic_relation(program)):
+            raise provenance._semantics.unexpected_tag(relation)
         self.program, self.provenance, self.log_space = program, provenance, log_space
         self._semantics, self._rounds = replace(provenance._semantics, traces=traces), rounds
         self._zero = -math.inf if log_space else 0
@@ -109,9 +120,12 @@ class Session:
         self._grounder = Grounder(self.program, self._semantics, self._rounds)
         self._encodings: Cache[tuple[object, bytes]] = Cache(capacity // 4, size=lambda entry: len(entry[1]) // 2 + 32)
         self._rewritten: Cache[Circuit] = Cache(capacity, size=lambda circuit: circuit.size + 100)
+        self._compilations: Cache[Compilation] = Cache(capacity, size=lambda compiled: compiled.circuit.size + 150)
         self._evaluators: Cache[tuple[Evaluator, int]] = Cache(capacity // 8, size=lambda entry: entry[1])
         self._arrangements: Cache[Arrangement] = Cache(4)
         self._last_step: _Step | None = None
+        self._read_by_strata: list[Evaluation] = []
+        """The tags that the current step's aggregators have read. Its results are no more precise than those."""
 
     # Running
 
@@ -127,31 +141,41 @@ class Session:
                         widths = [len(rows.rows) if isinstance(rows, Shared) else 0 for rows in outputs.values()]
                         return [Result([], batch.tags.view(0, width)) for width in widths]
                     step = self._new_step(batch, outputs, provenance, groundings)
-            values = step.evaluate(self.input_tags(batch, step.arrangement))
+                read_by_strata, self._read_by_strata = self._read_by_strata, []
+            evaluation = step.evaluate(self.input_tags(batch, step.arrangement))
         except LimitExceeded as exceeded:
             raise self._blamed(exceeded, outputs) from None
-        return list(map(Result, step.rows, step.arrangement.results(values)))
+        evaluation = reduce(Evaluation.resting_on, read_by_strata, evaluation)
+        if tally := current_tally.get():
+            evaluation.count_in(tally, step.arrangement.row_counts)
+        by_relation = (
+            step.arrangement.results(part) if isinstance(part, Tensor) else repeat(part) for part in evaluation
+        )
+        return list(map(Result, step.rows, *by_relation))
 
     def _serves(self, step: _Step, batch: EncodedBatch, outputs: Outputs, provenance: Provenance) -> bool:
         if step.outputs is not outputs or step.provenance is not provenance or step.samples != batch.samples:
             return False
-        return step.device == batch.tags.device and not (step.cuts_cycles and self._has_zeros(batch))
+        is_alike = step.device == batch.tags.device and step.facts_vary == batch.facts_vary
+        return is_alike and not (step.cuts_cycles and self._has_zeros(batch))
 
     def _new_step(
         self, batch: EncodedBatch, outputs: Outputs, provenance: Provenance, groundings: Sequence[Grounding]
     ) -> _Step:
         rows = [[grounding.rows[place] for grounding in groundings] for place in range(len(outputs))]
         cuts_cycles = provenance._cuts_cycles and any(grounding.circuit.is_cyclic for grounding in groundings)
-        arrangement, evaluate = self._prepared(batch, provenance, groundings)
-        step = _Step(batch.samples, outputs, provenance, batch.tags.device, rows, arrangement, evaluate, cuts_cycles)
         is_fixed = all(each is None or isinstance(each, Shared) for each in outputs.values())
-        self._last_step = step if is_fixed and not self._grounder.is_staged(tuple(outputs)) else None
+        is_fixed = is_fixed and not self._grounder.is_staged(tuple(outputs))
+        prepared = self._prepared(batch, provenance, groundings, batch.facts_vary or not is_fixed)
+        device = batch.tags.device
+        step = _Step(batch.samples, outputs, provenance, device, batch.facts_vary, rows, *prepared, cuts_cycles)
+        self._last_step = step if is_fixed else None
         return step
 
     def infer(self, inputs: Inputs, outputs: Mapping[str, Sequence[Sequence[Row]] | None]) -> list[Inference]:
-        results = zip(self.run(inputs, outputs), outputs.values(), strict=True)
         return [
-            Inference(wanted or [each.decoded for each in rows if each], values) for (rows, values), wanted in results
+            Inference(wanted or [rows.decoded for rows in result.rows if rows], result.values)
+            for result, wanted in zip(self.run(inputs, outputs), outputs.values(), strict=True)
         ]
 
     def derive(self, sample: Sample, relations: Sequence[str]) -> list[Sequence[Row]]:
@@ -206,8 +230,9 @@ class Session:
         # Cached circuits speak of values by their numbers, so the table of those can only be dropped with them.
         if len(self._grounder.symbols) * _WORDS_IN_A_SYMBOL > self.program.limits.cache:
             self._start_afresh()
-        for cache in (self._encodings, self._arrangements, self._evaluators, self._rewritten):
+        for cache in (self._encodings, self._arrangements, self._evaluators, self._rewritten, self._compilations):
             cache.next_step()
+        self._read_by_strata = []
         encoder = self._grounder.encoder
         if not isinstance(inputs, FactBatch):
             return inputs(encoder)
@@ -217,9 +242,8 @@ class Session:
                 f"there are {sum(counts)} uncertain facts, but probabilities of shape {inputs.probabilities.shape}"
             )
             raise new_error(problem, "Give one for each fact, sample after sample.")
-        return EncodedBatch(
-            encoder, self._remembered(None, inputs.samples, encoder.samples), counts, inputs.probabilities
-        )
+        samples = self._remembered(None, inputs.samples, encoder.samples)
+        return EncodedBatch(encoder, samples, counts, inputs.probabilities, facts_vary=inputs.facts_vary)
 
     def _request(self, outputs: Outputs, samples: int) -> Request:
         wanted: list[list[bytes] | None] = []
@@ -249,7 +273,7 @@ class Session:
         return list(map(known.__getitem__, map(id, items)))
 
     def _has_zeros(self, batch: EncodedBatch) -> bool:
-        return batch.tags.numel() > 0 and batch.tags.detach().amin().item() == self._zero
+        return batch.tags.numel() > 0 and plain_values(batch.tags).amin().item() == self._zero
 
     def _without_zeros_on_cycles(self, batch: EncodedBatch, groundings: Sequence[Grounding]) -> EncodedBatch | None:
         """A fact of probability 0 must not pass for a shortest derivation. None if there is no such fact."""
@@ -267,15 +291,17 @@ class Session:
 
     def _values(self, batch: EncodedBatch, provenance: Provenance, groundings: Sequence[Grounding]) -> Tensor:
         """What a stratum that reads tags sees: never logarithms, like the tags that it may give."""
-        arrangement, evaluate = self._prepared(batch, provenance, groundings)
-        values = evaluate(self.input_tags(batch, arrangement))
-        return values.exp() if self.log_space else values
+        arrangement, evaluate = self._prepared(batch, provenance, groundings, facts_vary=True)
+        evaluation = evaluate(self.input_tags(batch, arrangement))
+        self._read_by_strata.append(evaluation)
+        return evaluation.values.exp() if self.log_space else evaluation.values
 
     def _prepared(
-        self, batch: EncodedBatch, provenance: Provenance, groundings: Sequence[Grounding]
+        self, batch: EncodedBatch, provenance: Provenance, groundings: Sequence[Grounding], facts_vary: bool
     ) -> tuple[Arrangement, Evaluator]:
-        key = id(provenance), batch.tags.device, *[grounding.circuit for grounding in groundings]
-        evaluate, _ = self._evaluators.get(key, lambda: self._evaluator(provenance, batch.tags.device, groundings))
+        circuits, device = [grounding.circuit for grounding in groundings], batch.tags.device
+        make = partial(self._evaluator, provenance, device, circuits, facts_vary)
+        evaluate, _ = self._evaluators.get((id(provenance), device, facts_vary, *circuits), make)
         return self.arrange(batch, groundings), evaluate
 
     def arrange(self, batch: EncodedBatch, groundings: Sequence[Grounding]) -> Arrangement:
@@ -283,58 +309,40 @@ class Session:
             return self._arrangements.get((*groundings, *batch.counts), lambda: Arrangement(groundings, batch.counts))
 
     def _evaluator(
-        self, provenance: Provenance, device: torch.device, groundings: Sequence[Grounding]
+        self, provenance: Provenance, device: torch.device, circuits: Sequence[Circuit], facts_vary: bool
     ) -> tuple[Evaluator, int]:
-        limits, circuits = self.program.limits, [grounding.circuit for grounding in groundings]
+        """Give also roughly how many words of memory it takes."""
+        limits = self.program.limits
         rewritten = {
             circuit: self._rewritten.get(circuit, partial(provenance._rewrite, circuit, limits), circuit.size)
             for circuit in dict.fromkeys(circuits)
             if type(provenance)._rewrite is not Provenance._rewrite
         }
         batch = CircuitBatch([rewritten.get(circuit, circuit) for circuit in circuits])
-        evaluate = evaluator(provenance, backend_for(batch, device), limits, self.log_space)
-        if provenance._weighs_worlds and batch.groups.any():
-            evaluate = partial(self._checking_groups, evaluate, Index(batch.groups))
-        return evaluate, 2 * len(batch.code) + len(batch) * batch.inputs + 500
+        backend, size = backend_for(batch, device), 2 * len(batch.code) + 2 * len(batch) * batch.inputs + 500
+        if isinstance(provenance, Auto):
+            evaluate, compiled_size = self._auto_evaluator(provenance, backend, facts_vary)
+            return evaluate, size + compiled_size
+        evaluate = evaluator(provenance, backend, limits, self.log_space)
+        if provenance._needs_worlds and batch.groups.any():
+            evaluate = partial(_refusing_overfull, ExclusiveGroups(batch, self.log_space), evaluate)
+        return evaluate, size
 
-    def _checking_groups(self, evaluate: Evaluator, groups: Index, tags: Tensor) -> Tensor:
-        """Refuse a group whose members are together more than certain, since no worlds have those weights."""
-        chances = tags.detach().exp() if self.log_space else tags.detach()
-        totals = chances.new_zeros(len(tags), FIRST_INPUT + tags.shape[1])
-        totals = totals.scatter_add(1, groups.on(tags.device).view(tags.shape), chances)
-        if (largest := totals[:, FIRST_INPUT:].max().item()) > _LARGEST_GROUP_TOTAL:
-            problem = f"the probabilities of an exclusive group add up to {largest:.3g}"
-            raise new_error(problem, "Normalise each group, as softmax does, or do not declare it exclusive.")
-        return evaluate(tags)
+    def _auto_evaluator(self, auto: Auto, backend: Backend, facts_vary: bool) -> tuple[Evaluator, int]:
+        limits = self.program.limits
+        compilations = {
+            circuit: self._compilations.get(
+                (circuit, facts_vary), partial(auto.compile, circuit, limits, facts_vary), circuit.size
+            )
+            for circuit in backend.batch.circuits
+        }
+        compiled_size = sum(compilation.circuit.size for compilation in compilations.values())
+        return AutoEvaluator(auto, backend, compilations, limits, self.log_space), compiled_size
 
     def input_tags(self, batch: EncodedBatch, arrangement: Arrangement) -> Tensor:
-        """(samples, inputs), all checked."""
-        tags = batch.tags
-        if arrangement.fixed:
-            own = _fixed_tags(arrangement.fixed, batch)
-            tags = torch.cat([tags, own.log() if self.log_space else own])
-        least, most = (-math.inf, 0) if self.log_space else (0, self._semantics.largest_tag)
-        if tags.numel():
-            low, high = tags.detach().aminmax()
-            if not (low.item() >= least and high.item() <= most):
-                position = int((~((tags >= least) & (tags <= most))).nonzero()[0])
-                raise self._bad_tag(batch, arrangement.fixed, position)
-        return arrangement.inputs(tags)
-
-    def _bad_tag(self, batch: EncodedBatch, fixed: Sequence[Leaf], position: int) -> Exception:
-        starts = [0, *accumulate(batch.counts)]
-        if position >= starts[-1]:
-            leaf = fixed[position - starts[-1]]
-            return self._semantics.bad_tag(leaf.fact, _fixed_tags([leaf], batch).item())
-        sample = bisect_right(starts, position) - 1
-        fact = batch.encoder.uncertain_facts(batch.samples[sample])[position - starts[sample]]
-        return self._semantics.bad_tag(fact, batch.tags[position].item(), log_space=self.log_space)
+        return input_tags(batch, arrangement, self._semantics, self.log_space)
 
 
-def _fixed_tags(fixed: Sequence[Leaf], batch: EncodedBatch) -> Tensor:
-    numbers = batch.tags.new_tensor([0.0 if isinstance(leaf.tag, Tensor) else leaf.tag for leaf in fixed])
-    tensors = {place: leaf.tag for place, leaf in enumerate(fixed) if isinstance(leaf.tag, Tensor)}
-    if not tensors:
-        return numbers
-    own = torch.stack([batch.parameters.get(id(tag), tag).to(numbers).reshape(()) for tag in tensors.values()])
-    return numbers.index_copy(0, torch.tensor(list(tensors), device=numbers.device), own)
+def _refusing_overfull(groups: ExclusiveGroups, evaluate: Evaluator, tags: Tensor) -> Evaluation:
+    groups.refuse_overfull(tags)
+    return evaluate(tags)

@@ -27,6 +27,7 @@ class VrrSettings(Settings):
     )
     augment: bool = Field(True, description="flip the training pictures and permute their colour channels")
     detector_epochs: int = Field(10, description="the detector's passes over the training pictures", ge=1)
+    provenance: str = "difftopkproofs"
     epochs: int = 30
     batch_size: int = 48
     learning_rate: float = 2e-3

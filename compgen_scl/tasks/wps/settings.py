@@ -37,6 +37,7 @@ class WpsSettings(Settings):
         + ", ".join(f"{flag(name)} {value}" for name, value in _STORY_DEFAULTS.items()),
     )
     encoder: str | None = Field(None, description="a pretrained text encoder: a Hugging Face model's name, or a folder")
+    provenance: str = "difftopkproofs"
     epochs: int = 20
     batch_size: int = 16
     learning_rate: float = 4e-3

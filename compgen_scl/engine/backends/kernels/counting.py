@@ -2,6 +2,9 @@
 
 It is inclusion-exclusion over the subsets of the proofs. Literals that are in the same proofs form a class, which a
 bit mask names, so each literal is read once however many subsets there are.
+
+The members of an exclusive group are not independent. In the conjunction of a subset's proofs, two members of one
+group give 0, one member makes the group's negated members certain, and negated members alone give 1 less their sum.
 """
 
 from __future__ import annotations
@@ -10,7 +13,7 @@ import math
 from typing import NamedTuple
 
 from compgen_scl.engine.backends.kernels.arithmetic import LOG_FLOOR, log_complement
-from compgen_scl.engine.backends.kernels.proofs import FEW, WORD, Format, contradict, exclude
+from compgen_scl.engine.backends.kernels.proofs import FEW, ODD_BITS, WORD, Format, contradict
 from compgen_scl.engine.compiled import Array, lowest_bit, subroutine, whole
 
 _FLOOR = 2.0**-300
@@ -24,14 +27,16 @@ class Counter(NamedTuple):
 
     format: Format
     log_space: bool
-    exclusive: bool
-    groups: Array
+    siblings: Array
+    """(inputs,): the next member of each one's group, in a rising ring. An independent input is its own."""
     literals: Array
     """(literals,): their tags."""
     classes: Array
     """(subsets,): the product of each class's literals, and then the slope in its logarithm."""
     terms: Array
     """(subsets,): the signed probability that all of a subset's proofs hold."""
+    absences: Array
+    """(subsets,): the probability that the members of one group that a subset negates all fail."""
 
 
 def subsets_of(proofs: int) -> int:
@@ -43,7 +48,9 @@ def subsets_of(proofs: int) -> int:
 def enter_literals(counter: Counter, fact: int, tag: float, floored: bool) -> None:
     literal, floor = fact << counter.format.negation, _FLOOR if floored else 0.0
     counter.literals[literal] = tag if counter.log_space else max(tag, floor)
-    if counter.format.negation and counter.log_space:
+    if counter.format.negation and counter.siblings[fact] != fact:
+        counter.literals[literal + 1] = 0.0 if counter.log_space else 1.0  # `_visit_groups` weighs it.
+    elif counter.format.negation and counter.log_space:
         counter.literals[literal + 1] = log_complement(tag, LOG_FLOOR if floored else -math.inf)
     elif counter.format.negation:
         counter.literals[literal + 1] = max(1 - tag, floor)
@@ -75,6 +82,8 @@ def _visit_literals(counter: Counter, proofs: Array, count: int, upstream: float
             while proof < count:
                 mask, proof = mask | (proofs[proof, word] >> bit & 1) << proof, proof + 1
             if upstream:
+                if literal & counter.format.negation and counter.siblings[literal >> 1] != literal >> 1:
+                    continue
                 if classes[mask] == _UNKNOWN:
                     classes[mask] = upstream * _sum_terms(counter.terms, 1 << count, mask)
                 shares[literal] += classes[mask]
@@ -85,10 +94,89 @@ def _visit_literals(counter: Counter, proofs: Array, count: int, upstream: float
 
 
 @subroutine
-def _expand(counter: Counter, count: int) -> float:
-    """Fill in the terms. In log space they are relative to the likeliest proof, whose logarithm is returned."""
+def _proofs_with(proofs: Array, count: int, literal: int) -> int:
+    mask = 0
+    for proof in range(count):
+        mask |= (proofs[proof, literal // WORD] >> literal % WORD & 1) << proof
+    return mask
+
+
+@subroutine
+def _is_last_negated(counter: Counter, proofs: Array, count: int, fact: int) -> bool:
+    """Whether a negated fact is in a group, and no later member of that group is negated."""
+    member = whole(counter.siblings[fact])
+    while member > fact and not _proofs_with(proofs, count, 2 * member + 1):
+        member = whole(counter.siblings[member])
+    return member <= fact and counter.siblings[fact] != fact
+
+
+@subroutine
+def _fill_absences(counter: Counter, proofs: Array, count: int, fact: int) -> int:
+    """Fill `absences` for the fact's group, and give the proofs that hold one of its members."""
+    absences, holding = counter.absences, 0
+    for subset in range(1 << count):
+        absences[subset] = 1.0
+    # A likely member goes first, and by its complement, so that a small remainder is not lost to rounding.
+    for likely in (True, False):
+        member, is_first = fact, True
+        while is_first or member != fact:
+            tag, negating = counter.literals[2 * member], _proofs_with(proofs, count, 2 * member + 1)
+            chance = math.exp(tag) if counter.log_space else tag
+            complement = -math.expm1(tag) if counter.log_space else 1 - tag
+            for subset in range(1 << count if negating and (chance > 0.5) == likely else 0):
+                if subset & negating:
+                    absences[subset] = absences[subset] - 1 + complement if likely else absences[subset] - chance
+            holding |= _proofs_with(proofs, count, 2 * member)
+            member, is_first = whole(counter.siblings[member]), False
+    return holding
+
+
+@subroutine
+def _share_among_negated(
+    counter: Counter, proofs: Array, count: int, fact: int, upstream: float, shares: Array
+) -> None:
+    """`absences` has each subset's term without the factor of the fact's group."""
+    member = fact
+    while True:
+        negating = _proofs_with(proofs, count, 2 * member + 1)
+        if negating:
+            shares[2 * member + 1] += upstream * _sum_terms(counter.absences, 1 << count, negating)
+        member = whole(counter.siblings[member])
+        if member == fact:
+            return
+
+
+@subroutine
+def _visit_groups(counter: Counter, proofs: Array, count: int, floor: float, upstream: float, shares: Array) -> None:
+    """Multiply the terms by each group's absences or, given an `upstream` slope, give each negated member its share."""
+    terms, absences = counter.terms, counter.absences
+    for word in range(counter.format.literal_words * counter.format.negation):
+        negated = 0
+        for proof in range(count):
+            negated |= proofs[proof, word] & ODD_BITS
+        while negated:
+            fact = (word * WORD + lowest_bit(negated)) >> 1
+            negated &= negated - 1
+            if not _is_last_negated(counter, proofs, count, fact):
+                continue
+            holding = _fill_absences(counter, proofs, count, fact)
+            for subset in range(1, 1 << count):
+                absence = 1.0 if subset & holding else max(absences[subset], floor)
+                if upstream:
+                    absences[subset] = 0.0 if subset & holding else terms[subset] / absence
+                elif counter.log_space:
+                    terms[subset] += math.log(absence) if absence > 0 else -math.inf
+                else:
+                    terms[subset] *= absence
+            if upstream:
+                _share_among_negated(counter, proofs, count, fact, upstream, shares)
+
+
+@subroutine
+def _expand(counter: Counter, count: int) -> None:
+    """Fill in the terms, without their signs."""
     classes, terms, subsets = counter.classes, counter.terms, 1 << count
-    one, scale = 0.0 if counter.log_space else 1.0, -math.inf
+    one = 0.0 if counter.log_space else 1.0
     for subset in range(subsets):
         terms[subset] = one
     for mask in range(1, subsets):
@@ -96,6 +184,12 @@ def _expand(counter: Counter, count: int) -> float:
         for subset in range(mask & -mask, subsets if tag != one else 0):
             if subset & mask:
                 terms[subset] = terms[subset] + tag if counter.log_space else terms[subset] * tag
+
+
+@subroutine
+def _sign_terms(counter: Counter, count: int) -> float:
+    """In log space the terms also become relative to the likeliest proof, whose logarithm is returned."""
+    terms, subsets, scale = counter.terms, 1 << count, -math.inf
     for proof in range(count):
         scale = max(scale, terms[1 << proof])
     for subset in range(1, subsets):
@@ -108,7 +202,7 @@ def _expand(counter: Counter, count: int) -> float:
 
 @subroutine
 def _expand_few(classes: Array, terms: Array, count: int) -> None:
-    """The same for the probabilities of up to three proofs, a, b and c, written out since it is the usual case."""
+    """The signed terms of up to three proofs, a, b and c, written out since it is the usual case."""
     only_b, only_c = classes[0b010] if count > 1 else 0.0, classes[0b100] if count > 2 else 0.0
     ab, ac, bc, abc = classes[0b011], classes[0b101], classes[0b110], classes[0b111]
     a, b, c = classes[0b001] * ab * ac * abc, only_b * ab * bc * abc, only_c * ac * bc * abc
@@ -118,11 +212,29 @@ def _expand_few(classes: Array, terms: Array, count: int) -> None:
 
 
 @subroutine
+def _hold_siblings(counter: Counter, proofs: Array, left: int, right: int) -> bool:
+    """Whether two proofs hold different members of one group."""
+    format, shared_groups = counter.format, 0
+    for word in range(format.literal_words, format.words):
+        shared_groups |= proofs[left, word] & proofs[right, word]
+    for word in range(format.literal_words if shared_groups else 0):
+        own = proofs[left, word] & ~proofs[right, word] & ~(ODD_BITS * format.negation)
+        while own:
+            fact, own = (word * WORD + lowest_bit(own)) >> format.negation, own & own - 1
+            member = whole(counter.siblings[fact])
+            while member != fact:
+                literal = member << format.negation
+                if proofs[right, literal // WORD] >> literal % WORD & 1:
+                    return True
+                member = whole(counter.siblings[member])
+    return False
+
+
+@subroutine
 def _drop_clashes(counter: Counter, proofs: Array, count: int) -> None:
     for left in range(count):
         for right in range(left):
-            clash = contradict(counter.format, proofs, left, right, 0)
-            if clash or (counter.exclusive and exclude(counter.format, counter.groups, proofs, left, right, 0)):
+            if contradict(counter.format, proofs, left, right, 0) or _hold_siblings(counter, proofs, left, right):
                 pair = 1 << left | 1 << right
                 for subset in range(pair, 1 << count):
                     if subset & pair == pair:
@@ -144,9 +256,11 @@ def _count_output(counter: Counter, proofs: Array, count: int, upstream: float, 
     if few:
         _expand_few(classes, terms, count)
     else:
-        scale = _expand(counter, count)
-    if counter.format.negation or counter.exclusive:
-        _drop_clashes(counter, proofs, count)
+        _expand(counter, count)
+    _visit_groups(counter, proofs, count, _FLOOR if upstream else 0.0, 0.0, shares)
+    if not few:
+        scale = _sign_terms(counter, count)
+    _drop_clashes(counter, proofs, count)
     total = _sum_terms(terms, 1 << FEW, -1) if few else _sum_terms(terms, 1 << count, -1)
 
     if upstream and few:
@@ -158,6 +272,7 @@ def _count_output(counter: Counter, proofs: Array, count: int, upstream: float, 
         upstream = upstream if not counter.log_space else upstream / total if total > 0 else 0.0
     if upstream:
         _visit_literals(counter, proofs, count, upstream, shares)
+        _visit_groups(counter, proofs, count, _FLOOR, upstream, shares)
     if counter.log_space:
         return min(scale + math.log(total), 0.0) if total > 0 else -math.inf
     return min(max(total, 0.0), 1.0)

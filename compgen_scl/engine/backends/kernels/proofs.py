@@ -32,7 +32,8 @@ _RANK, _COST, _SIGNATURE, _LEFT, _RIGHT = range(CANDIDATE_FIELDS)
 
 _UNITS_IN_A_NAT = 2.0**24
 _ORIGINS = 2**14
-_EVEN_BITS = int("01" * (WORD // 2), 2)
+ODD_BITS = int("10" * (WORD // 2), 2)
+"""Where a format has negation, the bits of the negated literals."""
 
 
 class Format(NamedTuple):
@@ -105,21 +106,21 @@ def contradict(format: Format, proofs: Array, left: int, right: int, bits: int) 
     clashes = 0
     for word in range(bits, bits + format.negation * format.literal_words):
         union = proofs[left, word] | proofs[right, word]
-        clashes |= union & union >> 1 & _EVEN_BITS
+        clashes |= union & union << 1 & ODD_BITS
     return clashes != 0
 
 
 @subroutine
-def exclude(format: Format, groups: Array, proofs: Array, left: int, right: int, bits: int) -> bool:
+def _exclude(format: Format, groups: Array, proofs: Array, left: int, right: int) -> bool:
     """Whether they hold different members of a group: they then share more groups than members."""
     excess = 0
-    for word in range(bits + format.literal_words, bits + format.words):
+    for word in range(BITS + format.literal_words, BITS + format.words):
         shared = proofs[left, word] & proofs[right, word]
         while shared:
             shared &= shared - 1
             excess += 1
     for word in range(format.literal_words if excess else 0):
-        shared = proofs[left, bits + word] & proofs[right, bits + word]
+        shared = proofs[left, BITS + word] & proofs[right, BITS + word]
         while shared:
             literal = word * WORD + lowest_bit(shared)
             shared &= shared - 1
@@ -221,7 +222,7 @@ def _offer(
                     cost -= _shared_cost(search, left, right)
                 if cost >= worst or contradict(format, proofs, left, right, BITS):
                     continue
-                if exclude(format, search.groups, proofs, left, right, BITS):
+                if _exclude(format, search.groups, proofs, left, right):
                     continue
             was_full, count = count == room, _admit(search, count, room, cost, left, right)
             reopened |= was_full and count < room

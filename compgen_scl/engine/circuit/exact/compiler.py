@@ -1,0 +1,97 @@
+"""Compile a circuit into one whose plain sums and products give exact probabilities.
+
+In a ground circuit, the terms of an `or` may hold together and the factors of an `and` may share an input, so their
+probabilities can be neither added nor multiplied. *Knowledge compilation* rewrites the formula until they can. With
+independent inputs a, b and c,
+
+    (a and b) or (a and c)      becomes      p(a) * (p(b) + (1 - p(b)) * p(c))
+
+The way there is a decision diagram (`diagram.py`), which `weights.py` turns into gates. The problem is #P-hard, and a
+diagram's size depends hugely on the order of its inputs and on how it is built. So there are two stages:
+
+1. One quick pass, bottom-up, with the inputs as the gates read them. It costs a few steps for each term, and settles
+   sums, counts and all small circuits. It skips the gates that turn out costly.
+2. For the outputs that are left, a race. Its orders are that one and a narrow one (`narrow_order.py`), each also
+   reversed. Its methods are `top_down.py`, and `bottom_up.py` after `elimination.py`. The attempt with the least
+   forecast goes on each time, until one finishes or the budget is spent.
+
+The compiler sees only the circuit, and counts its work, so its result depends on nothing but its arguments.
+"""
+
+from __future__ import annotations
+
+import heapq
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from compgen_scl.engine.circuit.builder import CircuitBuilder, with_outputs
+from compgen_scl.engine.circuit.circuit import ZERO, Circuit
+from compgen_scl.engine.circuit.exact.bottom_up import UNKNOWN, bottom_up, easy_outputs
+from compgen_scl.engine.circuit.exact.budget import Budget, OverBudget
+from compgen_scl.engine.circuit.exact.diagram import Diagram
+from compgen_scl.engine.circuit.exact.narrow_order import narrow_order
+from compgen_scl.engine.circuit.exact.order import Order
+from compgen_scl.engine.circuit.exact.top_down import top_down
+from compgen_scl.engine.circuit.exact.weights import add_probabilities
+from compgen_scl.engine.compiled import Array
+from compgen_scl.engine.limits import LimitExceeded, Limits
+
+_QUICK_STEPS = 10_000
+
+
+class Compilation(NamedTuple):
+    circuit: Circuit
+    """It has the same inputs and outputs. An output that is not exact is ZERO."""
+    is_exact: Array
+    """(outputs,) of bool."""
+
+
+def to_sum_product(circuit: Circuit, limits: Limits) -> Circuit:
+    """Compile every output, or refuse."""
+    budget = Budget(limits.compilation, limits.circuit)
+    compiled, is_exact = compile_within(circuit, budget)
+    if not is_exact.all():
+        limit = "circuit" if budget.lacked_room else "compilation"
+        raise LimitExceeded(limit, "exact inference is too large", "Use `auto`, which then samples")
+    return compiled
+
+
+def compile_within(circuit: Circuit, budget: Budget, quick_steps: int = _QUICK_STEPS) -> Compilation:
+    """Compile as many outputs as the budget allows. The quick pass takes `quick_steps` besides."""
+    builder, order = CircuitBuilder.over(circuit), Order.as_read(circuit)
+    diagram, roots = easy_outputs(order, quick_steps, budget.terms)
+    is_exact = roots != UNKNOWN
+    outputs = add_probabilities(builder, order, diagram, np.maximum(roots, ZERO))
+    if budget.steps and not is_exact.all():
+        with suppress(OverBudget):
+            if winner := _race(with_outputs(circuit, circuit.wiring.outputs[~is_exact]), budget):
+                every_output = outputs.copy()
+                every_output[~is_exact] = add_probabilities(builder, *winner)
+                if budget.has_room_for((compiled := builder.finish(every_output)).term_count):
+                    return Compilation(compiled, np.ones_like(is_exact))
+    compiled = builder.finish(outputs)
+    if not budget.has_room_for(compiled.term_count):
+        return Compilation(with_outputs(circuit, [ZERO] * circuit.outputs), np.zeros_like(is_exact))
+    return Compilation(compiled, is_exact)
+
+
+def _race(circuit: Circuit, budget: Budget) -> tuple[Order, Diagram, Array] | None:
+    """The order, diagram and roots of the first attempt to finish."""
+    orders = [narrow_order(circuit, budget)]
+    if not circuit.is_cyclic or not orders[0].fits:
+        orders.append(Order.as_read(circuit))
+    orders = [each for order in orders if order.fits for each in (order, order.reversed())]
+    entrants = [(order, method(order, budget)) for method in (top_down, bottom_up) for order in orders]
+    queue = [(0.0, number) for number in range(len(entrants))]
+    while queue:
+        _, number = heapq.heappop(queue)
+        order, attempt = entrants[number]
+        try:
+            heapq.heappush(queue, (next(attempt), number))
+        except StopIteration as finished:
+            if finished.value:
+                diagram, roots = finished.value
+                return order, diagram, roots
+    return None

@@ -1,0 +1,135 @@
+"""The order in which a decision diagram asks about a circuit's inputs."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, ZERO, Circuit
+from compgen_scl.engine.compiled import Array, kernel
+
+_BITS = 63
+
+
+class Levels(NamedTuple):
+    """An order as kernels read it. Each array is (inputs,) of int32, and goes by level. Level 0 is asked first.
+
+    A *run* is a stretch of levels that all belong to one exclusive group. An independent input is a run of one.
+    """
+
+    inputs: Array
+    """The node of the input at this level."""
+    run_starts: Array
+    run_ends: Array
+    previous: Array
+    """The nearest earlier level of the same group, or -1."""
+
+
+class Spread(NamedTuple):
+    """The groups that have several runs. Each has a bit, which passes to another group once its last run is over."""
+
+    bits: Array
+    """(inputs,) of int64: the bit of each level's group, or 0 if that group is not spread."""
+    latest_members: Array
+    """(inputs, bits in use) of int32: at each level, the latest level so far whose group has each bit."""
+
+
+class Order:
+    def __init__(self, circuit: Circuit, inputs: Array) -> None:
+        """`inputs` lists all the circuit's input nodes, from the diagram's root downwards."""
+        self.circuit = circuit
+        self.levels = Levels(*_levels(inputs.astype(np.int32), circuit.variables))
+
+    @classmethod
+    def as_read(cls, circuit: Circuit) -> Order:
+        """The inputs that the gates read last stand at the root, and each group stays together.
+
+        A gate that combines an old result with a new input then puts one node on top of the old diagram, and
+        rebuilds nothing. That suits sums, counts and other recursions that take one input after another.
+        """
+        return cls(circuit, _last_read_first(circuit.wiring.factors, circuit.variables))
+
+    def reversed(self) -> Order:
+        return Order(self.circuit, self.levels.inputs[::-1])
+
+    @property
+    def spreads_groups(self) -> bool:
+        return bool((self.levels.previous[self.levels.run_starts] >= 0).any())
+
+    @property
+    def fits(self) -> bool:
+        """Whether the groups that are spread across any one level have a word's bits between them."""
+        return self.spread.latest_members.shape[1] < _BITS
+
+    @cached_property
+    def spread(self) -> Spread:
+        count = self.circuit.inputs
+        if not self.spreads_groups:
+            return Spread(np.zeros(count, np.int64), np.zeros((count, 0), np.int32))
+        variables = self.circuit.variables[self.levels.inputs - FIRST_INPUT].tolist()
+        last_levels = {variable: level for level, variable in enumerate(variables)}
+        numbers, taken = np.full(count, -1), dict[int, int]()
+        for level, (variable, run_end) in enumerate(zip(variables, self.levels.run_ends.tolist(), strict=True)):
+            if variable not in taken and last_levels[variable] >= run_end:
+                taken[variable] = min(set(range(_BITS)) - set(taken.values()), default=_BITS - 1)
+            numbers[level] = taken.pop(variable, -1) if level == last_levels[variable] else taken.get(variable, -1)
+        members = np.where(numbers[:, None] == np.arange(numbers.max() + 1), np.arange(count)[:, None], 0)
+        return Spread((numbers >= 0) << numbers.clip(0), np.maximum.accumulate(members).astype(np.int32))
+
+    @cached_property
+    def settled(self) -> dict[int, tuple[int, int]]:
+        """See `settling_times`."""
+        return settling_times(self.circuit, self.levels.inputs)
+
+
+def settling_times(circuit: Circuit, inputs: Array) -> dict[int, tuple[int, int]]:
+    """When each node's value is known, if the inputs are learned in that order.
+
+    A time is the last level that the node depends on, and then its place in an order of evaluation. Two gates have
+    the same time exactly when they are evaluated in one cycle.
+    """
+    times = {ZERO: (-1, 0), ONE: (-1, 0)} | {node: (level, 0) for level, node in enumerate(inputs.tolist())}
+    for is_cycle, block in circuit.blocks():
+        for gates in [block] if is_cycle else [[gate] for gate in block]:
+            factors = (factor for _, gate in gates for term in gate.terms for factor in term)
+            time = max(times[factor][0] for factor in factors if factor in times), gates[0][0]
+            times |= {node: time for node, _ in gates}
+    return times
+
+
+@kernel
+def _levels(inputs: Array, variables: Array) -> tuple[Array, Array, Array, Array]:
+    count = len(inputs)
+    run_starts, run_ends, previous = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32)
+    latest = np.full(count, -1, np.int32)
+    for level in range(count):
+        variable = variables[inputs[level] - FIRST_INPUT]
+        previous[level], latest[variable] = latest[variable], level
+        run_starts[level] = run_starts[level - 1] if level and previous[level] == level - 1 else level
+    for level in range(count - 1, -1, -1):
+        goes_on = level + 1 < count and run_starts[level + 1] <= level
+        run_ends[level] = run_ends[level + 1] if goes_on else level + 1
+    return inputs, run_starts, run_ends, previous
+
+
+@kernel
+def _last_read_first(factors: Array, variables: Array) -> Array:
+    count = len(variables)
+    # Until it is placed, a variable holds a linked list of its members, with the one that was read last in front.
+    heads, links = np.full(count, -1, np.int32), np.full(count, -2, np.int32)
+    met, variables_met = np.empty(count, np.int32), 0
+    for place in range(len(factors) + count):
+        fact = np.int64(factors[place]) - FIRST_INPUT if place < len(factors) else place - len(factors)
+        if 0 <= fact < count and links[fact] == -2:
+            variable = variables[fact]
+            if heads[variable] < 0:
+                met[variables_met], variables_met = variable, variables_met + 1
+            links[fact], heads[variable] = heads[variable], fact
+    inputs, level = np.empty(count, np.int32), 0
+    for place in range(variables_met - 1, -1, -1):
+        member = heads[met[place]]
+        while member >= 0:
+            inputs[level], level, member = FIRST_INPUT + member, level + 1, links[member]
+    return inputs

@@ -1,0 +1,146 @@
+"""Turn a decision diagram into sums and products of the inputs' probabilities.
+
+The branches of a decision exclude each other, and each is independent of what lies below it. So a node's probability
+is a plain sum, over its branches, of the branch's chance times the child's probability. A list within one run becomes
+one gate: a term for each listed member, and a term for the default, whose chance is 1 less the members' sum.
+
+A group that is spread over several runs needs care, since its later runs count only if the earlier ones picked nothing.
+Dividing by that chance would fail at 0, so it is left out instead: while a path passes over the group's members it
+weighs 1, and the group is *open*. If the path then picks a member, that weighs its own probability. If it leads to a
+node that no longer depends on the group, that edge takes the chance that none of the members so far holds.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from compgen_scl.engine.circuit.builder import CircuitBuilder
+from compgen_scl.engine.circuit.circuit import NOT, ONE, OR, PARTIAL, ZERO
+from compgen_scl.engine.circuit.exact.diagram import DEFAULT, FIRST_DECISION, HIGH, LEVEL, LOW, Diagram
+from compgen_scl.engine.circuit.exact.order import Levels, Order, Spread
+from compgen_scl.engine.compiled import Array, kernel, lowest_bit, subroutine, whole
+
+_NEXT_NODE, _NEXT_TERM = range(2)
+
+
+class _Gates(NamedTuple):
+    """The gates being written. What does not fit is only counted, so that a first pass can say what room is needed."""
+
+    first: int
+    kinds: Array
+    terms: Array
+    """(terms, 3), as `CircuitBuilder.add_terms` takes them."""
+    cursor: Array
+
+
+def add_probabilities(builder: CircuitBuilder, order: Order, diagram: Diagram, roots: Array) -> Array:
+    """Give the builder, which has the circuit's inputs, a node for the probability of each root."""
+    kinds, terms, nodes = _weighted(diagram, roots, order.levels, order.spread, builder.nodes)
+    builder.gates_of(kinds)
+    builder.add_terms(terms)
+    return nodes
+
+
+@subroutine
+def _gate(gates: _Gates, kind: int) -> int:
+    node = whole(gates.cursor[_NEXT_NODE])
+    gates.cursor[_NEXT_NODE] += 1
+    if len(gates.kinds):
+        gates.kinds[node - gates.first] = kind
+    return node
+
+
+@subroutine
+def _add_term(gates: _Gates, gate: int, left: int, right: int) -> int:
+    term = gates.cursor[_NEXT_TERM]
+    gates.cursor[_NEXT_TERM] += 1
+    if len(gates.terms):
+        gates.terms[term, 0], gates.terms[term, 1], gates.terms[term, 2] = gate, left, right
+    return gate
+
+
+@subroutine
+def _closing(gates: _Gates, chance: int, closed: int, latest_members: Array, none_so_far: Array) -> int:
+    """Multiply in, for each open group that is `closed` here, the chance that none of its members so far holds."""
+    while closed:
+        factor = whole(none_so_far[latest_members[lowest_bit(closed)]])
+        chance, closed = _add_term(gates, _gate(gates, PARTIAL), chance, factor), closed & closed - 1
+    return chance
+
+
+@subroutine
+def _write_gates(
+    gates: _Gates, nodes: Array, is_head: Array, open_groups: Array, levels: Levels, spread: Spread, numbers: Array
+) -> None:
+    # `any_so_far[level]` sums its group's members down to that level. Its last place, for level -1, is ZERO.
+    any_so_far, none_so_far = np.zeros(len(levels.inputs) + 1, np.int32), np.zeros(len(levels.inputs), np.int32)
+    for level in range(len(levels.inputs)):
+        total = _add_term(gates, _gate(gates, OR), whole(any_so_far[levels.previous[level]]), ONE)
+        any_so_far[level] = _add_term(gates, total, whole(levels.inputs[level]), ONE)
+        none_so_far[level] = _add_term(gates, _gate(gates, NOT), total, ONE)
+
+    for head in range(FIRST_DECISION, len(is_head)):
+        if not is_head[head]:
+            continue
+        level, default = whole(nodes[head, LEVEL]), whole(nodes[head, DEFAULT])
+        start, end, latest_members = levels.run_starts[level], levels.run_ends[level], spread.latest_members[level]
+        others = open_groups[head] & ~spread.bits[level]
+        gate = numbers[head] = _gate(gates, OR)
+
+        node, listed = head, 0
+        while node != default:
+            child = whole(nodes[node, HIGH])
+            if child != ZERO:
+                member = whole(levels.inputs[nodes[node, LEVEL]])
+                chance = _closing(gates, member, others & ~open_groups[child], latest_members, none_so_far)
+                _add_term(gates, gate, chance, whole(numbers[child]))
+            node, listed = whole(nodes[node, LOW]), listed + 1
+        if default == ZERO:
+            continue
+
+        if open_groups[default] & spread.bits[level]:
+            chance = whole(ONE)
+        elif listed == end - start:
+            chance = whole(none_so_far[end - 1])
+        else:
+            total, node = _add_term(gates, _gate(gates, OR), whole(any_so_far[levels.previous[start]]), ONE), head
+            while node != default:
+                _add_term(gates, total, whole(levels.inputs[nodes[node, LEVEL]]), ONE)
+                node = whole(nodes[node, LOW])
+            chance = _add_term(gates, _gate(gates, NOT), total, ONE)
+        chance = _closing(gates, chance, others & ~open_groups[default], latest_members, none_so_far)
+        _add_term(gates, gate, chance, whole(numbers[default]))
+
+
+@kernel
+def _weighted(diagram: Diagram, roots: Array, levels: Levels, spread: Spread, first: int) -> tuple[Array, Array, Array]:
+    """Give the kinds of the new gates, which are numbered from `first`, their terms, and the node for each root."""
+    nodes, count = diagram.nodes, diagram.used[0]
+    # A *head* is a node that a path reaches from above its run. Only heads get gates.
+    is_reached, is_head = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
+    for root in roots:
+        is_reached[root] = is_head[root] = True
+    for node in range(count - 1, ONE, -1):
+        if is_reached[node]:
+            is_reached[nodes[node, LOW]] = is_reached[nodes[node, HIGH]] = True
+            is_head[nodes[node, HIGH]] = is_head[nodes[node, DEFAULT]] = True
+
+    # For each node, a bit for each spread group that began above it and that it still depends on.
+    open_groups = np.zeros(count, np.int64)
+    for node in range(FIRST_DECISION, count):
+        level, below = nodes[node, LEVEL], open_groups[nodes[node, LOW]] | open_groups[nodes[node, HIGH]]
+        is_first_run = levels.previous[levels.run_starts[level]] < 0
+        open_groups[node] = below & ~spread.bits[level] if is_first_run else below | spread.bits[level]
+
+    numbers, cursor = np.zeros(count, np.int64), np.array([first, 0])
+    numbers[ONE] = ONE
+    for _ in range(2):
+        kinds, terms = np.empty(cursor[_NEXT_NODE] - first, np.uint8), np.empty((cursor[_NEXT_TERM], 3), np.int32)
+        cursor[_NEXT_NODE], cursor[_NEXT_TERM] = first, 0
+        _write_gates(_Gates(first, kinds, terms, cursor), nodes, is_head, open_groups, levels, spread, numbers)
+    outputs = np.empty(len(roots), np.int64)
+    for place in range(len(roots)):
+        outputs[place] = numbers[roots[place]]
+    return kinds, terms, outputs

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -22,7 +23,27 @@ def run(tmp_path, capsys):
 
 
 def test_the_queried_relations_are_printed(run):
-    assert run() == (0, 'reach("b")\nreach("c")\n', "")
+    assert run("--provenance", "unit") == (0, 'reach("b")\nreach("c")\n', "")
+
+
+def test_a_program_with_probabilities_gets_auto_unless_k_is_named(run):
+    assert run() == (0, '// Exact probabilities.\n0.9::reach("b")\n0.56::reach("c")\n', "")
+    report = json.loads(run("--json")[1])
+    assert report["provenance"] == "auto"
+    assert report["relations"]["reach"][0] == {"row": ["b"], "tag": 0.9, "method": "exact", "standard_error": 0}
+    assert run("--k", "1")[1] == '0.9::reach("b")\n0.45::reach("c")\n'
+
+
+@pytest.mark.parametrize("flags", [("--limit", "compilation=1"), ("--provenance", "sampledworlds")])
+def test_a_sampled_row_says_so_and_is_the_same_each_time(run, flags):
+    grid = """
+        rel 0.6::edge(a, b) = a in 0..36 and (b == a + 6 or b == a + 1 and b % 6 > 0) and b < 36
+        rel reached(b) = b == 0 or reached(a) and (edge(a, b) or edge(b, a))
+        query reached(35)
+    """
+    (_, out, _), again = (run(*flags, program=grid) for _ in range(2))
+    assert re.search(r"(?m)^0\.[34]\d+::reached\(35\)  // sampled, standard error 0\.00\d+$", out)
+    assert out == again[1]
 
 
 def test_provenance_and_k_set_the_tags(run):

@@ -41,6 +41,21 @@ def test_a_sweep_from_python_gives_a_record_for_each_run_with_the_coverage_of_to
 
 
 @pytest.mark.slow
+def test_distance_is_measured_from_auto_where_exact_refuses(coins):
+    task = coins(
+        {
+            '"heads": range(settings.coins)': '"heads": InputMapping(range(4), disjunctive=True)',
+            "import torch\n": "import torch\nfrom compgen_scl.engine import InputMapping\n",
+            ".sigmoid()": ".sigmoid().clamp(min=0.3)",
+        }
+    )
+    found = compare(task, provenance="difftopkproofs", k=1, seeds=1)
+    assert found.records[0]["distance_from"] == "auto"
+    assert found.records[0]["exact_distance"] > 0.01
+    assert "Distance from auto, %" in found.report.read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
 def test_a_script_can_compare_a_class_of_its_own(coins):
     coins()
     call = (

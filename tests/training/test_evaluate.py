@@ -67,7 +67,10 @@ def test_code_named_by_a_run_must_be_asked_for_again(cli, run):
 
 def test_a_run_from_before_a_setting_existed_gets_its_former_value(run):
     edit_settings(run, lambda saved: saved.update(settings={"epochs": 9}))
-    assert RunFolder(run).read_settings() == ("toy", toy.ToySettings(epochs=9, dropout=False))
+    assert RunFolder(run).read_settings() == (
+        "toy",
+        toy.ToySettings(epochs=9, dropout=False, wmc_with_disjunctions=False),
+    )
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,16 @@ def test_a_task_in_a_file_learns_with_its_own_flags_and_our_provenance(cli, coin
     assert "--coins must be at least 1" in cli.refusal(f"train --task {coins()} --coins 0")
 
 
+@pytest.mark.slow
+def test_a_run_says_how_its_probabilities_were_found(cli, coins):
+    result = cli.json(f"train --task {coins()}")
+    assert result["precision"] == {"method": "exact", "standard_error": 0, "rows": {"exact": 64 + 32}}
+    assert result["training"]["model"]["precision"]["rows"] == {"exact": 64}
+    evaluate = f"evaluate runs/Coins --task {coins()}"
+    assert "Probabilities: top-k" in cli(f"{evaluate} --k 2").out
+    assert 0 < cli.json(f"{evaluate} --provenance sampledworlds")["precision"]["standard_error"] < 0.01
+
+
 def test_the_number_of_sampled_worlds_is_a_setting(coins):
     assert Settings().worlds == DEFAULT_WORLDS
     task = task_class(coins())

@@ -120,7 +120,7 @@ def test_the_runs_own_flags_may_be_repeated_and_its_data_may_move(cli, stopped):
     ("flags", "message"),
     [
         ("--epochs 9", "has --epochs 3, and --resume cannot change that"),
-        ("--provenance exact", "has --provenance difftopkproofs"),
+        ("--provenance exact", "has --provenance auto"),
         ("--task other", "is a run of toy, not other"),
         ("--out elsewhere", "the run's own folder"),
         ("--data edited.json", "has changed since run was saved"),

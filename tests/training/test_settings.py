@@ -78,3 +78,12 @@ def test_tuples_and_paths_survive_a_run_folder():
 def test_any_check_of_pydantics_names_the_flag(values, message):
     with pytest.raises(InputError, match=message):
         Varied(**values)
+
+
+def test_a_task_gets_auto_unless_it_or_its_user_names_k_or_upstream():
+    class WithK(Settings):
+        k: int = 3
+
+    assert Settings().provenance == Settings(k=5, provenance="auto").replace(seed=1).provenance == "auto"
+    top_k = Settings(k=5), WithK(), Settings(engine="scallopy"), Settings().replace(k=5)
+    assert {settings.provenance for settings in top_k} == {"difftopkproofs"}

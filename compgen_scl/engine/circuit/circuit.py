@@ -117,6 +117,14 @@ class Circuit:
         groups = self.wiring.groups.astype(np.int64)
         return np.where(groups == UNGROUPED, np.arange(self.inputs), groups - FIRST_INPUT)
 
+    @cached_property
+    def siblings(self) -> Array:
+        """(inputs,): the position of the next member of each input's group. After the last comes the first."""
+        order, siblings = self.variables.argsort(kind="stable"), self.variables.copy()
+        has_next = self.variables[order[:-1]] == self.variables[order[1:]]
+        siblings[order[:-1][has_next]] = order[1:][has_next]
+        return siblings
+
     def __repr__(self) -> str:
         lines = [f"inputs {FIRST_INPUT}..{self.wiring.first_gate} in groups {self.wiring.groups.tolist()}"]
         for node, gate in self.gates():

@@ -76,7 +76,7 @@ def test_a_model_is_rebuilt_from_its_state_and_sees_a_clause_alike_in_any_batch(
 def test_a_run_learns_with_an_encoder_and_loads_after_the_encoder_has_gone(tmp_path, capsys):
     data, run = tmp_path / "problems.jsonl", str(tmp_path / "run")
     data.write_text("".join(json.dumps({"text": p.text, "answer": p.answer}) + "\n" for p in PROBLEMS))
-    flags = ["--task", "wps", "--data", str(data), "--epochs", "12", "--readers", "1", "--learning-rate", "0.05"]
+    flags = ["--task", "wps", "--data", str(data), "--epochs", "40", "--readers", "1", "--learning-rate", "0.05"]
     assert not train.main([*flags, "--encoder", tiny_model(tmp_path / "model"), "--out", run, "--json"])
     accuracy = json.loads(capsys.readouterr().out)["accuracy"]
     assert accuracy["train"] > 0.7

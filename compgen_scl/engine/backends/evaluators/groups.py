@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -49,14 +48,8 @@ class ExclusiveGroups:
 
     @cached_property
     def _rings(self) -> Index:
-        groups, (samples, inputs) = self._batch.groups, self._batch.groups.shape
-        positions = np.broadcast_to(np.arange(inputs), groups.shape)
-        firsts = np.where(groups == UNGROUPED, positions, groups - FIRST_INPUT).ravel()
-        keys = firsts + inputs * np.arange(samples).repeat(inputs)
-        order, rings = keys.argsort(kind="stable"), firsts.copy()
-        has_next = keys[order[:-1]] == keys[order[1:]]
-        rings[order[:-1][has_next]] = order[1:][has_next] % max(inputs, 1)
-        return Index(rings)
+        batch = self._batch
+        return Index(batch.by_sample([circuit.siblings for circuit in batch.circuits], batch.inputs, padding=0))
 
     def _totals_if_overfull(self, tags: Tensor) -> Tensor | None:
         """For each input, its group's total. An input with no group has 0."""

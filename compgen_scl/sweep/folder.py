@@ -13,17 +13,19 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from compgen_scl._atomic import write_atomically
+from compgen_scl._console import tell
 from compgen_scl.errors import InputError
 from compgen_scl.sweep.grid import Grid, Result, Run, Variant
 from compgen_scl.sweep.job import Work, task_files
 from compgen_scl.sweep.results import FORMAT, RUNS
 from compgen_scl.tasks.registry import portable, python_file, short_name
 from compgen_scl.tasks.settings import Settings, files_at, flag
-from compgen_scl.training.destination import locked
+from compgen_scl.training.destination import create_numbered, locked
 from compgen_scl.training.preparation import checksum, data_parts
-from compgen_scl.training.run_folder import RunFolder
+from compgen_scl.training.run_folder import WEIGHTS, RunFolder
 
 SWEEP = "sweep.json"
+SET_ASIDE = "set_aside"
 RESULT = "result.json"
 """Written last: a run has succeeded exactly when its folder has this file."""
 
@@ -95,8 +97,17 @@ class SweepFolder:
         for variant in earlier.grid.variants:
             if change or variant.provenance in edited or variant not in order.grid.variants:
                 for run in _possible_runs(variant, earlier.grid):
-                    if self.of(run).is_dir():
-                        RunFolder(self.of(run)).remove_run()
+                    self._set_aside(run)
+
+    def _set_aside(self, run: Run) -> None:
+        folder = self.of(run)
+        if (folder / WEIGHTS).exists():
+            kept = create_numbered(self.path / SET_ASIDE / run.name)
+            for file in list(folder.iterdir()):
+                file.rename(kept / file.name)
+            tell(f"{folder} was trained for another sweep, so it is now {kept}")
+        elif folder.is_dir():
+            RunFolder(folder).remove_run()
 
     def _has_result(self, variant: Variant, grid: Grid) -> bool:
         return any((self.of(run) / RESULT).exists() for run in _possible_runs(variant, grid))

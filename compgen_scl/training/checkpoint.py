@@ -2,6 +2,8 @@
 
 `weights.safetensors` is written after the first epoch and after the last. In between, `checkpoint.safetensors` holds
 only the weights that differ from it, so a frozen encoder is not written again and again.
+
+Each file's header has a checksum of its tensors and of the rest of that header. Files from release 0.1 have none.
 """
 
 from __future__ import annotations
@@ -88,7 +90,8 @@ class Checkpoints:
         # safetensors refuses tensors that share memory, as tied weights do.
         copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
         # The rest rides in the header, so that the two can never come from different epochs.
-        metadata = {SIGNATURE: json.dumps({"format": FORMAT, "task": self._task, **header})}
+        header = json.loads(json.dumps({"format": FORMAT, "task": self._task, **header}))  # As a reader will see it.
+        metadata = {SIGNATURE: json.dumps(header | {"checksum": _checksum(header, copies)})}
         self._folder.write(file, save(copies, metadata=metadata))
 
     def _read(self, name: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -100,9 +103,16 @@ class Checkpoints:
                 tensors = {key: saved.get_tensor(key).clone() for key in saved.keys()}  # noqa: SIM118
         except SafetensorError as error:
             raise InputError(f"{file} is damaged ({error}); {RESTORE}") from None
+        if "checksum" in header and header.pop("checksum") != _checksum(header, tensors):
+            raise InputError(f"{file} is damaged (its content does not match its checksum); {RESTORE}")
         if header.get("task") != self._task or not isinstance(header.get("state"), dict):
             raise InputError(f"{file} does not hold the weights of a {self._task} run; {RESTORE}")
         return header, tensors
+
+
+def _checksum(header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> str:
+    contents = [[name, str(tensor.dtype), tensor.shape, _digest(tensor).hex()] for name, tensor in tensors.items()]
+    return hashlib.sha256(json.dumps([header, sorted(contents)]).encode()).hexdigest()
 
 
 def _digest(tensor: Tensor) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -28,35 +29,39 @@ def claim(out: Path | None, default: Path, overwrite: bool) -> Iterator[tuple[Ru
         cleanup.enter_context(locked(path, f"another run is being trained in {path}; choose another --out"))
 
         folder = RunFolder(path)
-        contents = _contents_to_keep(folder)
-        if contents is None:
+        if all(entry.name.startswith(".") for entry in path.iterdir()):
             yield folder, path
             return
         if not overwrite:
-            raise InputError(f"{path} already holds {contents}; choose another --out, or pass --overwrite")
-        replacement = _create_numbered(path / "unfinished")
+            raise InputError(_why_it_is_kept(folder))
+        replacement = create_numbered(path / "unfinished")
         cleanup.callback(_remove_if_empty, replacement)
         yield RunFolder(replacement), path
         folder.replace_with(RunFolder(replacement))
 
 
-def _contents_to_keep(folder: RunFolder) -> str | None:
-    if folder.holds_run():
-        return "a finished run" if folder.is_finished() else None
-    return "other files" if any(not entry.name.startswith(".") for entry in folder.path.iterdir()) else None
+def _why_it_is_kept(folder: RunFolder) -> str:
+    choices = "choose another --out, or pass --overwrite"
+    if not folder.holds_run():
+        return f"{folder.path} already holds other files; {choices}"
+    if folder.is_finished():
+        return f"{folder.path} already holds a finished run; {choices}"
+    resume = shlex.join(["train", "--resume", str(folder.path)])
+    return f"{folder.path} already holds an unfinished run; go on with {resume}, {choices}"
 
 
 def _create(out: Path | None, default: Path) -> Path:
     try:
         if out is None:
-            return _create_numbered(default)
+            return create_numbered(default)
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder {out or default} ({error.strerror}); choose another --out") from None
     return out
 
 
-def _create_numbered(first: Path) -> Path:
+def create_numbered(first: Path) -> Path:
+    """Make a new folder: `first`, or else the same with -2, -3, ... after it."""
     first.parent.mkdir(parents=True, exist_ok=True)
     path, numbers = first, count(2)
     while True:
@@ -75,7 +80,8 @@ def _remove_if_empty(path: Path) -> None:
 def locked(folder: Path, if_busy: str) -> Iterator[None]:
     """Make the folder, and keep other commands out of it. `if_busy` is the message if one is there already."""
     file = folder / ".compgen-scl.lock"
-    lock = FileLock(file, timeout=0)
+    # A command that is killed leaves the file behind, and the next may be another user's.
+    lock = FileLock(file, timeout=0, mode=0o666)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()

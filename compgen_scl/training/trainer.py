@@ -83,7 +83,6 @@ class _Run:
         self._position: str | None = None
         self._started = perf_counter()
         self._pause_at = self._started + seconds
-        self._replaces_another = folder.holds_run() and not resuming
 
     def complete(self, loaded: Dataset[Any] | None = None) -> dict[str, Any]:
         name, settings = self._name, self._settings
@@ -114,8 +113,6 @@ class _Run:
             raise
 
     def _what_is_kept(self) -> str:
-        if self._replaces_another:
-            return f"no epoch had finished, so {self._folder.path} keeps the run that it had"
         kept = f"{self._folder.path} keeps {self._position}" if self._position else "no epoch had finished"
         return f"{kept}; go on with {self._folder.resume_command(self._name, self._settings)}"
 
@@ -163,9 +160,6 @@ class _Run:
             "loss": stage.loss.state_dict() if _has_state(stage.loss) else None,  # type: ignore[attr-defined]
         }
         with uninterrupted():
-            if self._replaces_another:
-                self._folder.begin(self._name, self._settings)
-                self._replaces_another = False
             self._checkpoints.write(task, position, progress, optimiser)
             self._position = position
             self._folder.write_json(CURVE, {"epochs": self._history.curve()})

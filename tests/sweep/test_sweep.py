@@ -10,7 +10,11 @@ from PIL import Image
 
 from compgen_scl import train
 from compgen_scl._shipped import DATA
-from compgen_scl.sweep.folder import claim
+from compgen_scl.sweep.folder import SweepFolder, claim
+from compgen_scl.sweep.grid import Grid, Run, Variant
+from compgen_scl.sweep.job import Work
+from compgen_scl.tasks import Dataset
+from compgen_scl.tasks.vrr.settings import VrrSettings
 
 ONE_RUN = "--provenance exact --learning-rate 0.002"
 
@@ -140,6 +144,18 @@ def test_a_sweep_resumes_only_with_its_own_settings_and_data_and_a_grid_no_small
     assert "Runs: 3, done already: 2" in sweep(f"{ONE_RUN} --seeds 3 --data moved").err
     Image.new("RGB", (100, 100)).save("moved/train/0000.png")
     assert "had other content" in sweep.refusal(f"{ONE_RUN} --seeds 3 --data moved")
+
+
+def test_other_settings_set_an_unfinished_run_aside(tmp_path):
+    folder, grid = SweepFolder(tmp_path), Grid((Variant("exact", None),), (0.1,), (0,))
+    run = folder.of(Run(grid.variants[0], 0.1, 0))
+    for epochs in 1, 2, 3:
+        settings = VrrSettings(epochs=epochs)
+        folder.begin(Work.of("vrr", settings, Dataset("none", {})), settings, grid)
+        assert not (run / "weights.safetensors").exists()
+        run.mkdir(parents=True, exist_ok=True)
+        (run / "weights.safetensors").write_text(str(epochs))
+    assert sorted(file.read_text() for file in tmp_path.glob("set_aside/*/weights.safetensors")) == ["1", "2"]
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.torch import load_file
+from safetensors import safe_open
+from safetensors.torch import load_file, save
 
 from compgen_scl._shipped import DATA
 from compgen_scl.tasks.registry import BUILT_IN
@@ -133,9 +135,33 @@ def test_what_would_make_it_another_run_is_refused_and_nothing_is_lost(cli, stop
     assert contents("run") == before
 
 
-def test_a_damaged_checkpoint_is_named(cli, stopped):
-    Path("run/checkpoint.safetensors").write_bytes(b"\0" * 99)
-    assert "checkpoint.safetensors is damaged" in cli.refusal("train --resume run")
+DAMAGE = {
+    "all of it": lambda content: bytes(99),
+    "one bit of a tensor": lambda content: content[:-1] + bytes([content[-1] ^ 1]),
+    "a tensor's type": lambda content: content.replace(b'"F32"', b'"I32"', 1),
+    "the header": lambda content: content.replace(b"epoch ", b"epoci ", 1),
+}
+
+
+@pytest.mark.parametrize("part", DAMAGE)
+@pytest.mark.parametrize("name", ["checkpoint.safetensors", "weights.safetensors"])
+def test_a_damaged_file_is_named(cli, stopped, name, part):
+    file = Path("run", name)
+    file.write_bytes(DAMAGE[part](file.read_bytes()))
+    assert f"{name} is damaged" in cli.refusal("train --resume run")
+    assert f"{name} is damaged" in cli.refusal("evaluate run")
+
+
+def test_files_without_a_checksum_still_open(cli, stopped):
+    shutil.copytree("run", "checked")
+    for file in Path("run").glob("*.safetensors"):
+        with safe_open(file, framework="pt") as saved:
+            header = json.loads(saved.metadata()["compgen_scl"])
+        del header["checksum"]
+        file.write_bytes(save(load_file(file), {"compgen_scl": json.dumps(header)}))
+    assert "Resuming after" in cli("train --resume run").err
+    cli("train --resume checked")
+    assert results("run") == results("checked")
 
 
 def test_a_run_from_before_checkpoints_starts_again(cli, stopped):

@@ -188,15 +188,28 @@ def test_an_interrupted_overwrite_keeps_both_runs(cli, run, monkeypatch):
     assert cli.json("evaluate run/unfinished")["finished"] is False
 
 
-def test_ctrl_c_keeps_the_last_finished_epoch_and_the_run_can_be_repeated(cli, monkeypatch):
+def test_ctrl_c_keeps_the_last_finished_epoch(cli, monkeypatch):
     press_ctrl_c(monkeypatch, toy.ToyTask, "loss", 2 * STEPS_IN_AN_EPOCH + 2)
     assert "run keeps epoch 2/3" in cli("train --task toy --out run", status=130).err
     assert set(contents("run")) == {"settings.json", "weights.safetensors", "checkpoint.safetensors", "curve.json"}
     output = cli("evaluate run --json")
     assert json.loads(output.out)["accuracy"]["dev"] == 1.0
     assert "unfinished; its weights are from epoch 2/3" in output.err
-    cli("train --task toy --out run")
-    assert Path("run/metrics.json").exists()
+
+
+@pytest.mark.parametrize("step", [2, STEPS_IN_AN_EPOCH + 2], ids=["before an epoch ends", "after"])
+def test_an_unfinished_run_is_replaced_only_when_asked_and_once_the_new_one_ends(cli, monkeypatch, step):
+    press_ctrl_c(monkeypatch, toy.ToyTask, "loss", step)
+    cli("train --task toy --out run", status=130)
+    before = contents("run")
+    error = cli.refusal("train --task toy --out run --seed 1")
+    assert "train --resume run" in error and "--overwrite" in error
+    press_ctrl_c(monkeypatch, toy.ToyTask, "loss", STEPS_IN_AN_EPOCH + 2)
+    cli("train --task toy --out run --seed 1 --overwrite", status=130)
+    assert contents("run") == before
+    cli("train --task toy --out run --seed 2 --overwrite")
+    assert read("run/settings.json")["settings"]["seed"] == 2
+    assert "checkpoint.safetensors" not in contents("run")
 
 
 def test_ctrl_c_in_the_first_epoch_leaves_only_the_settings(cli, monkeypatch):

@@ -12,11 +12,12 @@ from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from filelock import FileLock
 from numba import njit
 from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from compgen_scl.engine.kernel_cache import enable_checked_caching, taking_turns
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = NDArray[Any]
@@ -51,15 +52,14 @@ def cached(jit: Callable[[Any], Any], function: Function) -> Function:
     dispatcher = jit(function)
     # No folder can be written to, not even the user's cache; or the kernel is simulated.
     with suppress(RuntimeError, AttributeError):
-        dispatcher.enable_caching()
+        enable_checked_caching(dispatcher)
         lock = Path(dispatcher.stats.cache_path, f"{function.__module__}.{function.__name__}.lock")
         dispatcher.compile = partial(_compile_alone, dispatcher.compile, lock)
     return cast(Function, dispatcher)
 
 
 def _compile_alone(compile: Callable[[Any], Any], lock: Path, signature: Any) -> Any:
-    """Two processes that add to one kernel's cache at once can leave one variant's code under the other's key."""
-    with FileLock(lock), event.install_listener("numba:compile", _NOTICE):
+    with taking_turns(lock), event.install_listener("numba:compile", _NOTICE):
         return compile(signature)
 
 

@@ -17,7 +17,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 import compgen_scl
-from compgen_scl.engine import InputMapping, Module, ScallopError, compiled
+from compgen_scl.engine import InputMapping, Module, ScallopError, compiled, kernel_cache
 from compgen_scl.engine.backends import devices
 from tests.engine.running import DIGIT_SUM, digit_sum, value_and_gradient
 
@@ -170,7 +170,7 @@ def test_a_kernel_is_compiled_under_a_lock_and_a_terminal_is_told_once(tmp_path,
     monkeypatch.setattr(compiled._NOTICE, "_is_due", True)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     double, held = compiled.kernel(lambda x: 2 * x), []
-    monkeypatch.setattr(compiled, "FileLock", lambda path: held.append(path) or FileLock(path))
+    monkeypatch.setattr(kernel_cache, "FileLock", lambda path, mode: held.append(path) or FileLock(path, mode=mode))
     assert (double(1), double(0.5), double(2)) == (2, 1.0, 4)
     assert len(held) == 2 and held[0] == held[1] and tmp_path in held[0].parents
     assert capsys.readouterr().err.count("Compiling") == 1

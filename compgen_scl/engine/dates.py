@@ -37,6 +37,8 @@ _WRITTEN = re.compile(r"(?:R(-?\d+)MO )?(-?)P(?=.)(?:(\d+)D)?(?:T(\d+(?:\.\d+)?)
 _ZONES = {"UTC": 0, "GMT": 0, "UT": 0, "Z": 0, "EST": -5, "CST": -6, "MST": -7, "PST": -8}
 _ZONES |= {"EDT": -4, "CDT": -5, "MDT": -6, "PDT": -7}
 """The names that RFC 2822 defines. Others are ambiguous."""
+_NAMED_OFFSET = re.compile(r"(?<![A-Za-z])([A-Z]{1,5})( *)([+-]\d[\d:]*)")
+_UTC_AFTER_OFFSET = re.compile(r"(?<=\d) *\((?:UTC|GMT)\)\s*$")
 
 
 def _by_length(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], Any]:
@@ -90,14 +92,38 @@ def scaled(duration: str, factor: int | Fraction) -> Duration:
 
 @lru_cache(4096)
 def _parse_moment(text: str) -> datetime:
+    # Other runs of digits are a date such as 20240229, perhaps with hours, minutes and seconds.
+    if (digits := text.strip()).isdecimal() and len(digits) > 8 and len(digits) not in (12, 14):
+        return _since_1970(digits)
     try:
         return datetime.fromisoformat(text.removesuffix(" UTC"))
     except ValueError:
+        plain = _NAMED_OFFSET.sub(_offset_alone, _UTC_AFTER_OFFSET.sub("", text))
         # What the text leaves out comes from the default, so two defaults agree only on a whole date.
-        first, second = (parser.parse(text, default=datetime(n, n, n), tzinfos=_offset) for n in (4, 8))
+        first, second = (parser.parse(plain, default=datetime(n, n, n), tzinfos=_offset) for n in (4, 8))
     if first != second:
         raise ValueError(text)
     return first
+
+
+def _since_1970(digits: str) -> datetime:
+    """As upstream has it, 10 digits are seconds, 13 are milliseconds and 19 are nanoseconds."""
+    if len(digits) not in (10, 13, 19):
+        raise ValueError(digits)
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(digits.ljust(16, "0")[:16]))
+
+
+def _offset_alone(named: re.Match[str]) -> str:
+    """Drop the name from "UTC+03:00". dateutil would reverse the sign as POSIX does, or after a space ignore it."""
+    zone, gap, offset = named.groups()
+    if _ZONES.get(zone) == 0:
+        return f" {offset}"
+    if gap or zone in ("AM", "PM", "T") or parser.parserinfo().month(zone):
+        return named[0]
+    # "MSK+3" may be three hours from Moscow or from UTC, so the offset must be the zone's own.
+    if zone not in _ZONES or not re.fullmatch(rf"-0?{-_ZONES[zone]}(:?00)?", offset):
+        raise ValueError(named[0])
+    return f" {offset}"
 
 
 def _offset(zone: str | None, offset: int | None) -> int | None:

@@ -14,6 +14,17 @@ from tests.engine.running import column, context_for, refusal, rows
         ('t"2024-02-29"', "2024-02-29 00:00:00 UTC"),
         ('t"2024-02-29T01:00:00.5+02:00"', "2024-02-28 23:00:00.500 UTC"),
         ('t"May 26, 2021, 12:49 AM PDT"', "2021-05-26 07:49:00 UTC"),
+        *(
+            (f't"2024-03-01 12:00{zone}"', "2024-03-01 09:00:00 UTC")
+            for zone in (" UTC+03:00", " UTC +03:00", " GMT+0300", "GMT+3", " MSK +0300", " +03:00 (GMT)", " PM+0300")
+        ),
+        ('t"01-MAR-2024 12:00 GMT-5"', "2024-03-01 17:00:00 UTC"),
+        ('t"2024-03-01 12:00 EST-0500"', "2024-03-01 17:00:00 UTC"),
+        ('t"1701011200"', "2023-11-26 15:06:40 UTC"),
+        ('t"1701011200250"', "2023-11-26 15:06:40.250 UTC"),
+        ('t"1701011200250000000"', "2023-11-26 15:06:40.250 UTC"),
+        ('t"202403011230"', "2024-03-01 12:30:00 UTC"),
+        ('t"20240301123005"', "2024-03-01 12:30:05 UTC"),
         ('t"03/04/2012"', "2012-03-04 00:00:00 UTC"),
         ('t"2024-01-31" + d"1 month"', "2024-02-29 00:00:00 UTC"),
         ('d"36h" + t"2023-12-31"', "2024-01-01 12:00:00 UTC"),
@@ -38,7 +49,11 @@ def test_a_date_with_no_value_gives_no_row(expression):
 
 
 @pytest.mark.parametrize(
-    "literal", ['t"May 6"', 't"4:00pm"', 't"2024-02-30"', 't"2024-01-01 10:00 IST"', 'd"3 parsecs"', 'd"1d 5"', 'd""']
+    "literal",
+    [
+        *('t"May 6"', 't"4:00pm"', 't"2024-02-30"', 't"17010112000"', 'd"3 parsecs"', 'd"1d 5"', 'd""'),
+        *(f't"2024-01-01 10:00 {zone}"' for zone in ("IST", "MSK+3", "EST+5")),
+    ],
 )
 def test_a_partial_or_ambiguous_literal_is_refused(literal):
     assert f"this is not a {'DateTime' if literal[0] == 't' else 'Duration'}" in refusal(f"rel q({literal})")

@@ -42,6 +42,8 @@ MOST_BYTES = 2 * 10**9
 
 _ADDRESS = re.compile(r"(?:ray://)?(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^:/\s]+)):(?P<port>\d{1,5})")
 _CONNECTION_SECONDS = 5
+_PATIENCE_SECONDS = 600
+"""How long to wait for any run to end, before looking again at what the cluster has."""
 
 
 def check_cluster(address: str) -> None:
@@ -156,9 +158,10 @@ class _Cluster:
 
         self._ray, self._payload = ray, ray.put(pickle.dumps(payload))
         self._task, self._settings, self._folder = payload.work.task, settings, folder
+        self._gpus = int(settings.device.startswith("cuda"))
+        self._check_has_gpu()
         # Retries are ours to make: if Ray may retry at all, it retries a run that ran out of memory for ever.
-        gpus = int(settings.device.startswith("cuda"))
-        self._take_turn = ray.remote(num_cpus=1, num_gpus=gpus, max_calls=1, max_retries=0)(take_turn)
+        self._take_turn = ray.remote(num_cpus=1, num_gpus=self._gpus, max_calls=1, max_retries=0)(take_turn)
         self._running: dict[Any, Run] = {}
         self._losses: Counter[Run] = Counter()
 
@@ -169,7 +172,7 @@ class _Cluster:
     def collect(self) -> tuple[Run, Result | Failure]:
         errors = self._ray.exceptions
         while True:
-            (done,), _ = self._ray.wait(list(self._running))
+            done = self._next_done()
             run = self._running.pop(done)
             try:
                 outcome, files = pickle.loads(self._ray.get(done))
@@ -184,6 +187,19 @@ class _Cluster:
                 if outcome is not None:
                     return run, outcome
             self.submit(run)
+
+    def _next_done(self) -> Any:
+        while not (done := self._ray.wait(list(self._running), timeout=_PATIENCE_SECONDS)[0]):
+            self._check_has_gpu()  # The last node with one may have been lost.
+        return done[0]
+
+    def _check_has_gpu(self) -> None:
+        """Ray keeps a job waiting for ever for a resource that no node has."""
+        if self._gpus and self._ray.cluster_resources().get("GPU", 0) < self._gpus:
+            raise InputError(
+                f"--device {self._settings.device} needs a GPU, and no node of the Ray cluster has one; "
+                "start such a node (an autoscaler must keep one running), or use --device cpu"
+            )
 
     def _store(self, run: Run, files: dict[str, bytes]) -> None:
         folder = RunFolder(self._folder.of(run))

@@ -120,7 +120,8 @@ class FakeRay:
         RayTaskError = type("RayTaskError", (RayError,), {})
         OutOfMemoryError = type("OutOfMemoryError", (RayError,), {})
 
-    def __init__(self, error):
+    def __init__(self, error="RayError"):
+        self.resources = {"CPU": 1, "GPU": 1}
         self.error, self.submitted = getattr(self.exceptions, error), []
 
     def remote(self, **options):
@@ -128,8 +129,11 @@ class FakeRay:
 
     def put(self, value): ...
 
-    def wait(self, running):
-        return running, []
+    def cluster_resources(self):
+        return self.resources
+
+    def wait(self, running, timeout):
+        return (running, []) if "GPU" in self.resources else ([], running)
 
     def get(self, reference):
         raise self.error
@@ -140,12 +144,25 @@ def work():
     return Work.of("vrr", VrrSettings(device="cuda:1"), Dataset("none", {}))
 
 
+def workers_on(ray, work, folder):
+    settings, _ = work.unpack()
+    return cluster_module._Cluster(ray, cluster_module.Payload.of(work, settings, []), settings, SweepFolder(folder))
+
+
+def test_a_cluster_that_has_no_gpu_or_loses_its_last_is_not_waited_for(work, tmp_path):
+    ray = FakeRay()
+    workers = workers_on(ray, work, tmp_path)
+    workers.submit(RUN)
+    del ray.resources["GPU"]
+    for step in workers.collect, lambda: workers_on(ray, work, tmp_path):
+        with pytest.raises(InputError, match="no node of the Ray cluster has one"):
+            step()
+
+
 @pytest.mark.parametrize(("error", "attempts"), [("OutOfMemoryError", 1), ("RayError", 4)])
 def test_a_lost_run_is_tried_three_more_times_and_one_that_ran_out_of_memory_is_not(error, attempts, work, tmp_path):
-    ray, (settings, _) = FakeRay(error), work.unpack()
-    workers = cluster_module._Cluster(
-        ray, cluster_module.Payload.of(work, settings, []), settings, SweepFolder(tmp_path)
-    )
+    ray = FakeRay(error)
+    workers = workers_on(ray, work, tmp_path)
     workers.submit(RUN)
     assert isinstance(workers.collect()[1], Failure)
     assert [options["max_retries"] for options in ray.submitted] == [0] * attempts

@@ -15,6 +15,8 @@ def pretrained(kind: str, name: str, **options: Any) -> Any:
         raise InputError(f'{name} needs the baselines extra; run pip install -e ".[baselines]"') from None
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    if "Model" in kind:
+        options["use_kernels"] = False  # Otherwise transformers may fetch code from the hub, and run it.
     try:
         return getattr(transformers, kind).from_pretrained(name, **options)
     except OSError as error:

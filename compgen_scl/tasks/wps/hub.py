@@ -9,7 +9,8 @@ import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
+from unittest.mock import patch
 
 from compgen_scl.errors import InputError
 
@@ -24,18 +25,25 @@ def extra(module: str) -> ModuleType:
 
 @contextmanager
 def quiet_transformers() -> Iterator[ModuleType]:
-    """Import transformers, and keep its progress bars and its notes on unused weights from the user."""
+    """Import transformers, keep its progress bars and notes from the user, and let it fetch no kernels."""
     transformers = extra("transformers")
     logging = transformers.logging
     verbosity, shows_progress = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield transformers
+        # Some architectures and quantisers fetch a kernel as they are built, whatever `use_kernels` says.
+        with patch("transformers.integrations.hub_kernels.get_kernel", _no_kernel, create=True):
+            yield transformers
     finally:
         logging.set_verbosity(verbosity)
         if shows_progress:
             logging.enable_progress_bar()
+
+
+def _no_kernel(name: str, *arguments: Any, **options: Any) -> NoReturn:
+    """With this error, transformers uses its own PyTorch code where it has any."""
+    raise FileNotFoundError(f"it needs the kernel {name}, and no code from the hub is run")
 
 
 @contextmanager
@@ -54,14 +62,15 @@ def loading(name: str, example: str) -> Iterator[ModuleType]:
 
 
 def load_pretrained(transformers: ModuleType, name: str, revision: str | None = None, **config: Any) -> tuple[Any, Any]:
-    """Give a model, in float32, and its tokenizer. No code from the model's repository is run."""
+    """Give a model, in float32, and its tokenizer. No code from the hub is run."""
     source = {"revision": revision, "trust_remote_code": False}
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
     # Without its files, a tokenizer is built from the config alone, and knows only its special tokens.
     if set(tokenizer.get_vocab()) <= {*tokenizer.all_special_tokens, "▁"}:
         raise ValueError("it has no tokenizer")
+    own_code = {"attn_implementation": "eager", "use_kernels": False}
     network, report = transformers.AutoModel.from_pretrained(
-        name, output_loading_info=True, ignore_mismatched_sizes=True, attn_implementation="eager", **source, **config
+        name, output_loading_info=True, ignore_mismatched_sizes=True, **own_code, **source, **config
     )
     # Weights that are absent or of another shape are drawn at random. Only the pooler is never used.
     if mismatched := report["mismatched_keys"]:

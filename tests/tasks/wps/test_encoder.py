@@ -33,7 +33,9 @@ def tiny_model(folder, kind="bert"):
     words.train_from_iterator([p.text for p in PROBLEMS], trainers.WordLevelTrainer(special_tokens=["[UNK]", "[MASK]"]))
     transformers.PreTrainedTokenizerFast(tokenizer_object=words, mask_token="[MASK]").save_pretrained(folder)
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(kind, vocab_size=words.get_vocab_size(), **CONFIGS[kind])
+    config = transformers.AutoConfig.for_model(
+        kind, vocab_size=words.get_vocab_size(), **CONFIGS.get(kind, CONFIGS["bert"])
+    )
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     return str(folder)
 
@@ -120,6 +122,21 @@ def test_a_model_that_transformers_would_fill_in_at_random_is_refused(tmp_path, 
     damage(tmp_path)
     with pytest.raises(InputError, match=rf"cannot load the encoder .*\(.*{reason}"):
         Pretrained.load(str(tmp_path))
+
+
+def test_no_kernel_is_fetched_from_the_hub(tmp_path, monkeypatch):
+    folder, asked, fetched = tiny_model(tmp_path, "yoso"), [], []
+    from transformers import PreTrainedModel
+    from transformers.models.yoso import modeling_yoso
+
+    if not hasattr(modeling_yoso, "is_kernels_available"):
+        pytest.skip("needs a transformers that fetches this model's kernel")
+    for check in ("is_torch_cuda_available", "is_ninja_available", "is_kernels_available"):
+        monkeypatch.setattr(modeling_yoso, check, lambda: True)
+    monkeypatch.setattr("transformers.integrations.hub_kernels.get_kernel", lambda name, **_: fetched.append(name))
+    monkeypatch.setattr(PreTrainedModel, "set_use_kernels", lambda model, use, *_, **__: asked.append(use))
+    Pretrained.restore(Pretrained.load(folder).state())
+    assert (asked, fetched) == ([False], [])
 
 
 def test_without_transformers_one_message_names_the_extra(monkeypatch):

@@ -11,7 +11,7 @@ from compgen_scl.cli.command import command, new_parser, print_json
 from compgen_scl.cli.flags import add_override_flags, overrides_from_flags
 from compgen_scl.training.run_folder import RunFolder
 
-_OVERRIDES = ("data", "engine", "provenance", "k", "worlds", "device")
+_OVERRIDES = ("data", "text_field", "question_field", "answer_field", "engine", "provenance", "k", "worlds", "device")
 
 
 @command

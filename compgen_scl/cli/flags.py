@@ -41,7 +41,8 @@ class _Repeated(Action):
 def add_override_flags(parser: ArgumentParser, names: Collection[str]) -> None:
     """Add flags for the settings of a saved run that a command lets its user change."""
     parser.add_argument("--task", type=reference, help="the task of your own that the run was trained with")
-    for name, field in Settings.model_fields.items():
+    built_in = {name: field for task in BUILT_IN for name, field in settings_class(task).model_fields.items()}
+    for name, field in (built_in | Settings.model_fields).items():
         if name in names:
             _add_flag(parser, name, field, f"{field.description} (default: the run's)")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from compgen_scl._shipped import DATA
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.task import Dataset
-from compgen_scl.tasks.wps.files import parse_problems, read_problems
+from compgen_scl.tasks.wps.files import USUAL_NAMES, FieldNames, parse_problems, read_problems
 from compgen_scl.tasks.wps.paper import PUBLISHED, read_paper_splits
 from compgen_scl.tasks.wps.problems import Problem
 from compgen_scl.tasks.wps.stories import generate_stories
@@ -22,23 +22,23 @@ _GENERATED_UPDATES = (2, 5, 10, 20)
 _GENERATED_COUNT = 100
 
 
-def load_dataset(*names: str) -> Dataset[Problem]:
+def load_dataset(*names: str, fields: FieldNames = USUAL_NAMES) -> Dataset[Problem]:
     """Load data sets or files, and join their splits of one name. One that is named twice counts once."""
     distinct: dict[str, str] = {}
     for name in names:
         distinct.setdefault(name if name in _BUILT_IN else os.path.realpath(name), name)
-    parts = [_load(name) for name in distinct.values()]
+    parts = [_load(name, fields) for name in distinct.values()]
     return parts[0] if len(parts) == 1 else _joined(parts)
 
 
-def _load(name: str) -> Dataset[Problem]:
+def _load(name: str, fields: FieldNames) -> Dataset[Problem]:
     if name == "paper":
         return Dataset(name, read_paper_splits(), PUBLISHED)
     if name == "generated":
         return Dataset(name, {f"generated_{updates}": _generated(updates) for updates in _GENERATED_UPDATES})
     if name != "bundled" and not os.path.lexists(name):
         raise InputError(f"cannot read {name} (no such file); --data takes {', '.join(_BUILT_IN)} or a file's path")
-    splits = read_problems(DATA / "bundled.jsonl" if name == "bundled" else Path(name))
+    splits = read_problems(DATA / "bundled.jsonl") if name == "bundled" else read_problems(Path(name), fields)
     named = {split or "test": problems for split, problems in splits.items()}
     return Dataset(name, named, undivided=len(splits.get(None, ())))
 

@@ -9,6 +9,9 @@ from compgen_scl.tasks.wps.language.numbers import MOST_DIGITS, amount_of
 from compgen_scl.tasks.wps.language.tokens import tokenise
 
 MOST_BYTES = 20_000_000
+MOST_UNPACKED_BYTES = 200_000_000
+MOST_CELLS = 5_000_000
+"""In a sheet, from A1 to its last row and column."""
 MOST_CHARACTERS = 5_000
 MOST_QUANTITIES = 50
 LARGEST_AMOUNT = 10**11
@@ -33,3 +36,8 @@ def check_text(text: str) -> None:
         raise InputError(f"the text has {len(amounts)} quantities, over the limit of {MOST_QUANTITIES}; shorten it")
     if max(map(abs, amounts), default=0) > LARGEST_AMOUNT:
         raise InputError(f"the text has a quantity over the limit of {LARGEST_AMOUNT:,}; use a larger unit")
+
+
+def check_unpacked_size(size: int, source: str) -> None:
+    if size > MOST_UNPACKED_BYTES:
+        raise InputError(f"{source} unpacks to over the limit of {MOST_UNPACKED_BYTES // 10**6} MB; use a part of it")

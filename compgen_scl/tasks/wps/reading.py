@@ -12,6 +12,7 @@ from compgen_scl.tasks.wps.answering.answerable import EXAMPLE, check_answerable
 from compgen_scl.tasks.wps.answering.attempt import Attempt
 from compgen_scl.tasks.wps.answering.solution import Solution
 from compgen_scl.tasks.wps.datasets import load_dataset
+from compgen_scl.tasks.wps.files import FieldNames
 from compgen_scl.tasks.wps.problems import Problem
 from compgen_scl.tasks.wps.settings import WpsSettings
 from compgen_scl.tasks.wps.stories import generate_stories
@@ -28,7 +29,8 @@ class ReadingTask(Task[Problem]):
 
     @classmethod
     def load_data(cls, settings: WpsSettings) -> Dataset[Problem]:
-        return load_dataset(*settings.data_names)
+        fields = FieldNames(settings.text_field, settings.question_field, settings.answer_field)
+        return load_dataset(*settings.data_names, fields=fields)
 
     def by_size(self, tests: Sequence[Problem]) -> dict[int, list[Problem]]:
         # Long stories are slow to solve, so a small trial of `compare` gets few of them.

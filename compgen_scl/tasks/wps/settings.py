@@ -9,6 +9,11 @@ from pydantic import Field, model_validator
 from compgen_scl.tasks.settings import Settings, flag
 
 STORY_ENCODER = "cross-encoder/nli-deberta-v3-base"
+FIELD_FLAGS = {
+    "text_field": "the field or column of your file that holds each problem, if its name is not a usual one",
+    "question_field": "the one that holds the question, if that is apart from the text",
+    "answer_field": "the one that holds the answer",
+}
 _STORY_DEFAULTS = {
     "encoder": STORY_ENCODER,
     "epochs": 4,
@@ -30,6 +35,9 @@ class WpsSettings(Settings):
         "bundled",
         description="bundled, paper, generated (long stories, for evaluate), or a table, JSON or XML file",
     )
+    text_field: str | tuple[str, ...] | None = Field(None, description=FIELD_FLAGS["text_field"])
+    question_field: str | tuple[str, ...] | None = Field(None, description=FIELD_FLAGS["question_field"])
+    answer_field: str | tuple[str, ...] | None = Field(None, description=FIELD_FLAGS["answer_field"])
     perception: Literal["clauses", "story"] = Field(
         "clauses",
         description="small networks that read a clause at a time, or a pretrained encoder that reads the whole story; "

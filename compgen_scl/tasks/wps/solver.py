@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from compgen_scl._console import columns
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.solver import Reply, Show, Solver, as_json
 from compgen_scl.tasks.wps.answering.solution import Solution, number
+from compgen_scl.tasks.wps.settings import FIELD_FLAGS
 
 if TYPE_CHECKING:
     from compgen_scl.tasks.wps.problems import Unsolved
@@ -19,12 +20,19 @@ _NONE = "-"
 
 
 class WordProblemSolver(Solver):
-    def __init__(self, run: Path, source: str) -> None:
+    flags: ClassVar = {
+        name: {"metavar": "NAME", "help": FIELD_FLAGS[name]} for name in ("text_field", "question_field")
+    }
+
+    def __init__(
+        self, run: Path, source: str, text_field: str | None = None, question_field: str | None = None
+    ) -> None:
         # These import spaCy, which `--help` must not wait for.
         from compgen_scl.tasks.wps.answering.answerable import check_answerable
         from compgen_scl.tasks.wps.answering.sources import read_source
+        from compgen_scl.tasks.wps.files import FieldNames
 
-        self._source = read_source(source)
+        self._source = read_source(source, FieldNames(text_field, question_field))
         if isinstance(self._source, str):
             check_answerable(self._source)
 

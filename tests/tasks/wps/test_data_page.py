@@ -6,7 +6,7 @@ import pytest
 
 from compgen_scl.tasks.wps import limits
 from compgen_scl.tasks.wps.files import parse_problems, read_problems
-from compgen_scl.tasks.wps.files.fields import KNOWN_NAMES, plain_name
+from compgen_scl.tasks.wps.files.names import KNOWN_NAMES, plain_name
 from compgen_scl.tasks.wps.language.clauses import read_story
 
 ROOT = Path(__file__).parents[3]

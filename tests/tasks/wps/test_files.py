@@ -3,13 +3,14 @@ import io
 import json
 import re
 import sys
+import zipfile
 
 import openpyxl
 import pytest
 
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps import limits
-from compgen_scl.tasks.wps.files import parse_problems, parse_unsolved, read_problems, read_unsolved
+from compgen_scl.tasks.wps.files import FieldNames, parse_problems, parse_unsolved, read_problems, read_unsolved
 from compgen_scl.tasks.wps.problems import Unsolved
 
 PEARS = "Ann has 5 pears, and eats 2. How many are left?"
@@ -27,12 +28,12 @@ def table(*rows, **dialect):
     return file.getvalue()
 
 
-def splits(content, name="problems"):
-    return parse_problems(content.encode() if isinstance(content, str) else content, name)
+def splits(content, name="problems", **fields):
+    return parse_problems(content.encode() if isinstance(content, str) else content, name, FieldNames(**fields))
 
 
-def read(content, name="problems"):
-    return [(problem.text, problem.answer) for problem in splits(content, name)[None]]
+def read(content, name="problems", **fields):
+    return [(problem.text, problem.answer) for problem in splits(content, name, **fields)[None]]
 
 
 def answers(*written, text=PEARS):
@@ -59,6 +60,22 @@ def asdiv(*problems):
     return f'<?xml version="1.0"?>\n<Corpus><ProblemSet>{"".join(elements)}</ProblemSet></Corpus>'
 
 
+def records(header, *rows):
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def elements(*rows):
+    items = ("".join(f"<{name}>{value}</{name}>" for name, value in record.items()) for record in records(*rows))
+    return f"<?xml version='1.0'?><set><item>{'</item><item>'.join(items)}</item></set>"
+
+
+WRITERS = {
+    "CSV": table,
+    "JSON": lambda *rows: json.dumps({"data": records(*rows)}),
+    "JSON Lines": lambda *rows: "\n".join(map(json.dumps, records(*rows))),
+    "XML": elements,
+    "a workbook": lambda *rows: workbook(One=rows),
+}
 HEADER = ["text", "answer"]
 COLUMNS = {"text": [PEARS, EUROS], "answer": [3, 2.5]}
 RECORDS = [{"text": text, "answer": answer} for text, answer in EXPECTED]
@@ -86,6 +103,14 @@ FILES = {
     "columns as pandas writes them": json.dumps({name: dict(enumerate(cells)) for name, cells in COLUMNS.items()}),
     "records by id": json.dumps(dict(zip("ab", RECORDS, strict=True))),
     "records beside metadata": json.dumps({"authors": [{"name": "Al"}], "data": {"problems": RECORDS}}),
+    **{
+        f"{text} and {answer} in {kind}": write([text, answer], *EXPECTED)
+        for text, answer in [("input", "target"), ("question", "final_ans"), ("question", "result")]
+        for kind, write in WRITERS.items()
+    },
+    "generic names beside the usual ones": json.dumps(
+        {"input": "May", "result": "ok", "data": [each | {"input": "Be brief.", "result": 9} for each in RECORDS]}
+    ),
     "GSM8K": json.dumps([{"question": text, "answer": f"So 9-1=<<9-1=8>>8.\n#### {x}"} for text, x in EXPECTED]),
     "ASDiv": asdiv(*((text, f"{answer} (left)") for text, answer in EXPECTED)),
     "XML in UTF-16": asdiv(*EXPECTED).encode("utf-16"),
@@ -132,6 +157,46 @@ FILES = {
 @pytest.mark.parametrize("kind", FILES)
 def test_every_kind_of_file_gives_the_same_problems(kind):
     assert read(FILES[kind]) == EXPECTED
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_unknown_fields_are_listed_and_can_then_be_named(kind):
+    rows = ([*text.replace(" How", "|How").split("|"), x] for text, x in EXPECTED)
+    content = WRITERS[kind](["Stem", "ask", "gold"], *rows)
+    with pytest.raises(InputError, match=r'it has "Stem", "ask", "gold"\. .* --text-field'):
+        read(content)
+    with pytest.raises(InputError, match=r'"gold"\. .* --answer-field'):
+        read(content, text="stem", question="ask")
+    assert read(content, text=("stem", "other"), question="ask", answer="gold") == EXPECTED
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_named_field_replaces_the_usual_one_even_if_it_is_misspelt(kind):
+    content = WRITERS[kind](["text", "answer", "checked"], *([text, 0, x] for text, x in EXPECTED))
+    assert read(content, answer="checked") == EXPECTED
+    with pytest.raises(InputError, match="--answer-field"):
+        read(content, answer="chekced")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(table(HEADER, [PEARS, answer]) for answer in ("?", "see the back page", "1.250", "1e99")),
+        f'text,answer\n"{PEARS}",3, or maybe 4',
+        line(answer=[1, 2]),
+        line(Answer=4),
+        json.dumps({"text": [PEARS], "answer": [3, 4]}),
+    ],
+    ids=lambda content: content[-20:],
+)
+def test_an_unusable_answer_does_not_stop_a_problem_from_being_solved(content):
+    assert [(each.text, each.answer) for each in parse_unsolved(content.encode(), "a")] == [(PEARS, None)]
+
+
+@pytest.mark.parametrize("row", [f"{PEARS},3", "How many are left if Tom had 1,200 and lost 5?"])
+def test_a_text_that_a_comma_cuts_is_not_taken_for_an_unusable_answer(row):
+    with pytest.raises(InputError, match=r"row 2: .* put double quotes"):
+        parse_unsolved(f"text,answer\n{row}".encode(), "a")
 
 
 def test_splits_and_ids_are_kept_in_the_order_of_the_file():
@@ -220,7 +285,7 @@ def test_a_bad_record_is_refused_with_its_file_and_line(bad, message):
         (f'{CLEAN}"{PEARS},3\n', "row 4: bad quoting"),
         (f"{CLEAN}Ann has 5.\n", 'row 4: "answer" is missing'),
         (f"{CLEAN}Total,5.5\n", "row 4: 'Total' is no problem"),
-        ("Week 1\ntext,result\n", 'row 2: the header has no column called "answer"'),
+        ("Week 1\ntext,score\n", 'row 2: the header has no column called "answer"'),
         (table(*EXPECTED), "add a header"),
         ("text,answer\n", "holds no problems"),
         ("\n", "holds no problems"),
@@ -313,14 +378,65 @@ def test_no_part_of_a_file_is_passed_over(content, message):
         splits(content)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("cell", "message"), [("F1000000", "reaches row 1,000,000"), ("XFD1048576", "limit")])
-def test_a_stray_cell_far_out_in_a_sheet_is_refused(cell, message):
-    book, file = openpyxl.Workbook(), io.BytesIO()
+def saved(book):
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def xlsx_reaching(cell):
+    book = openpyxl.Workbook()
     book.active["A1"] = book.active[cell] = "text"
-    book.save(file)
+    return saved(book)
+
+
+def ods(*rows):
+    """Each row is how often it repeats, the empty cells that it starts with, and its texts."""
+    body = "".join(
+        f'<table:table-row table:number-rows-repeated="{repeats}">'
+        f'<table:table-cell table:number-columns-repeated="{empty}"/>'
+        + "".join(
+            f'<table:table-cell office:value-type="string"><text:p>{x}</text:p></table:table-cell>' for x in texts
+        )
+        + "</table:table-row>"
+        for repeats, empty, texts in rows
+    )
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        spaces = 'xmlns:office="o" xmlns:table="t" xmlns:text="x"'
+        archive.writestr("content.xml", f'<all {spaces}><table:table table:name="a">{body}</table:table></all>')
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (xlsx_reaching("Z1000000"), "row 1,000,000 and column 26,"),
+        (xlsx_reaching("XFD1048576"), "row 1,048,576 and column 16,384,"),
+        (ods((1, 1, HEADER), (999_998, 1, []), (1, 25, ["x"])), "row 1,000,000 and column 26,"),
+    ],
+    ids=["xlsx", "its last cell", "ods"],
+)
+def test_a_stray_cell_far_out_is_refused_before_the_sheet_is_loaded(content, message, monkeypatch):
+    monkeypatch.setattr("compgen_scl.tasks.wps.files.workbooks.CalamineWorkbook", None)
     with pytest.raises(InputError, match=message):
-        splits(file.getvalue())
+        splits(content)
+
+
+def test_far_cells_that_are_empty_or_in_a_hidden_sheet_do_no_harm():
+    book = openpyxl.load_workbook(io.BytesIO(workbook(One=[HEADER, *EXPECTED], Old=[])))
+    book["One"]["Z1000000"].number_format = "0.00"
+    book["Old"]["Z1000000"], book["Old"].sheet_state = "x", "hidden"
+    assert read(saved(book)) == EXPECTED
+    assert read(ods((1, 1, HEADER), *((1, 1, row) for row in EXPECTED), (10**6, 1000, []))) == EXPECTED
+
+
+@pytest.mark.parametrize(("number", "format"), [(1e12, "[h]:mm:ss"), (-1e300, "yyyy-mm-dd")])
+def test_a_date_that_overflows_is_refused_with_its_row(number, format):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(One=[[], HEADER, *EXPECTED])))
+    book["One"]["C4"], book["One"]["C4"].number_format = number, format
+    with pytest.raises(InputError, match='sheet "One", row 4: a cell is formatted as a date'):
+        splits(saved(book))
 
 
 STAMPS = "Tom had 1200 stamps and got 350. How many now?"
@@ -362,6 +478,30 @@ def test_parquet_is_read(tmp_path):
     assert read(content) == EXPECTED
     with pytest.raises(InputError, match="damaged Parquet file"):
         read(content[:-9])
+
+
+def parquet_of(**columns):
+    pyarrow, parquet, file = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet"), io.BytesIO()
+    parquet.write_table(pyarrow.table(columns), file)
+    return file.getvalue()
+
+
+def test_parquet_columns_that_python_cannot_hold_stop_nothing():
+    pyarrow = pytest.importorskip("pyarrow")
+    times = pyarrow.array([10**18 + 1, 10**18 + 2], pyarrow.timestamp("ns"))
+    nested = pyarrow.StructArray.from_arrays([times], ["written"])
+    assert read(parquet_of(**COLUMNS, id=times, written=times, about=nested)) == EXPECTED
+    with pytest.raises(InputError, match='it has "written"'):
+        read(parquet_of(written=times))
+
+
+@pytest.mark.parametrize("is_categorical", [False, True])
+def test_a_value_that_parquet_stores_once_counts_each_time_towards_the_limit(is_categorical, monkeypatch):
+    texts = pytest.importorskip("pyarrow").array([PEARS * 100] * 1000)
+    content = parquet_of(text=texts.dictionary_encode() if is_categorical else texts, answer=[3] * 1000)
+    monkeypatch.setattr(limits, "MOST_UNPACKED_BYTES", 10**6)
+    with pytest.raises(InputError, match="unpacks to over the limit"):
+        read(content)
 
 
 def test_parquet_without_its_library_says_what_to_install(monkeypatch):

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from compgen_scl.errors import InputError
-from compgen_scl.tasks.wps.files import decode, parse_unsolved, read_unsolved
+from compgen_scl.tasks.wps.files import FieldNames, parse_unsolved, problem_text, read_unsolved
 from compgen_scl.tasks.wps.language.clauses import read_story
 from compgen_scl.tasks.wps.limits import MOST_BYTES, MOST_CHARACTERS
 from compgen_scl.tasks.wps.problems import Unsolved
@@ -18,9 +18,9 @@ _FILE_NAME = re.compile(r"\S+\.[a-z]{3,6}")
 _IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
 
 
-def read_source(source: str) -> str | list[Unsolved]:
+def read_source(source: str, names: FieldNames) -> str | list[Unsolved]:
     if source == "-":
-        return _from_standard_input()
+        return _from_standard_input(names)
     # Unlike Path.exists, this takes text that is too long for a file's name.
     if not os.path.exists(source):  # noqa: PTH110
         if _FILE_NAME.fullmatch(source):
@@ -28,15 +28,15 @@ def read_source(source: str) -> str | list[Unsolved]:
         return source
     if Path(source).suffix.lower() in _IMAGE_SUFFIXES:
         raise InputError(f"{source} is an image, and this run answers word problems; use a run of train --task vrr")
-    return read_unsolved(Path(source))
+    return read_unsolved(Path(source), names)
 
 
-def _from_standard_input() -> str | list[Unsolved]:
+def _from_standard_input(names: FieldNames) -> str | list[Unsolved]:
     content = sys.stdin.buffer.read(MOST_BYTES + 1) if sys.stdin else b""
-    text = decode(content, _STANDARD_INPUT)
+    text = problem_text(content, _STANDARD_INPUT)
     if not text.strip():
         return text
-    problems = parse_unsolved(content, _STANDARD_INPUT)
+    problems = parse_unsolved(content, _STANDARD_INPUT, names)
     if len(problems) == 1:
         return problems[0].text
     return text if _are_paragraphs_of_one(problems, text) else problems

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from decimal import Decimal
 from fractions import Fraction
 
@@ -34,18 +35,20 @@ _CHANGES_THE_NUMBER = re.compile(
 )
 
 
-def read_answers(entries: Sequence[Entry]) -> list[float | None]:
+def read_answers(entries: Sequence[Entry], needed: bool) -> list[float | None]:
     """Whether 1,250 is over a thousand is told from the file's other answers, or else from the problem's quantities.
 
-    A problem of ASDiv whose answer is not one number gets None.
+    A problem of ASDiv whose answer is not one number gets None. So does any unusable answer that is not `needed`.
     """
     numerals = [_numeral(entry.answer) if isinstance(entry.answer, str) else "" for entry in entries]
     shown = [_marks(_unsigned(numeral)) for numeral in numerals]
     marks = {fitting[0] for fitting in shown if len(fitting) == 1}
     answers = []
     for entry, numeral in zip(entries, numerals, strict=True):
-        with at(entry.place):
-            answers.append(None if entry.answer is None else _answer(entry, numeral, marks))
+        answer = None
+        with at(entry.place), nullcontext() if needed else suppress(InputError):
+            answer = None if entry.answer is None else _answer(entry, numeral, marks)
+        answers.append(answer)
     return answers
 
 

@@ -1,17 +1,30 @@
-"""Which fields of a record hold the text, the answer, the id and the split: ours, or those of the public data sets."""
+"""Take a problem's text, answer, id and split from the fields of a record."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from compgen_scl.errors import InputError
+from compgen_scl.tasks.wps.files.names import (
+    ANSWER_NAMES,
+    ANY_ANSWER_NAMES,
+    ANY_TEXT_NAMES,
+    GENERIC_ANSWER_NAMES,
+    GENERIC_TEXT_NAMES,
+    ID_NAMES,
+    KNOWN_NAMES,
+    QUESTION_NAMES,
+    TEXT_NAMES,
+    how_to_name,
+    plain_name,
+)
 from compgen_scl.tasks.wps.files.numbering import EXERCISE, HEADING, without_labels
 from compgen_scl.tasks.wps.files.records import Place, Record
 from compgen_scl.tasks.wps.language.numbers import amount_of
@@ -22,15 +35,6 @@ from compgen_scl.tasks.wps.problems import Labels
 FORMAT = 1
 EXAMPLE = '{"text": "Ann has 5 pears and eats 2. How many are left?", "answer": 3}'
 USUAL_SPLITS = ("train", "dev", "test")
-
-# Of the names for one thing, the first that a record has counts.
-_STORY_NAMES = ("text", "squestion", "originaltext", "problemtext", "wordproblem", "body", "problem")
-_CONTEXT_NAMES = ("context", "passage", "story")
-_QUESTION_NAMES = ("question", "questiontext")
-TEXT_NAMES = (*_STORY_NAMES, *_CONTEXT_NAMES, *_QUESTION_NAMES)
-ANSWER_NAMES = ("answer", "lsolutions", "ans", "solution", "finalanswer", "correctanswer")
-_ID_NAMES = ("id", "iindex")
-KNOWN_NAMES = frozenset({*TEXT_NAMES, *ANSWER_NAMES, *_ID_NAMES, "split", "numbers", "format", "quantities"})
 
 HOW_MANY = re.compile(r"\bhow\s+(many|much)\b", re.IGNORECASE)
 _TITLE = re.compile(rf"({HEADING}|{EXERCISE} \d+)( of \d+)?( [^.?!]*)?", re.IGNORECASE)
@@ -56,34 +60,49 @@ def asks(text: str) -> bool:
     return "?" in text or bool(HOW_MANY.search(text))
 
 
-@lru_cache(maxsize=1024)
-def plain_name(name: str) -> str:
-    """Case, spaces and punctuation in a field's name make no difference, but `Question #` is not `Question`."""
-    spelt = re.sub(r"#\W*$", "number", unicodedata.normalize("NFKC", name).casefold())
-    return "".join(filter(str.isalnum, spelt))
-
-
-def read_entry(record: Record) -> Entry:
-    fields = _by_plain_name(record)
+def read_entry(record: Record, needs_answer: bool) -> Entry:
+    names = {plain_name(name) for name, _ in record.fields}
+    fields = _by_plain_name(record, names)
     if isinstance(version := fields.get("format"), int) and version > FORMAT:
         raise InputError(f"this release reads format {FORMAT}, not {version}; upgrade compgen-scl")
+    if names.isdisjoint(ANY_TEXT_NAMES):
+        raise _missing("text", record)
     text = _with_numbers(_text(fields), fields.get("numbers"))
     _check_nothing_is_left_out(text, record)
-    id = _name(fields, _ID_NAMES) or record.place.id
+    if needs_answer and names.isdisjoint(ANY_ANSWER_NAMES):
+        raise _missing("answer", record)
+    id = _name(fields, ID_NAMES) or record.place.id
     split = _name(fields, ("split",))
     if split and plain_name(split) in USUAL_SPLITS:
         split = plain_name(split)
-    is_asdiv = any(plain_name(name) == "solutiontype" for name, _ in record.fields)
-    return Entry(record.place, id, text, _answer(fields), split, _labels(fields), is_asdiv)
+    try:
+        answer = _answer(record, GENERIC_ANSWER_NAMES if names.isdisjoint(ANSWER_NAMES) else ANSWER_NAMES)
+    except InputError:
+        if needs_answer:
+            raise
+        answer = None
+    return Entry(record.place, id, text, answer, split, _labels(fields), is_asdiv="solutiontype" in names)
 
 
-def _by_plain_name(record: Record) -> dict[str, Any]:
-    """Leave out what is empty or of no use."""
+def _missing(role: str, record: Record) -> InputError:
+    written = (name for name, _ in record.fields if name != "split")
+    return InputError(f'"{role}" is missing from this record: {how_to_name(role, written)}')
+
+
+def _by_plain_name(record: Record, names: set[str]) -> dict[str, Any]:
+    """Give all but the answer, without what is of no use."""
+    fields = _filled(record, KNOWN_NAMES.difference(ANY_ANSWER_NAMES, GENERIC_TEXT_NAMES))
+    if names.isdisjoint(TEXT_NAMES) and (generic := _filled(record, GENERIC_TEXT_NAMES)):
+        fields["text"] = next(iter(generic.values()))
+    return fields
+
+
+def _filled(record: Record, wanted: Collection[str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for written, value in record.fields:
         name = plain_name(written)
         value = value.strip() if isinstance(value, str) else value
-        if name not in KNOWN_NAMES or value in (None, "", []):
+        if name not in wanted or value in (None, "", []):
             continue
         if name in fields and fields[name] != value:
             raise InputError(f'"{name}" is given twice, with different values; remove or rename one')
@@ -96,8 +115,8 @@ def _text(fields: dict[str, Any]) -> str:
     if not present:
         raise InputError('"text" is missing or empty; write the problem there, or remove the record')
     # What a field holds decides: beside the text, another may be only the exercise's number or its title.
-    question = next((name for name in _QUESTION_NAMES if _words(fields.get(name)) > 1), None)
-    stories = [name for name in present if name not in _QUESTION_NAMES and _is_story(name, fields[name])]
+    question = next((name for name in QUESTION_NAMES if _words(fields.get(name)) > 1), None)
+    stories = [name for name in present if name not in QUESTION_NAMES and _is_story(name, fields[name])]
     if question and not stories and (unclear := [name for name in present if _may_be_story(fields[name], name)]):
         hint = "end it with a full stop if it is part of the problem, or else remove it"
         raise InputError(f'"{unclear[0]}" has a number, but is as short as a title; {hint}')
@@ -120,7 +139,7 @@ def _is_story(name: str, value: object) -> bool:
 
 
 def _may_be_story(value: object, name: str) -> bool:
-    if name in _QUESTION_NAMES or not isinstance(value, str):
+    if name in QUESTION_NAMES or not isinstance(value, str):
         return False
     return _words(value) > 1 and bool(re.search(r"\d", value)) and not _TITLE.search(value)
 
@@ -139,7 +158,7 @@ def _check_nothing_is_left_out(text: str, record: Record) -> None:
     if has_question and has_digits:
         return
     for name, value in record.fields:
-        if _words(value) < 3 or value.strip() in text or plain_name(name) in ANSWER_NAMES:
+        if _words(value) < 3 or value.strip() in text or plain_name(name) in ANY_ANSWER_NAMES:
             continue
         if not has_question and asks(value) and _letters(text) not in _letters(value):
             part, right_name = "question", "question"
@@ -183,8 +202,9 @@ def _with_numbers(text: str, listed: object) -> str:
     return _PLACEHOLDER.sub(number, text)
 
 
-def _answer(fields: dict[str, Any]) -> object:
-    answer = next((fields[name] for name in ANSWER_NAMES if name in fields), None)
+def _answer(record: Record, names: tuple[str, ...]) -> object:
+    fields = _filled(record, names)
+    answer = next((fields[name] for name in names if name in fields), None)
     if isinstance(answer, list) and len(answer) > 1:
         raise InputError(f"the problem has {len(answer)} answers; keep one, or remove the record")
     return answer[0] if isinstance(answer, list) else answer

@@ -9,13 +9,15 @@ from itertools import count
 from typing import Any
 
 from compgen_scl.errors import InputError
-from compgen_scl.tasks.wps.files.fields import (
+from compgen_scl.tasks.wps.files.fields import EXAMPLE, USUAL_SPLITS, asks
+from compgen_scl.tasks.wps.files.names import (
     ANSWER_NAMES,
-    EXAMPLE,
+    ANY_ANSWER_NAMES,
+    ANY_TEXT_NAMES,
+    GENERIC_TEXT_NAMES,
     KNOWN_NAMES,
     TEXT_NAMES,
-    USUAL_SPLITS,
-    asks,
+    FieldNames,
     plain_name,
 )
 from compgen_scl.tasks.wps.files.records import Place, PlacedError, Record, at
@@ -33,19 +35,21 @@ class _Object(dict[str, Any]):
         self.pairs = pairs
 
 
-def json_records(text: str) -> Iterator[Record]:
+def json_records(text: str, names: FieldNames, needs_answers: bool) -> Iterator[Record]:
     numbers = count(1)
-    for line, value in _values(text):
+    for line, value in _values(text, names):
         if _is_record(value) or not (isinstance(value, list) or _holds_problems(value)):
             yield _record(Place("line", line), value)
             continue
         with at(Place("line", line)):
-            items = list(_items(value, split=None))
+            items = list(_items(value, None, needs_answers))
         yield from (_record(Place("item", next(numbers)), item, split) for item, split in items)
 
 
-def _values(text: str) -> Iterator[tuple[int, Any]]:
-    decoder = json.JSONDecoder(object_pairs_hook=_Object)
+def _values(text: str, names: FieldNames) -> Iterator[tuple[int, Any]]:
+    decoder = json.JSONDecoder(
+        object_pairs_hook=lambda pairs: _Object([(names.rename(key), each) for key, each in pairs])
+    )
     line, start, end = 1, 0, 0
     while found := _VALUE_START.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
@@ -72,19 +76,19 @@ def _cause(text: str, error: json.JSONDecodeError) -> str:
     return error.msg.removesuffix(" at")
 
 
-def _items(value: Any, split: str | None) -> Iterator[tuple[Any, str | None]]:
+def _items(value: Any, split: str | None, needs_answers: bool) -> Iterator[tuple[Any, str | None]]:
     """Give each would-be record with its split, odd ones included."""
     if isinstance(value, list):
         yield from ((item, split) for item in value)
     elif not isinstance(value, _Object) or _is_record(value):
         yield value, split
-    elif (rows := _rows_of_columns(value)) is not None:
+    elif (rows := _rows_of_columns(value, needs_answers)) is not None:
         yield from ((row, split) for row in rows)
     else:
-        yield from _items_of_parts(value, split)
+        yield from _items_of_parts(value, split, needs_answers)
 
 
-def _items_of_parts(value: _Object, split: str | None) -> Iterator[tuple[Any, str | None]]:
+def _items_of_parts(value: _Object, split: str | None, needs_answers: bool) -> Iterator[tuple[Any, str | None]]:
     """Read {"problems": [...]}, {"train": [...], "test": [...]} or {"id 1": {...}, "id 2": {...}}."""
     parts = [(key, part) for key, part in value.pairs if _holds_problems(part) or _is_split(key, part)]
     if not parts:
@@ -94,21 +98,25 @@ def _items_of_parts(value: _Object, split: str | None) -> Iterator[tuple[Any, st
         if are_ids:
             yield _Object([*part.pairs, *([] if "id" in map(plain_name, part) else [("id", key)])]), split
         else:
-            yield from _items(part, split or (key if len(parts) > 1 or key.lower() in USUAL_SPLITS else None))
+            is_split = len(parts) > 1 or key.lower() in USUAL_SPLITS
+            yield from _items(part, split or (key if is_split else None), needs_answers)
 
 
-def _rows_of_columns(value: _Object) -> list[_Object] | None:
+def _rows_of_columns(value: _Object, needs_answers: bool) -> list[_Object] | None:
     """Read {"text": [...], "answer": [...]}, or the same with each column as an object, as pandas writes it."""
     columns = {
         key: dict(enumerate(cells)) if isinstance(cells, list) else cells
         for key, cells in value.items()
         if isinstance(cells, list | dict)
     }
-    texts = [key for key in columns if plain_name(key) in TEXT_NAMES and str in map(type, columns[key].values())]
+    texts = [key for key in columns if plain_name(key) in ANY_TEXT_NAMES and str in map(type, columns[key].values())]
     if not texts or _is_record(value[texts[0]]):
         return None
     for key, cells in columns.items():
         if plain_name(key) in KNOWN_NAMES and cells.keys() != columns[texts[0]].keys():
+            if plain_name(key) in ANY_ANSWER_NAMES and not needs_answers:
+                cells.clear()  # Which problem each one answers is not known.
+                continue
             raise InputError(
                 f'the columns "{texts[0]}" and "{key}" have different rows; give each a value in every row'
             )
@@ -124,6 +132,8 @@ def _is_split(key: str, part: Any) -> bool:
 
 def _is_record(value: Any) -> bool:
     fields = [(plain_name(key), each) for key, each in value.items()] if isinstance(value, dict) else []
+    if any(name in GENERIC_TEXT_NAMES and isinstance(each, str) and asks(each) for name, each in fields):
+        return True
     return any(
         isinstance(each, str) if name in TEXT_NAMES else name in ANSWER_NAMES and not isinstance(each, list | dict)
         for name, each in fields

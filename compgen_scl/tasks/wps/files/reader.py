@@ -9,27 +9,27 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import chardet
-
+from compgen_scl._text import decode
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps import limits
 from compgen_scl.tasks.wps.files.answers import read_answers
 from compgen_scl.tasks.wps.files.fields import EXAMPLE, Entry, read_entry
 from compgen_scl.tasks.wps.files.json_records import json_records
+from compgen_scl.tasks.wps.files.names import USUAL_NAMES, FieldNames, how_to_name
 from compgen_scl.tasks.wps.files.numbering import without_labels
+from compgen_scl.tasks.wps.files.parquet_records import parquet_records
 from compgen_scl.tasks.wps.files.plain_text import plain_text_records
 from compgen_scl.tasks.wps.files.records import PlacedError, Record, at
 from compgen_scl.tasks.wps.files.tables import (
     ROWS_SEARCHED,
     csv_records,
     find_csv_header,
-    parquet_records,
+    likeliest_csv_names,
     workbook_records,
 )
 from compgen_scl.tasks.wps.files.xml_records import xml_records
 from compgen_scl.tasks.wps.problems import Problem, Unsolved
 
-_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252"
 _WORKBOOK_SIGNATURES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _XML_START = re.compile(r"\s*<(\?xml|.*\banswer[>=])", re.IGNORECASE | re.DOTALL)
@@ -38,24 +38,24 @@ _JSON_SUFFIXES = ".json", ".jsonl", ".ndjson"
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*["\]]')
 
 
-def read_problems(path: Path) -> dict[str | None, list[Problem]]:
+def read_problems(path: Path, names: FieldNames = USUAL_NAMES) -> dict[str | None, list[Problem]]:
     """Give a file's problems by split. If its records name no split, they are all under None."""
-    return parse_problems(_read_bytes(path), str(path))
+    return parse_problems(_read_bytes(path), str(path), names)
 
 
-def read_unsolved(path: Path) -> list[Unsolved]:
-    """Read problems whose answers may be absent, from plain text too. Their texts are not checked."""
-    return parse_unsolved(_read_bytes(path), str(path))
+def read_unsolved(path: Path, names: FieldNames = USUAL_NAMES) -> list[Unsolved]:
+    """Read problems whose answers may be absent or unusable, from plain text too. Their texts are not checked."""
+    return parse_unsolved(_read_bytes(path), str(path), names)
 
 
-def parse_problems(content: bytes, source: str) -> dict[str | None, list[Problem]]:
+def parse_problems(content: bytes, source: str, names: FieldNames = USUAL_NAMES) -> dict[str | None, list[Problem]]:
     with _naming(source):
-        entries = _entries(content, source, needs_answers=True)
+        entries = _entries(content, source, names, needs_answers=True)
         # The quick checks run over the whole file first, so that an error in its last row shows at once.
         for entry in entries:
             with at(entry.place):
                 _check_complete(entry, first=entries[0])
-        answers = read_answers(entries)
+        answers = read_answers(entries, needed=True)
         splits: dict[str | None, list[Problem]] = {}
         for entry, answer in zip(entries, answers, strict=True):
             if answer is not None:
@@ -70,22 +70,20 @@ def parse_problems(content: bytes, source: str) -> dict[str | None, list[Problem
     return splits
 
 
-def parse_unsolved(content: bytes, source: str) -> list[Unsolved]:
+def parse_unsolved(content: bytes, source: str, names: FieldNames = USUAL_NAMES) -> list[Unsolved]:
     with _naming(source):
-        entries = _entries(content, source, needs_answers=False)
-        answers = read_answers(entries)
+        entries = _entries(content, source, names, needs_answers=False)
+        answers = read_answers(entries, needed=False)
     return [Unsolved(entry.id, entry.text, answer) for entry, answer in zip(entries, answers, strict=True)]
 
 
-def decode(content: bytes, source: str) -> str:
-    """Give the text of a file, with a line feed at the end of each line."""
+def problem_text(content: bytes, source: str) -> str:
+    """Give the text of a file, without the code fences that a chat puts around it."""
     _check_size(content, source)
-    detected = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
     try:
-        text = content.decode(detected["encoding"] or "utf-8")
+        return _CODE_FENCE.sub("", decode(content).replace("\0", ""))
     except UnicodeDecodeError:
         raise InputError(f"{source} is not text in a known encoding; save it as CSV or JSON, in UTF-8") from None
-    return _CODE_FENCE.sub("", re.sub(r"\r{1,2}\n|\r", "\n", text.replace("\0", "")).strip("\ufeff\x1a"))
 
 
 def _check_size(content: bytes, source: str) -> None:
@@ -109,38 +107,42 @@ def _naming(source: str) -> Iterator[None]:
         raise InputError(f"{source}, {error}") from None
 
 
-def _entries(content: bytes, source: str, needs_answers: bool) -> list[Entry]:
+def _entries(content: bytes, source: str, names: FieldNames, needs_answers: bool) -> list[Entry]:
     entries = []
-    for record in _records(content, source, needs_answers):
+    for record in _records(content, source, names, needs_answers):
         with at(record.place):
-            entries.append(read_entry(record))
+            entries.append(read_entry(record, needs_answers))
     if not entries:
         raise InputError(f"{source} holds no problems; add some, such as {EXAMPLE}")
     texts = without_labels([entry.text for entry in entries])
     return list(_with_distinct_ids([replace(entry, text=text) for entry, text in zip(entries, texts, strict=True)]))
 
 
-def _records(content: bytes, source: str, needs_answers: bool) -> Iterator[Record]:
+def _records(content: bytes, source: str, names: FieldNames, needs_answers: bool) -> Iterator[Record]:
     _check_size(content, source)
     if content.startswith(_WORKBOOK_SIGNATURES):
-        return workbook_records(content, source, needs_answers)
+        return workbook_records(content, source, names, needs_answers)
     if content.startswith(b"PAR1"):
-        return parquet_records(content, source)
-    text, suffix = decode(content, source), Path(source).suffix.lower()
+        return parquet_records(content, source, names)
+    text, suffix = problem_text(content, source), Path(source).suffix.lower()
     if _JSON_START.match(text) or not text.strip():
-        return json_records(text)
+        return json_records(text, names, needs_answers)
     if _XML_START.match(text[:20_000]) or suffix == ".xml":
-        return xml_records(text)
-    header = find_csv_header(text)
-    if header and (len(header.known) > 1 or suffix in _TABLE_SUFFIXES):
+        return xml_records(text, names)
+    header, is_table = find_csv_header(text, names), suffix in _TABLE_SUFFIXES or names != USUAL_NAMES
+    if header and (len(header.known) > 1 or is_table):
         if needs_answers:
             header.check_has_answers()
-        return csv_records(text, header)
+        return csv_records(text, header, needs_answers)
     if suffix in _JSON_SUFFIXES or text.lstrip().startswith("{"):
-        return json_records(text)
-    if needs_answers or suffix in _TABLE_SUFFIXES:
-        columns = 'columns called "text" and "answer"' if needs_answers else 'column called "text"'
-        raise InputError(f"{source} is not JSON, and its first {ROWS_SEARCHED} rows have no {columns}; add a header")
+        return json_records(text, names, needs_answers)
+    if header and needs_answers:
+        header.check_has_answers()
+    if needs_answers or is_table:
+        hint = f"{how_to_name('text', likeliest_csv_names(text))}, or add a header"
+        raise InputError(
+            f'{source} is not JSON, and its first {ROWS_SEARCHED} rows have no column called "text": {hint}'
+        )
     return plain_text_records(text)
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from statistics import mode
 
-from compgen_scl.tasks.wps.files.fields import ANSWER_NAMES, TEXT_NAMES, plain_name
+from compgen_scl.tasks.wps.files.names import ANY_ANSWER_NAMES, ANY_TEXT_NAMES, plain_name
 from compgen_scl.tasks.wps.files.records import Place, PlacedError
 
 _THOUSANDS = re.compile(r"\D{0,2}([1-9]\d{0,2}),(\d{3}(?:\.\d{1,6})?)(?: ?[^\d,]*)")
@@ -22,7 +22,7 @@ def check_no_answer_is_split(header: Sequence[str], rows: Sequence[tuple[int, Se
     It shows by being wider than the other rows, by a number in a column of words, or by the problem's own sum.
     """
     names = [plain_name(cell) for cell in header]
-    answer = next((names.index(name) for name in ANSWER_NAMES if name in names[:-1]), None)
+    answer = next((names.index(name) for name in ANY_ANSWER_NAMES if name in names[:-1]), None)
     if answer is None or not rows:
         return
     usual_width = max(len(names), mode(len(cells) for _, cells in rows))
@@ -34,7 +34,7 @@ def check_no_answer_is_split(header: Sequence[str], rows: Sequence[tuple[int, Se
         if not (parts := thousands or _DECIMALS.fullmatch(joined)):
             continue
         plain = ("" if thousands else ".").join(parts.groups())
-        text = " ".join(cell for name, cell in zip(names, cells, strict=False) if name in TEXT_NAMES)
+        text = " ".join(cell for name, cell in zip(names, cells, strict=False) if name in ANY_TEXT_NAMES)
         if len(cells) > usual_width or (thousands and holds_words) or _fits_better(plain, parts[1], text):
             reason = f"the answer may be {plain}, cut in two at its comma"
             hint = f"write it as {plain} or, if {parts[2]} does belong in the next column, as {parts[1]}.0"

@@ -10,6 +10,8 @@ from functools import partial
 
 def printable(text: str) -> str:
     """Escape the control characters in a user's text, so that a terminal shows them and does not obey them."""
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 

@@ -56,6 +56,20 @@ def test_infinity_and_control_characters_stay_text(run):
     assert json.loads(run("--json", program=program)[1])["relations"]["p"] == [{"row": ["inf", "\x1b[2J"]}]
 
 
+@pytest.mark.parametrize("flags", [[], ["--provenance", "minmaxprob"]])
+def test_a_relation_of_several_blocks_is_written_whole(run, monkeypatch, flags):
+    monkeypatch.setattr("compgen_scl.cli.listing._ROWS_IN_A_BLOCK", 2)
+    program = 'type e(i32)\nrel p = {(1, "%s", 0.0), (2, "a\\"", -0.0), (3, "%s", 0.5)}\nrel q()'
+    lines = [line.rpartition("::")[2] for line in run(*flags, program=program)[1].splitlines()]
+    assert lines == ["// e is empty", 'p(1, "%s", 0.0)', 'p(2, "a\\"", -0.0)', 'p(3, "%s", 0.5)', "q()"]
+    relations = json.loads(run("--json", *flags, program=program)[1])["relations"]
+    assert {name: [each["row"] for each in rows] for name, rows in relations.items()} == {
+        "e": [],
+        "p": [[1, "%s", 0], [2, 'a"', 0], [3, "%s", 0.5]],
+        "q": [[]],
+    }
+
+
 def test_a_limit_is_set_from_the_command_line(run):
     program = "rel n(0)\nrel n(x + 1) = n(x) and x < 9"
     status, out, error = run("--limit", "rounds=5", program=program)

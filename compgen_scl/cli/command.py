@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import json
 import os
 import sys
 import warnings
 from argparse import ArgumentParser
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from io import TextIOWrapper
 from typing import Any, Protocol
 
@@ -54,6 +57,21 @@ def command(body: Callable[[Sequence[str]], None]) -> Command:
 
 def _plain_warning(message: Warning | str, *place: Any, **more: Any) -> str:
     return f"warning: {message}\n"
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Keep the garbage collector from walking torch's objects, and millions of rows, again and again.
+
+    The last such walks come as Python exits, and take half a second.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(5_000_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def new_parser(name: str, description: str | None) -> ArgumentParser:

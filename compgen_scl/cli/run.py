@@ -2,35 +2,27 @@
 
 from __future__ import annotations
 
+import json
 import math
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, fields
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from compgen_scl._console import printable, tell
-from compgen_scl.cli.command import command, new_parser, print_json
+from compgen_scl.cli.command import command, new_parser, rare_collections
+from compgen_scl.cli.listing import EncodedListing, Listing, json_of, json_value, text_of
 
 if TYPE_CHECKING:
-    from compgen_scl.engine import Absence, Context, Derivation, Profile, Proof
-    from compgen_scl.engine.facts import Row
+    from compgen_scl.engine import Absence, Context, Derivation, Profile
 
 _NOT_ALL_EXACT = "Probabilities are exact, except where a row says otherwise."
 
 
-class _Result(NamedTuple):
-    row: Row
-    tag: float | None
-    proofs: Sequence[Proof] | None
-    method: str | None = None
-    standard_error: float | None = None
-    """These two are as in `Precision`, and are None where that says nothing."""
-
-
 class _Report(NamedTuple):
     provenance: str
-    relations: dict[str, list[_Result]]
+    relations: Mapping[str, Listing | EncodedListing]
     why: list[Derivation]
     why_not: list[Absence]
     profile: Profile | None
@@ -67,6 +59,7 @@ def _limit(text: str) -> tuple[str, int]:
 
 
 @command
+@rare_collections()
 def main(argv: Sequence[str]) -> None:
     arguments = _parser().parse_args(argv)
 
@@ -77,7 +70,8 @@ def main(argv: Sequence[str]) -> None:
         warnings.showwarning = lambda message, *_: tell(f"warning: {message}")  # type: ignore[assignment]
         report = _report(arguments)
     if arguments.json:
-        print_json({"format": 1, "provenance": report.provenance, **_as_json(report)})
+        for text in _as_json(report):
+            print(text, end="")
     else:
         for text in _as_text(report, arguments):
             print(printable(text))
@@ -89,10 +83,9 @@ def _report(arguments: Namespace) -> _Report:
     torch.manual_seed(arguments.seed % 2**63)
     context = _context(arguments)
     profiles = arguments.profile or arguments.show_plan
-    relations = [] if profiles or arguments.why or arguments.why_not else context._run(arguments.query)
     return _Report(
         str(context.provenance),
-        {relation: _results(context, relation, arguments.explain) for relation in relations},
+        {} if profiles or arguments.why or arguments.why_not else _listings(context, arguments),
         list(map(context.why, arguments.why)),
         list(map(context.why_not, arguments.why_not)),
         context.profile(arguments.query) if profiles else None,
@@ -110,34 +103,32 @@ def _context(arguments: Namespace) -> Context:
     return context.clone("auto" if arguments.k is None or arguments.explain else "topkproofs")
 
 
-def _results(context: Context, relation: str, explain: bool) -> list[_Result]:
+def _listings(context: Context, arguments: Namespace) -> Mapping[str, Listing | EncodedListing]:
+    if context.provenance == "unit" and not arguments.explain:
+        return {relation: EncodedListing(rows) for relation, rows in context._encoded_rows(arguments.query).items()}
+    return {relation: _listing(context, relation, arguments.explain) for relation in context._run(arguments.query)}
+
+
+def _listing(context: Context, relation: str, explain: bool) -> Listing:
     found = context.relation(relation)
     if context.provenance == "proofs":
-        return [_Result(row, None, proofs) for proofs, row in found]
+        return Listing([row for _, row in found], proofs=[proofs for proofs, _ in found])
     proofs = context.proofs(relation) if explain else None
-    results = [
-        _Result(row, tag, None if proofs is None else proofs.get(row, []))
-        for row, tag in context._as_numbers(found).items()
-    ]
+    tags = context._as_numbers(found)
+    listing = Listing(list(tags), list(tags.values()), () if proofs is None else [proofs.get(row, []) for row in tags])
     if (precision := context.precision(relation)) is None:
-        return results
-    return [
-        result._replace(method=method, standard_error=None if math.isnan(error) else error)
-        for result, method, error in zip(
-            results, precision.methods.tolist(), precision.standard_errors.tolist(), strict=True
-        )
-    ]
+        return listing
+    errors = [None if math.isnan(error) else error for error in precision.standard_errors.tolist()]
+    return replace(listing, methods=precision.methods.tolist(), standard_errors=errors)
 
 
 def _as_text(report: _Report, arguments: Namespace) -> Iterator[str]:
-    methods = {result.method for results in report.relations.values() for result in results}
-    if report.provenance == "auto" and methods:
-        yield "// " + ("Exact probabilities." if methods == {"exact"} else _NOT_ALL_EXACT)
-    for relation, results in report.relations.items():
-        yield (
-            "\n".join(line for result in results for line in _lines(relation, result, report.provenance))
-            or f"// {relation} is empty"
-        )
+    if report.provenance == "auto":
+        blocks = (block for listing in report.relations.values() for block in listing.blocks())
+        if methods := {method for block in blocks for method in block.methods or [None]}:
+            yield "// " + ("Exact probabilities." if methods == {"exact"} else _NOT_ALL_EXACT)
+    for relation, listing in report.relations.items():
+        yield from text_of(relation, listing, report.provenance)
     yield from map(str, [*report.why, *report.why_not])
     if arguments.profile:
         yield str(report.profile)
@@ -145,59 +136,22 @@ def _as_text(report: _Report, arguments: Namespace) -> Iterator[str]:
         yield "\n  ".join([f"{rule.location}: {rule.rule}", *rule.plan.splitlines()])
 
 
-def _lines(relation: str, result: _Result, provenance: str) -> Iterator[str]:
-    from compgen_scl.engine.syntax.printer import show_fact
-
-    row, tag, proofs, method, error = result
-    prefix = "" if tag is None else f"{tag}::" if isinstance(tag, int) else f"{tag:.6g}::"
-    is_noted = error or (provenance == "auto" and method != "exact")
-    note = f"  // {method}" + (f", standard error {error:.2g}" if error else "") if is_noted else ""
-    yield prefix + show_fact(relation.partition("(")[0], row) + note
-    for proof in proofs or ():
-        literals = [*(show_fact(*fact) for fact in proof.facts), *(f"not {show_fact(*fact)}" for fact in proof.negated)]
-        weight = "" if proof.probability == 1 else f"  ({proof.probability:.6g})"
-        yield f"    because {' and '.join(literals) or 'it is certain'}{weight}"
-
-
-def _as_json(report: _Report) -> dict[str, Any]:
+def _as_json(report: _Report) -> Iterator[str]:
     debugging = {
         "why": [list(_json_steps(derivation)) for derivation in report.why],
         "why_not": [{"text": each.text, "attempts": list(map(asdict, each.attempts))} for each in report.why_not],
         "profile": report.profile and list(map(asdict, report.profile.rules)),
     }
-    relations = {relation: list(map(_json_result, rows)) for relation, rows in report.relations.items()}
-    return {"relations": relations} | {key: value for key, value in debugging.items() if value}
+    yield f'{{\n  "format": 1,\n  "provenance": {json.dumps(report.provenance)},\n  "relations": '
+    yield from json_of(report.relations)
+    for key, value in debugging.items():
+        if value:
+            yield f',\n  "{key}": ' + json.dumps(value, indent=2, allow_nan=False).replace("\n", "\n  ")
+    yield "\n}\n"
 
 
 def _json_steps(derivation: Derivation) -> Iterator[dict[str, Any]]:
     """A flat list, because a derivation may be deeper than a reader of JSON allows."""
     for depth, step, is_repeat in derivation.walk():
         place = {"depth": depth, "repeat": is_repeat, "kind": step.kind, "location": step.location, "rule": step.rule}
-        yield {"text": step.text, "tag": _json_value(step.tag), **place}
-
-
-def _json_result(result: _Result) -> dict[str, Any]:
-    entry: dict[str, Any] = {"row": _json_row(result.row)}
-    if result.tag is not None:
-        entry["tag"] = _json_value(result.tag)
-    if result.method is not None:
-        entry |= {"method": result.method, "standard_error": result.standard_error}
-    if result.proofs is not None:
-        entry["proofs"] = [
-            {
-                "probability": proof.probability,
-                "facts": [[relation, _json_row(row)] for relation, row in proof.facts],
-                "negated": [[relation, _json_row(row)] for relation, row in proof.negated],
-            }
-            for proof in result.proofs
-        ]
-    return entry
-
-
-def _json_row(row: Row) -> list[Any]:
-    return list(map(_json_value, row))
-
-
-def _json_value(value: Any) -> Any:
-    """JSON has no infinity, so it is written as a string."""
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+        yield {"text": step.text, "tag": json_value(step.tag), **place}

@@ -13,9 +13,9 @@ from compgen_scl.engine.debugging.why import Derivation
 from compgen_scl.engine.debugging.why_not import Absence
 from compgen_scl.engine.errors import ScallopError, ScallopWarning
 from compgen_scl.engine.explanation import Proof
+from compgen_scl.engine.fact_files import CSVFileOptions
 from compgen_scl.engine.foreign.attributes import ForeignAttributeProcessor, foreign_attribute
 from compgen_scl.engine.foreign.decorators import Facts, foreign_function, foreign_predicate
-from compgen_scl.engine.foreign.files import CSVFileOptions
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter
 from compgen_scl.engine.foreign.plugins import Plugin, PluginRegistry
 from compgen_scl.engine.limits import Limits

@@ -24,8 +24,8 @@ class Limits:
     """Rules that one rule's `or`s multiply out to."""
     rounds: int = 100_000
     """Rounds of one recursion."""
-    tuples: int = 2_000_000
-    """Rows in one relation."""
+    tuples: int = 5_000_000
+    """Rows in one relation, or in one file of facts."""
     steps: int = 30_000_000
     """Rows that the joins of one recursion or relation may visit."""
     string: int = 10_000

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from compgen_scl.engine.errors import Span, new_error, unknown, unsupported
-from compgen_scl.engine.foreign.files import CSVFileOptions
+from compgen_scl.engine.fact_files import CSVFileOptions
 from compgen_scl.engine.syntax import tree as ast
 
 _HINTS = {"scheduler", "storage", "no_temp_relation"}
 """These tune upstream's evaluation, and change no result."""
 _BUILT_IN = {"demand", "file", "goal", "hidden", *_HINTS}
 _FILE_OPTIONS: dict[str, type | tuple[type, ...]] = {"deliminator": str, "fields": list, "keys": (str, list)}
-_FILE_OPTIONS |= dict.fromkeys(["has_header", "header", "has_probability"], bool)
+_FILE_OPTIONS |= dict.fromkeys(["has_header", "header", "has_probability", "has_comments"], bool)
 
 
 @dataclass
@@ -81,9 +81,8 @@ def _file(attribute: ast.Attribute) -> CSVFileOptions:
     span, options = attribute.name.span, dict(attribute.options)
     for option, value in options.items():
         if not isinstance(value, _FILE_OPTIONS.get(option, ())):
-            hint = (
-                'It takes `deliminator=";"`, `has_header=true`, `has_probability=true`, `fields=[...]`, `keys=[...]`.'
-            )
+            hint = 'It takes `deliminator=";"`, `fields=[...]`, `keys=[...]`, '
+            hint += "and true or false for `has_header`, `has_probability` and `has_comments`."
             raise unsupported(f"`{option}={value!r}` in `@file`", hint, span)
     if "header" in options:
         options["has_header"] = options.pop("header")

@@ -18,11 +18,13 @@ from compgen_scl.engine.analysis.lowering import Lowering, with_new_terms
 from compgen_scl.engine.analysis.ordering import check_safety
 from compgen_scl.engine.analysis.overloads import resolve_overloads
 from compgen_scl.engine.analysis.program import DEMAND, Program, Stated, checked_row
+from compgen_scl.engine.analysis.stated import FactColumns, StatedFacts
 from compgen_scl.engine.analysis.strata import stratify
 from compgen_scl.engine.errors import ScallopWarning, nearest, unknown, unsupported, warning, within_python_depth
+from compgen_scl.engine.fact_files import read_facts
 from compgen_scl.engine.facts import Row
 from compgen_scl.engine.foreign import standard
-from compgen_scl.engine.foreign.files import read_facts, read_text
+from compgen_scl.engine.foreign.files import read_text
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values import Scalar
 
@@ -133,15 +135,15 @@ def _facts(
     types: Types,
     field_names: Mapping[str, list[str | None]],
     entities: Entities,
-) -> dict[str, list[Stated]]:
-    stated: dict[str, list[Stated]] = defaultdict(list)
+) -> dict[str, StatedFacts]:
+    stated: dict[str, StatedFacts] = defaultdict(StatedFacts)
     for facts in flat.fact_sets:
         stated[facts.name.text] += _stated(facts, types)
     for name, options, span in attributes.files:
         if (path := Path(options.path)) not in draft.tables:
             draft.tables[path] = read_text(path, span)
-        rows = read_facts(draft.tables[path], options, types[name], field_names.get(name, ()), span)
-        stated[name] += [Stated(row, tag, span=span) for tag, row in rows]
+        read = read_facts(draft.tables[path], options, types[name], field_names.get(name, ()), draft.limits, span)
+        stated[name] += FactColumns(*read, span)
     for name, given in draft.facts.items():
         rows_given = (checked_row(name, types[name], fact.row, entities.parse) for fact in given)
         stated[name] += [Stated(row, fact.tag, fact.group) for row, fact in zip(rows_given, given, strict=True)]

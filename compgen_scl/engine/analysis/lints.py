@@ -11,6 +11,7 @@ from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 from compgen_scl.engine.analysis.program import Clause, Stated
+from compgen_scl.engine.analysis.stated import column_of
 from compgen_scl.engine.errors import ScallopWarning, Span, nearest, warning
 from compgen_scl.engine.graphs import components
 from compgen_scl.engine.syntax import tree as ast
@@ -80,7 +81,7 @@ class _Flaw:
 
 
 def dead_rules(
-    clauses: Sequence[Clause], facts: Mapping[str, Sequence[Stated]], closed: Collection[str]
+    clauses: Sequence[Clause], facts: Mapping[str, Collection[Stated]], closed: Collection[str]
 ) -> Iterator[ScallopWarning]:
     """`closed` holds the relations that get no rows but from the program's own rules and facts."""
     rules: dict[str, list[Clause]] = defaultdict(list)
@@ -154,7 +155,7 @@ class _Columns:
     """The values that a column can hold, where the program spells them all out."""
 
     def __init__(
-        self, rules: Mapping[str, Sequence[Clause]], facts: Mapping[str, Sequence[Stated]], closed: Collection[str]
+        self, rules: Mapping[str, Sequence[Clause]], facts: Mapping[str, Collection[Stated]], closed: Collection[str]
     ) -> None:
         self._rules, self._facts, self._closed = rules, facts, closed
         self._known: dict[tuple[str, int], set[Any] | None] = {}
@@ -163,7 +164,7 @@ class _Columns:
         if (relation, column) not in self._known:
             heads = [clause.head.operands[column] for clause in self._rules.get(relation, ())]
             values = [term.value for term in heads if isinstance(term, ast.Literal)]
-            stated = (fact.row[column] for fact in self._facts.get(relation, ()))
+            stated = column_of(self._facts.get(relation, ()), column)
             self._known[relation, column] = {*values, *stated} if len(values) == len(heads) else None
         return self._known[relation, column]
 

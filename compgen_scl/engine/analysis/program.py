@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -92,7 +92,7 @@ class Stratum:
 class Program:
     types: Mapping[str, tuple[Scalar, ...]]
     field_names: Mapping[str, Sequence[str | None]]
-    facts: Mapping[str, Sequence[Stated]]
+    facts: Mapping[str, Collection[Stated]]
     strata: tuple[Stratum, ...]
     queries: tuple[str, ...]
     hidden: frozenset[str]

@@ -23,6 +23,7 @@ from compgen_scl.engine.debugging.why_not import Absence, absence
 from compgen_scl.engine.errors import ScallopError, new_error
 from compgen_scl.engine.explanation import Proof, explain
 from compgen_scl.engine.facts import FactBatch, Row, Sample, as_row
+from compgen_scl.engine.grounding.database import Rows
 from compgen_scl.engine.grounding.stratum import Profile as Activities
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.provenance.auto import Auto
@@ -130,6 +131,12 @@ class Context(Definition):
         self._seeded = None
         [self._results] = self._compute(self._outputs(relations))
         return list(self._results)
+
+    def _encoded_rows(self, relations: Sequence[str] | None) -> dict[str, Rows]:
+        """What `_run` finds under `unit`, without a Python tuple for each row."""
+        names = self._outputs(relations)
+        _, [grounding] = self._last_run().ground(self._batch(), dict.fromkeys(names))
+        return {name: rows for name, rows in zip(names, grounding.rows, strict=True) if rows}
 
     def _outputs(self, relations: str | Sequence[str] | None) -> list[str]:
         program = self._program()

@@ -16,9 +16,9 @@ from compgen_scl.engine.analysis.program import FixedTag, Program, Stated, check
 from compgen_scl.engine.api.input_mapping import InputMapping
 from compgen_scl.engine.api.numbered import Numbered, split_numbers
 from compgen_scl.engine.errors import Source, Span, new_error, warning
+from compgen_scl.engine.fact_files import CSVFileOptions
 from compgen_scl.engine.facts import as_row, exclusive_groups, tagged_row
 from compgen_scl.engine.foreign.attributes import ForeignAttributeProcessor
-from compgen_scl.engine.foreign.files import CSVFileOptions
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.provenance.base import Provenance
@@ -224,4 +224,5 @@ def _file_attribute(file: CSVFileOptions | str | Path, span: Span) -> ast.Attrib
     options = dict(vars(file if isinstance(file, CSVFileOptions) else CSVFileOptions(file)))
     path = str(options.pop("path"))
     options |= {name: list(value) for name, value in options.items() if isinstance(value, tuple)}
-    return ast.Attribute(ast.Name(span, "file"), (path,), {name: value for name, value in options.items() if value})
+    given = {name: value for name, value in options.items() if value or value is False}
+    return ast.Attribute(ast.Name(span, "file"), (path,), given)

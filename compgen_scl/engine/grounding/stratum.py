@@ -13,6 +13,7 @@ from time import perf_counter
 import numpy as np
 
 from compgen_scl.engine.analysis.program import Aggregation, Clause, Stratum, atom_of
+from compgen_scl.engine.analysis.stated import column_of
 from compgen_scl.engine.circuit.circuit import ONE
 from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.errors import ScallopError
@@ -193,7 +194,8 @@ class StratumGrounder:
         for relation in self.stratum.relations:
             if facts := program.facts.get(relation):
                 rows = stated[relation] = np.zeros((len(facts), len(program.types[relation]) + 2), np.int64)
-                self._symbols.encode_rows([fact.row for fact in facts], program.types[relation], rows[:, 1:])
+                for place, type in enumerate(program.types[relation]):
+                    rows[:, 1 + place] = self._symbols.encode(column_of(facts, place), type)
         return stated
 
     def _stated_nodes(self, relation: str, database: Database) -> list[int]:

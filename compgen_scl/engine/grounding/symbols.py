@@ -11,6 +11,7 @@ import numpy as np
 
 from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.facts import Row
+from compgen_scl.engine.grounding.sorting import sorted_order
 from compgen_scl.engine.values import FLOAT, NUMBER, Scalar
 
 NATIVE = NUMBER - {Scalar.i128, Scalar.u128} | {Scalar.bool}
@@ -62,7 +63,7 @@ class Symbols:
     def order(self, rows: Array, types: Sequence[Scalar]) -> Array:
         """The order in which the decoded rows would be sorted."""
         keys = [self.sort_key(rows[:, place], type) for place, type in enumerate(types)]
-        return np.lexsort(keys[::-1]) if keys[1:] else keys[0].argsort() if keys else np.arange(len(rows))
+        return sorted_order(keys) if keys[1:] else keys[0].argsort() if keys else np.arange(len(rows))
 
     def ranks(self, rows: Array, types: Sequence[Scalar]) -> Array:
         """For each row, how many distinct ones would be sorted before it."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from compgen_scl.engine.analysis.program import Clause, Program, atom_of
+from compgen_scl.engine.analysis.stated import column_of
 from compgen_scl.engine.graphs import components
 from compgen_scl.engine.plan.schedule import needed_strata
 from compgen_scl.engine.syntax.tree import Literal, Operation, Term, Variable, Wildcard
@@ -49,7 +50,7 @@ def nominal_domains(program: Program, outputs: Collection[str]) -> list[Domain]:
         type = program.types[own[0][0]][own[0][1]]
         if _MEANINGFUL not in members and type not in FLOAT and type is not Scalar.bool:
             constants = {value for member in members for value in links.constants[member]}
-            constants |= {fact.row[place] for name, place in own for fact in program.facts.get(name, ())}
+            constants |= {value for name, place in own for value in column_of(program.facts.get(name, ()), place)}
             domains.append(Domain(type, own, constants))
     return domains
 

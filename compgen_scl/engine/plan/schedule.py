@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from compgen_scl.engine.analysis.program import DEMAND, Clause, Program, Stratum
+from compgen_scl.engine.analysis.stated import has_tags
 from compgen_scl.engine.foreign.standard import PREDICATES
 from compgen_scl.engine.plan.operators import SAMPLES
 from compgen_scl.engine.semantics import Semantics
@@ -65,7 +66,7 @@ def probabilistic_relation(program: Program) -> str | None:
     tagged = {name for name, each in program.predicates.items() if each.tagged and each is PREDICATES.get(name)}
     clauses = (clause for stratum in program.strata for clause in stratum.clauses)
     relations = chain(
-        (relation for relation, facts in program.facts.items() if any(fact.tag is not None for fact in facts)),
+        (relation for relation, facts in program.facts.items() if has_tags(facts)),
         (each.head.relation for each in clauses if each.tag or any(atom.relation in tagged for atom in each.atoms())),
     )
     return next(relations, None)
@@ -78,7 +79,7 @@ def _has_tags(stratum: Stratum, program: Program, semantics: Semantics) -> bool:
     predicates = [program.predicates.get(atom.relation) for clause in stratum.clauses for atom in clause.atoms()]
     return semantics.tagged and (
         reads_tags(stratum)
-        or any(fact.tag is not None for own in facts for fact in own)
+        or any(map(has_tags, facts))
         or any(clause.tag for clause in stratum.clauses)
         or any(predicate and predicate.tagged for predicate in predicates)
     )

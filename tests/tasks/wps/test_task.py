@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from compgen_scl import evaluate, train
+from compgen_scl import evaluate, solve, train
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.task import Dataset
 from compgen_scl.tasks.wps.clause_reader.logic.people import ResolvedStory
@@ -47,6 +47,19 @@ def test_one_update_answers_teach_the_concepts_and_stories_of_more_updates(learn
     assert scores.accuracy["dev"] > 0.75
     assert set(scores.concept_accuracy["dev"]) == {"role", "question", "container", "entity", "relevance"}
     assert min(scores.concept_accuracy["dev"].values()) > 0.8
+
+
+def test_each_command_takes_the_names_of_a_files_fields(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name, text in ("first", "stem"), ("second", "prompt"):
+        (tmp_path / name).write_text(json.dumps([{text: each.text, "gold": each.answer} for each in FEW[:5]]))
+    flags = "--text-field stem --answer-field gold --epochs 1 --readers 1"
+    assert train.main(f"--task wps --data first {flags} --out run".split()) == 0
+    assert [evaluate.main(["run"]), evaluate.main(["run", "--data", "second"])] == [0, 2]
+    assert evaluate.main(["run", "--data", "second", "--text-field", "prompt"]) == 0
+    capsys.readouterr()
+    solve.main(["run", "second", "--text-field", "prompt", "--json"])
+    assert [each["text"] for each in json.loads(capsys.readouterr().out)["solutions"]] == [p.text for p in FEW[:5]]
 
 
 def test_a_prediction_says_how_each_quantity_was_read(learned):

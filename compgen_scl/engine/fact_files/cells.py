@@ -23,6 +23,7 @@ _WITH_DECIMAL_MARK = {
     ",": re.compile(rf"[-+]?(?=,?\d)(\d*|[1-9]\d{{0,2}}([. ']\d{{3}})+)(,\d+)?{_EXPONENT}"),
 }
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
+_TYPOGRAPHY |= {0xFEE0 + ord(sign): ord(sign) for sign in "0123456789+-.,"}  # Their full-width forms.
 _DAY_OR_MONTH_FIRST = re.compile(r"0?(1[0-2]|[1-9])[./-](?!0?\1\D)0?(1[0-2]|[1-9])[./-]\d")
 _WIDE_INTEGERS = {Scalar.i128, Scalar.u128}
 
@@ -50,16 +51,23 @@ def could_be(cell: str, type: Scalar) -> bool:
     return True
 
 
-def values_of(columns: Sequence[TextColumn]) -> list[Array]:
+def values_of(columns: Sequence[TextColumn], delimiter: str) -> list[Array]:
     """Give a (rows,) array for each column, whose `tolist` has the plain Python values of the column's type."""
     plain = [_plain_values(column) for column in columns]
     numbers = [column for column in columns if column.type in NUMBER]
     is_plain = all(values is not None for values, column in zip(plain, columns, strict=True) if column.type in NUMBER)
     marks = set() if is_plain else _decimal_marks(numbers)
+    # Between commas, the "1,200" of an integer column is over a thousand.
+    if not marks and delimiter == "," and any(_has(each, ",").any() for each in numbers if each.type in INTEGER):
+        marks = {"."}
     return [
         _one_by_one(column, marks) if values is None or (column.type in FLOAT and marks == {","}) else values
         for values, column in zip(plain, columns, strict=True)
     ]
+
+
+def _has(column: TextColumn, text: str) -> Array:
+    return np.strings.find(column.cells, text) >= 0
 
 
 def _plain_values(column: TextColumn) -> Array | None:
@@ -67,7 +75,7 @@ def _plain_values(column: TextColumn) -> Array | None:
     cells, _, type = column
     if type is Scalar.String:
         return cells
-    if type not in NUMBER - _WIDE_INTEGERS or (np.strings.find(cells, "_") >= 0).any():
+    if type not in NUMBER - _WIDE_INTEGERS or _has(column, "_").any():
         return None
     try:
         with np.errstate(over="ignore"):
@@ -85,7 +93,7 @@ def _decimal_marks(columns: Sequence[TextColumn]) -> set[str]:
     """The marks that some number shows to be decimal ones, as "2,5" does and "2,500" does not."""
     marks: set[str] = set()
     for mark in _WITH_DECIMAL_MARK:
-        marked = (cell for column in columns for cell in column.cells[np.strings.find(column.cells, mark) >= 0])
+        marked = (cell for column in columns for cell in column.cells[_has(column, mark)])
         for readings in map(_readings, marked):
             if len(readings) == 1:
                 marks.update(readings)

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -42,10 +42,10 @@ def find_layout(text: str, options: CSVFileOptions, types: Sequence[Scalar], nam
     has_tabs = not _TAB_SUFFIXES.isdisjoint(Path(str(options.path).lower()).suffixes)
     delimiters = options.deliminator or (stated[1] if stated else "\t,;| " if has_tabs else ",\t;| ")
     usual, *others = (_Head(text, start, delimiter, options, types, names) for delimiter in delimiters)
-    # A string may well hold a space, and a lone column of them any other delimiter too.
-    rivals = [head for head in others if head.is_split and not (head.delimiter == " " and head.shape.is_all_strings)]
+    rivals = [head for head in others if head.is_plausible]
     best = max([usual, *rivals], key=lambda head: head.score)
     tied = next((head for head in rivals if head is not best and head.score == best.score and head.is_convincing), None)
+    # The file's name settles a tie, and so does a relation of one column, whose strings may hold any delimiter.
     is_settled = best is usual and (has_tabs or len(types) + options.has_probability == 1)
     if tied and not is_settled and tied.delimiter != " ":
         choices = " or ".join(json.dumps(head.delimiter) for head in (best, tied))
@@ -86,8 +86,12 @@ class _Head:
         return self._shape_after(margin)
 
     @property
-    def is_split(self) -> bool:
-        return any(len(record.cells) > 1 for record in self.records)
+    def is_plausible(self) -> bool:
+        """Whether the delimiter may be the file's, though it is not the usual one for its name."""
+        if self.delimiter == " " and self.shape.is_all_strings:
+            return False
+        split = sum(len(record.cells) > 1 for record in self.records)
+        return split > (0 if self.score[0] else len(self.records) // 2)
 
     @property
     def is_convincing(self) -> bool:
@@ -102,15 +106,16 @@ class _Head:
             return any(map(self._is_named, self.records)), sum(
                 bool(_places(name, cells)) for cells in rows for name in wanted
             )
-        return sum(map(self.shape.fits, rows)), sum(len(cells) >= self.shape.width for cells in rows)
+        named = len(rows) if self._naming else 0
+        return named + sum(map(self.shape.fits, rows)), sum(len(cells) >= self.shape.width for cells in rows)
 
     def layout(self) -> Layout:
         if self._wanted:
             return self._layout_by_names()
         shape, tagged = self.shape, self.options.has_probability
-        header = None if self.options.has_header is False else self._declared_header()
-        if header is None and self.options.has_header:
-            header = self._unnamed_header()
+        if header := self._declared_header():
+            return self._declared_layout(header)
+        header = self._unnamed_header() if self.options.has_header else None
         places = list(range(shape.margin + tagged, shape.width))
         if header is None:
             return Layout(self._splitter(shape), [], self._after_titles(), places)
@@ -154,32 +159,47 @@ class _Head:
 
     # Columns in the relation's order
 
+    @cached_property
+    def _declared(self) -> list[str]:
+        return [_folded(name or "") for name in self.names]
+
+    @cached_property
+    def _naming(self) -> list[Record]:
+        """The records that hold all the names in the relation's type."""
+        if not self._declared or not all(self._declared) or self.options.has_header is False:
+            return []
+        return [record for record in self.records if set(self._declared) <= set(map(_folded, record.cells))]
+
     def _declared_header(self) -> Record | None:
         """The record that repeats the names in the relation's type, if it is a header."""
-        declared = [_folded(name or "") for name in self.names]
-        if not declared or not all(declared):
-            return None
-        naming = [record for record in self.records if set(declared) <= set(map(_folded, record.cells))]
-        if not naming:
+        if not (naming := self._naming):
             return None
         header, shape = naming[0], self.shape
         if shape.fits(header.cells) and not header.looks_like_comment:
             # In `type edge(a: String, b: String)`, the names may well be values too.
             values = {cell for record in self.records if record.cells != header.cells for cell in record.cells}
             are_values = not values.isdisjoint(filter(None, header.cells))
-            is_lone_column = len(declared) == 1 and not self.options.has_header
+            is_lone_column = len(self.names) == 1 and not self.options.has_header
             if self._row_above(header, shape) and (are_values or is_lone_column):
                 return None
             if are_values and not self.options.has_header:
                 hint = "Set `has_header=true` or `has_header=false`."
                 raise BadLine(header.start.line, "this line may be the header or a row", hint)
-        self._check_nothing_above(header, shape)
-        if list(map(_folded, header.cells[shape.width - len(declared) : shape.width])) != declared:
-            hint = f"Set `fields={json.dumps(list(self.names))}`."
-            if self.options.has_probability and _folded(header.cells[shape.margin]) in declared:
-                raise BadLine(header.start.line, "the probability is not in the first column", "Move it there.")
-            raise BadLine(header.start.line, "the header has other columns, or the same in another order", hint)
         return header
+
+    def _declared_layout(self, header: Record) -> Layout:
+        """Columns that the type does not name are passed over. Upstream goes by position, so the order must agree."""
+        shape, line, names = self.shape, header.start.line, [str(name) for name in self.names]
+        first = shape.width - len(names)
+        if shape.has_width(header.cells) and list(map(_folded, header.cells[first : shape.width])) == self._declared:
+            self._check_nothing_above(header, shape)
+            return Layout(self._splitter(shape), header.cells, self._after(header), list(range(first, shape.width)))
+        places = [_place(name, header) for name in names]
+        if self.options.has_probability and shape.margin in places:
+            raise BadLine(line, "the probability is not in the first column", "Move it there.")
+        if places != sorted(places):
+            raise BadLine(line, "the header has the columns in another order", f"Set `fields={json.dumps(names)}`.")
+        return replace(self, options=self.options.with_fields(names)).layout()
 
     def _unnamed_header(self) -> Record | None:
         """The header that `has_header` promises: the first line that is no title and no comment."""
@@ -215,8 +235,12 @@ class _Head:
     # Either kind
 
     def _row_above(self, header: Record, shape: Shape) -> Record | None:
+        is_doubtful = shape.fits(header.cells)  # Then it may itself be a row, below the true header.
         above = (record for record in self.records if record.start < header.start and not record.looks_like_comment)
-        return next((record for record in above if shape.fits(record.cells) and not _is_short(record, shape)), None)
+        return next(
+            (record for record in above if not _is_short(record, shape) and (is_doubtful or shape.fits(record.cells))),
+            None,
+        )
 
     def _check_nothing_above(self, header: Record, shape: Shape) -> None:
         if row := self._row_above(header, shape):

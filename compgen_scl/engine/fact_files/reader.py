@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import re
 from collections.abc import Sequence
 
@@ -14,7 +15,9 @@ from compgen_scl.engine.fact_files.cells import TextColumn, values_of
 from compgen_scl.engine.fact_files.layout import Layout, find_layout
 from compgen_scl.engine.fact_files.options import BadLine, CSVFileOptions
 from compgen_scl.engine.limits import Limits
-from compgen_scl.engine.values import BOUNDS, INTEGER, Scalar
+from compgen_scl.engine.values import BOUNDS, INTEGER, NUMBER, Scalar
+
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
 def read_facts(
@@ -88,8 +91,9 @@ def _facts(layout: Layout, options: CSVFileOptions, types: Sequence[Scalar]) -> 
     keys, tag_place = len(options.key_names), [layout.splitter.shape.margin] if options.has_probability else []
     own_types = [*types[:keys], *[types[-1]] * (len(layout.places) - keys)] if keys else types
     wanted = zip(layout.places + tag_place, [*own_types, Scalar.f64], strict=False)
-    columns = values_of([TextColumn(cells[place], lines, type) for place, type in wanted])
+    columns = values_of([TextColumn(cells[place], lines, type) for place, type in wanted], layout.splitter.delimiter)
     tags = columns.pop() if options.has_probability else None
+    _check_last_row_is_no_total(columns, own_types, lines)
     if not keys:
         return columns, tags
     # Each row gives a fact for each of its other cells.
@@ -97,3 +101,13 @@ def _facts(layout: Layout, options: CSVFileOptions, types: Sequence[Scalar]) -> 
     values = np.array(columns[keys:], object).T.ravel()
     repeated = [column.repeat(len(headings)) for column in columns[:keys]]
     return [*repeated, np.tile(headings, len(lines)), values], None if tags is None else tags.repeat(len(headings))
+
+
+def _check_last_row_is_no_total(columns: Sequence[Array], types: Sequence[Scalar], lines: Array) -> None:
+    """A spreadsheet's row of sums would pass for a fact, and double every sum that a program takes."""
+    typed = list(zip(columns, types, strict=True))
+    if len(lines) > 2 and any(type is Scalar.String and _TOTAL.fullmatch(column[-1]) for column, type in typed):
+        for *parts, last in (column.tolist() for column, type in typed if type in NUMBER):
+            if last and math.isclose(sum(parts), last, rel_tol=1e-4):
+                hint = "Remove it or, if it is a fact, move it above the others."
+                raise BadLine(int(lines[-1]), "this row is the total of those above it", hint)

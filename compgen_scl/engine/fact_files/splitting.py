@@ -163,7 +163,7 @@ class Splitter:
         lines = self.text[first.start.offset : end].split("\n")
         swallowed = [self._cells_of_line(line)[0] for line in lines[1:] if line.strip()]
         if self.delimiter == "\t":
-            if not is_well_quoted or (self.shape.has_width(first.cells) and any(map(self.shape.has_width, swallowed))):
+            if not is_well_quoted or (self.shape.has_width(first.cells) and any(map(self._is_whole_row, swallowed))):
                 return first
         elif not is_well_quoted or (
             not self.shape.is_all_strings and all(map(self.shape.fits, [first.cells, *swallowed]))
@@ -175,6 +175,9 @@ class Splitter:
             )
             raise BadLine(first.start.line, problem, 'Put the cell in quotes, and write each quote within it as "".')
         return first._replace(cells=cells, end=Position(end + 1, first.start.line + len(lines)))
+
+    def _is_whole_row(self, cells: Sequence[str]) -> bool:
+        return self.shape.has_width(cells) and (self.shape.width == 1 or any(cells[1:]))
 
     def _cells_of_line(self, line: str) -> tuple[list[str], bool]:
         literal = list(map(str.strip, line.split(self.delimiter)))

@@ -43,11 +43,14 @@ def find_layout(text: str, options: CSVFileOptions, types: Sequence[Scalar], nam
     delimiters = options.deliminator or (stated[1] if stated else "\t,;| " if has_tabs else ",\t;| ")
     usual, *others = (_Head(text, start, delimiter, options, types, names) for delimiter in delimiters)
     rivals = [head for head in others if head.is_plausible]
+    # Spaces come beside every other delimiter too, so they are the last resort.
+    if any(head.score[0] for head in (usual, *rivals) if head.delimiter != " "):
+        rivals = [head for head in rivals if head.delimiter != " "]
     best = max([usual, *rivals], key=lambda head: head.score)
     tied = next((head for head in rivals if head is not best and head.score == best.score and head.is_convincing), None)
     # The file's name settles a tie, and so does a relation of one column, whose strings may hold any delimiter.
     is_settled = best is usual and (has_tabs or len(types) + options.has_probability == 1)
-    if tied and not is_settled and tied.delimiter != " ":
+    if tied and not is_settled:
         choices = " or ".join(json.dumps(head.delimiter) for head in (best, tied))
         raise BadLine(start.line, f"the cells may be separated by {choices}", "Set `deliminator` to one of them.")
     return best.layout()
@@ -100,12 +103,11 @@ class _Head:
 
     @cached_property
     def score(self) -> tuple[int, int]:
-        """How well the delimiter suits the file."""
+        """How well the delimiter suits the file: by the header and the rows that it gives, and then by near misses."""
         rows = [record.cells for record in self.records]
-        if wanted := self._wanted:
-            return any(map(self._is_named, self.records)), sum(
-                bool(_places(name, cells)) for cells in rows for name in wanted
-            )
+        if self._wanted:
+            mentions = sum(bool(_places(name, cells)) for cells in rows for name in self._wanted)
+            return any(map(self._is_named, self.records)), mentions
         named = len(rows) if self._naming else 0
         return named + sum(map(self.shape.fits, rows)), sum(len(cells) >= self.shape.width for cells in rows)
 
@@ -131,21 +133,16 @@ class _Head:
         return all(_places(name, record.cells) for name in self._wanted)
 
     def _layout_by_names(self) -> Layout:
-        options, nothing = self.options, Record(self.start, self.start, [], False)
-        header = max(
-            self.records,
-            key=lambda each: (self._is_named(each), 0 if self._is_named(each) else len(each.cells)),
-            default=nothing,
-        )
+        options, named = self.options, _comments_last(list(filter(self._is_named, self.records)))
+        nothing = Record(self.start, self.start, [], has_hash=False, looks_like_comment=False)
+        # If no line has all the names, the widest is shown to lack one.
+        header = named[0] if named else max(self.records, key=lambda record: len(record.cells), default=nothing)
         keys = [_place(name, header) for name in options.key_names]
         fields = [_place(name, header) for name in options.fields or ()]
         if options.has_probability and 0 in keys + fields:
             hint = "Move the probabilities to the first column, and leave that out of `fields` and `keys`."
-            raise BadLine(
-                header.start.line,
-                f"the first column, {header.cells[0]!r}, cannot be both a field and the probability",
-                hint,
-            )
+            problem = f"the first column, {header.cells[0]!r}, cannot be both a field and the probability"
+            raise BadLine(header.start.line, problem, hint)
         if keys:
             others = fields or range(options.has_probability, len(header.cells))
             fields = [place for place in others if place not in keys and header.cells[place]]
@@ -168,7 +165,10 @@ class _Head:
         """The records that hold all the names in the relation's type."""
         if not self._declared or not all(self._declared) or self.options.has_header is False:
             return []
-        return [record for record in self.records if set(self._declared) <= set(map(_folded, record.cells))]
+        naming = [record for record in self.records if set(self._declared) <= set(map(_folded, record.cells))]
+        # A sentence may mention them too, so what may be one must have no other cells.
+        may_be_prose = [each for each in naming if each.looks_like_comment or self.delimiter == " "]
+        return _comments_last([each for each in naming if each not in may_be_prose or self.shape.has_width(each.cells)])
 
     def _declared_header(self) -> Record | None:
         """The record that repeats the names in the relation's type, if it is a header."""
@@ -208,8 +208,7 @@ class _Head:
             is_row = shape.fits(record.cells) and not record.looks_like_comment
             if is_row and above and not shape.is_all_strings:
                 return above[-1]
-            is_comment = record.looks_like_comment and self.options.has_comments is not False
-            if not _is_short(record, shape) and not is_comment:
+            if not _is_short(record, shape) and not record.looks_like_comment:
                 doubtful = [each for each in above if sum(map(bool, each.cells)) > 1 and len(each.cells) >= shape.width]
                 if is_row and doubtful and not (self.options.has_comments and doubtful[-1].has_hash):
                     problem = f"the header may be this line or line {record.start.line}"
@@ -221,14 +220,14 @@ class _Head:
 
     def _after_titles(self) -> Position:
         """Without a header, a line of one cell is a title only if it cannot be a row that lacks the others."""
-        start, shape = self.start, self.shape
+        start, shape, splitter = self.start, self.shape, self._splitter(self.shape)
         for record, following in zip(self.records, self.records[1:], strict=False):
             words = list(filter(None, record.cells))
             stands_apart = following.start.line > record.end.line and not shape.fits(record.cells)
             is_title = len(words) == 1 < len(shape.types) and words[0][0].isalpha()
             if is_title and (stands_apart or not could_be(words[0], shape.types[shape.margin])):
                 start = record.end
-            elif not self._splitter(shape).is_comment(record):
+            elif not splitter.is_comment(record):
                 break
         return start
 
@@ -237,10 +236,8 @@ class _Head:
     def _row_above(self, header: Record, shape: Shape) -> Record | None:
         is_doubtful = shape.fits(header.cells)  # Then it may itself be a row, below the true header.
         above = (record for record in self.records if record.start < header.start and not record.looks_like_comment)
-        return next(
-            (record for record in above if not _is_short(record, shape) and (is_doubtful or shape.fits(record.cells))),
-            None,
-        )
+        full = (record for record in above if not _is_short(record, shape))
+        return next((record for record in full if is_doubtful or shape.fits(record.cells)), None)
 
     def _check_nothing_above(self, header: Record, shape: Shape) -> None:
         if row := self._row_above(header, shape):
@@ -260,6 +257,11 @@ class _Head:
         return Splitter(self.text, self.delimiter, shape, self.options.has_comments)
 
 
+def _comments_last(records: Sequence[Record]) -> list[Record]:
+    """NumPy writes a header as a comment. But a comment may also describe a header that follows."""
+    return sorted(records, key=lambda record: record.looks_like_comment)
+
+
 def _is_short(record: Record, shape: Shape) -> bool:
     """Whether it stops before the last column, as titles and notes do."""
     return not any(record.cells[max(shape.width - 1, 0) :])
@@ -275,9 +277,8 @@ def _place(name: str, header: Record) -> int:
     places = _places(name, header.cells)
     if len(places) != 1:
         problem = f"the header has {'more than one' if places else 'no'} column {name!r}"
-        raise BadLine(
-            header.start.line, problem, f"It has {header.cells!r:.300}. Check `fields`, `keys` and `deliminator`."
-        )
+        hint = f"It has {header.cells!r:.300}. Check `fields`, `keys` and `deliminator`."
+        raise BadLine(header.start.line, problem, hint)
     return places[0]
 
 

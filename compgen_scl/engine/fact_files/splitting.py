@@ -63,11 +63,8 @@ class Record(NamedTuple):
     """Without their quotes, or spaces around them."""
     has_hash: bool
     """Whether it starts with a `#` that is not in quotes."""
-
-    @property
-    def looks_like_comment(self) -> bool:
-        """ "# Sales" and "#####" do. "#ff0000" does not, and nor does a first cell that is just "#"."""
-        return self.has_hash and (self.cells == ["#"] or self.cells[0][:2] in ("# ", "#\t", "##"))
+    looks_like_comment: bool
+    """Unless `has_comments` says, "# Sales" and "#####" do, and "#ff0000" and a first cell of just "#" do not."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,7 @@ class Splitter:
         """A `#` also starts colours, tags and numbered items, so a line that may be a row is never dropped."""
         cells, shape = record.cells, self.shape
         if not record.has_hash or self.has_comments is not None:
-            return record.has_hash and bool(self.has_comments)
+            return record.looks_like_comment
         if shape.fits(cells):
             if record.looks_like_comment:
                 hint = "Set `has_comments=true` or `has_comments=false`."
@@ -153,9 +150,10 @@ class Splitter:
         end = self._end_of_line(start.offset)
         line = self.text[start.offset : end]
         cells, is_well_quoted = self._cells_of_line(line)
-        record = Record(start, Position(end + 1, start.line + 1), cells, line.lstrip(" ").startswith("#"))
-        is_note = record.has_hash if self.has_comments else record.looks_like_comment and self.has_comments is None
-        return record if is_well_quoted or is_note else self._continued(record)
+        has_hash, is_set_off = line.lstrip(" ").startswith("#"), cells == ["#"] or cells[0][:2] in ("# ", "#\t", "##")
+        looks_like_comment = has_hash and (is_set_off if self.has_comments is None else self.has_comments)
+        record = Record(start, Position(end + 1, start.line + 1), cells, has_hash, looks_like_comment)
+        return record if is_well_quoted or looks_like_comment else self._continued(record)
 
     def _continued(self, first: Record) -> Record:
         """Follow a quote that its own line does not close properly."""

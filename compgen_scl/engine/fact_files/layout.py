@@ -177,7 +177,8 @@ class _Head:
         header, shape = naming[0], self.shape
         if shape.fits(header.cells) and not header.looks_like_comment:
             # In `type edge(a: String, b: String)`, the names may well be values too.
-            values = {cell for record in self.records if record.cells != header.cells for cell in record.cells}
+            others = (each for each in self.records if each.cells != header.cells and not each.looks_like_comment)
+            values = {cell for record in others for cell in record.cells}
             are_values = not values.isdisjoint(filter(None, header.cells))
             is_lone_column = len(self.names) == 1 and not self.options.has_header
             if self._row_above(header, shape) and (are_values or is_lone_column):

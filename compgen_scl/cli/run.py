@@ -125,7 +125,7 @@ def _listing(context: Context, relation: str, explain: bool) -> Listing:
 def _as_text(report: _Report, arguments: Namespace) -> Iterator[str]:
     if report.provenance == "auto":
         blocks = (block for listing in report.relations.values() for block in listing.blocks())
-        if methods := {method for block in blocks for method in block.methods or [None]}:
+        if methods := {method for block in blocks for method in block.methods or [""]}:
             yield "// " + ("Exact probabilities." if methods == {"exact"} else _NOT_ALL_EXACT)
     for relation, listing in report.relations.items():
         yield from text_of(relation, listing, report.provenance)

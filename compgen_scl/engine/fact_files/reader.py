@@ -58,8 +58,8 @@ def _has_more_rows(layout: Layout, most: int) -> bool:
     lines = text.count("\n", start) + 1
     if lines <= most:
         return False
-    idle = re.compile(rf"(?:\n|\A)(?:# |[ \t{re.escape(layout.splitter.delimiter)}]*(?![^\n]))")
-    return lines - sum(1 for _ in idle.finditer(text, max(start - 1, 0))) > most
+    idle = re.compile(rf"\n(?:# |[ \t{re.escape(layout.splitter.delimiter)}]*(?![^\n]))")
+    return lines - sum(1 for _ in idle.finditer("\n" + text[start:])) > most
 
 
 def _plain_integers(layout: Layout, options: CSVFileOptions) -> list[Array] | None:

@@ -56,7 +56,7 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_override_flags(parser, _OVERRIDES)
     for built_in, entry in BUILT_IN.items():
-        group = parser.add_argument_group(entry.summary)
+        group = parser.add_argument_group(entry.summary, conflict_handler="resolve")  # Tasks may share a solver.
         for name, options in solver_class(built_in).flags.items():
             group.add_argument(flag(name), default=SUPPRESS, **options)
     return parser

@@ -84,9 +84,8 @@ def csv_records(text: str, header: Header, needs_answers: bool) -> Iterator[Reco
     width = len(header.cells)
     for row, cells in rows:
         if "".join(cells[width:]).strip():
-            raise PlacedError(
-                Place("row", row), f"this row has {len(cells)} cells and the header {width}; {header.quoting_hint}"
-            )
+            problem = f"this row has {len(cells)} cells and the header {width}"
+            raise PlacedError(Place("row", row), f"{problem}; {header.quoting_hint}")
     if header.separator == "," and needs_answers:
         check_no_answer_is_split(header.cells, rows)
     for row, cells in rows:

@@ -21,6 +21,8 @@ from eval.timing import TOLERANCE, Stopwatch
 
 FORMAT = 1
 CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
+UNCHECKED = {"agrees": None, "difference": None}
+"""In place of an `agreement`, for a result that has no reference."""
 
 
 def new_parser(name: str, description: str | None, *, clocks: bool = True) -> ArgumentParser:
@@ -47,7 +49,7 @@ def figure(value: float) -> str:
 
 
 def verdict(result: Mapping[str, Any]) -> str:
-    return "yes" if result["agrees"] else "NO"
+    return {True: "yes", False: "NO", None: "unchecked"}[result["agrees"]]
 
 
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
@@ -76,5 +78,5 @@ def show(args: Namespace, results: Sequence[Mapping[str, Any]], tables: Iterable
 def publish(args: Namespace, results: Sequence[Mapping[str, Any]], tables: Iterable[Table], **summary: Any) -> None:
     """Print the results, then exit with status 1 if any of them failed its check."""
     show(args, results, tables, **summary)
-    if wrong := sum(not result["agrees"] for result in results):
+    if wrong := sum(result["agrees"] is False for result in results):
         sys.exit(f"error: {wrong} of {len(results)} results disagree with their reference, so their times mean nothing")

@@ -55,7 +55,7 @@ def _table(*columns: Iterable[Any], **options: Any) -> Keywords:
     return {"mapping": mapping, "disjunctive_dim": len(columns) - 1, **options}
 
 
-def _grid_edges(side: int) -> list[tuple[int, int]]:
+def grid_edges(side: int) -> list[tuple[int, int]]:
     right = [(cell, cell + 1) for cell in range(side * side) if (cell + 1) % side]
     return right + [(cell, cell + side) for cell in range(side * (side - 1))]
 
@@ -205,7 +205,7 @@ def kinship(chain: int) -> Workload:
 
 def pathfinder(side: int, all_pairs: bool = True) -> Workload:
     """Pathfinder: are two dots joined, on an undirected grid? Without all_pairs, between opposite corners."""
-    edges, cells = _grid_edges(side), side * side
+    edges, cells = grid_edges(side), side * side
     program = """
         type stroke(a: i32, b: i32), spot(cell: i32)
         rel link(a, b) = stroke(a, b) or stroke(b, a)
@@ -236,7 +236,7 @@ def pathfinder(side: int, all_pairs: bool = True) -> Workload:
 def maze(side: int) -> Workload:
     """PacMan: which first move starts a route to the goal that meets no ghost?"""
     moves = []
-    for a, b in _grid_edges(side):
+    for a, b in grid_edges(side):
         way = 0 if b == a + 1 else 2
         moves += [(a, b, way), (b, a, way + 1)]
     cells = list(range(side * side))

@@ -46,7 +46,8 @@ def measure(name: str, settings: Settings, dataset: Dataset[Any], folder: RunFol
         references, ours = list(REFERENCES), _distributions(task, sample)
 
         def distance_from(provenance: str) -> float | None:
-            reference = load(folder, name, settings.replace(engine="embedded", provenance=provenance))
+            usual_k = Settings.model_fields["k"].default  # The reference must be the same for every run.
+            reference = load(folder, name, settings.replace(engine="embedded", provenance=provenance, k=usual_k))
             return _distance(ours, _distributions(reference, sample))
 
         try:

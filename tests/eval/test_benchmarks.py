@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from compgen_scl import engine
-from eval import report, scaling, steps, timing, versus_deepproblog, versus_klay, versus_scallopy
+from eval import report, scaling, steps, timing, versus_deepproblog, versus_klay, versus_problog, versus_scallopy
 from eval.stories import Stories, through_reasoner
 from eval.timing import TOLERANCE, Stopwatch
 from eval.workloads import WORKLOADS
@@ -70,6 +70,11 @@ def test_a_disagreement_is_shown_and_fails_the_command(capsys, monkeypatch):
     with pytest.raises(SystemExit, match="1 of 1 results disagree"):
         versus_deepproblog.main(["--quantities", "2"])
     assert "NO" in capsys.readouterr().out
+
+
+@needs_deepproblog
+def test_exact_inference_agrees_with_problog_on_a_grid():
+    assert versus_problog.by_our_engine(3) == pytest.approx(versus_problog.by_problog("sdd", 3))
 
 
 @needs_scallopy

@@ -1,6 +1,6 @@
 """Learn to read handwritten digits from nothing but their sums.
 
-compgen-scl train --task examples/digit_sum.py:DigitSum --digits 15 --provenance exact
+compgen-scl train --task examples/digit_sum.py:DigitSum --digits 15
 """
 
 import torch

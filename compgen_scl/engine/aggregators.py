@@ -29,10 +29,24 @@ class Aggregator:
     parameter: Any = None
     """What its `<...>` gives, or else the default. None if it takes nothing."""
 
+    @property
+    def keeps_values(self) -> bool:
+        """Whether its last column is one of its elements' values, or is computed from them."""
+        return self.columns[-1] == VALUES
+
+    @property
+    def if_empty(self) -> Any:
+        """Its one result for a group that has no elements, or None if it has none."""
+        return None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Quantifier(Aggregator):
     if_any: bool
+
+    @property
+    def if_empty(self) -> Any:
+        return not self.if_any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +59,10 @@ class Fold(Aggregator):
     initial: int
     step: Callable[[Any, Row], Any]
 
+    @property
+    def if_empty(self) -> Any:
+        return self.initial
+
 
 class Sum(Fold):
     """A fold that adds its value, or 1 if it takes none."""
@@ -55,6 +73,10 @@ class Listing(Aggregator):
     """It needs the whole set at once. The elements come sorted, and its parameter, if any, comes last."""
 
     results: Callable[[Sequence[Element], Any], list[Row]]
+
+    @property
+    def if_empty(self) -> Any:
+        return next((value for (value,) in self.results([], self.parameter)), None)
 
 
 class Combination(Listing):

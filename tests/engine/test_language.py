@@ -100,7 +100,7 @@ def test_a_bound_variable_is_tested_against_a_range_without_listing_it():
         ("rel q() = exists(v: p(_, v) and v > 5) and not exists(v: p(_, v) and v > 6)", [()]),
         ("rel q(n) = n := count(k: m := max(v: p(k, v)) and m > 1)", [(2,)]),
         ("rel q(v) = v := max(v: p(_, v))", [(6,)]),
-        ('rel q(n) = p(k, 1) and n := count(v: p(k, v)) and k == "b"', [(3,)]),
+        ('rel q(n) = p(k, 1) and n := count(v: p(k, v)) and k == "b"', [(1,)]),
     ],
 )
 def test_an_aggregate_gives_its_result(rule, result):
@@ -213,6 +213,18 @@ def test_files_that_import_each_other_are_read_once(tmp_path):
     context.import_file(tmp_path / "main.scl")
     context.run()
     assert context.relation("q") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    "body", ["a() or b(), c()", "c(), a() or b()", "(a() or b(), c())", "forall(x: p(x), a() implies b())"]
+)
+def test_a_comma_beside_a_looser_connective_is_refused(body):
+    assert "a comma beside" in refusal(f"type a(), b(), c(), p(i32)\nrel q() = {body}")
+
+
+def test_parentheses_let_a_comma_stand_beside_or():
+    program = "type b(), c()\nrel a()\nrel q(1) = a() or (b(), c())\nrel q(2) = (a() or b()), c()"
+    assert column(program) == [1]
 
 
 def test_hidden_relations_are_not_listed():

@@ -20,13 +20,14 @@ from compgen_scl.engine.analysis.overloads import resolve_overloads
 from compgen_scl.engine.analysis.program import DEMAND, Program, Stated, checked_row
 from compgen_scl.engine.analysis.stated import FactColumns, StatedFacts
 from compgen_scl.engine.analysis.strata import stratify
+from compgen_scl.engine.analysis.tags import divisions_behind_tags, rounded_tag
 from compgen_scl.engine.errors import ScallopWarning, nearest, unknown, unsupported, warning, within_python_depth
 from compgen_scl.engine.fact_files import read_facts
 from compgen_scl.engine.facts import Row
 from compgen_scl.engine.foreign import standard
 from compgen_scl.engine.foreign.files import read_text
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values import INTEGER, Scalar
 
 Types = Mapping[str, tuple[Scalar, ...]]
 
@@ -35,7 +36,7 @@ Types = Mapping[str, tuple[Scalar, ...]]
 def compile_program(draft: Draft) -> Program:
     declarations = Declarations(draft.items)
     attributes = read_attributes(draft.items)
-    flat = Lowering(draft.items, declarations, draft.limits)
+    flat = Lowering(draft.items, declarations, draft.limits, draft.functions)
     entities = Entities(declarations, draft.limits)
     derived = {clause.head.relation for clause in flat.clauses}
     defined = derived | {facts.name.text for facts in flat.fact_sets}
@@ -53,6 +54,7 @@ def compile_program(draft: Draft) -> Program:
 
     inference = TypeInference(declarations, functions, predicates)
     _infer(inference, flat, {name: row for name, row in draft.inputs.items() if row and name not in own})
+    _keep_fractions_for_tags(inference, flat)
     types = {name: columns for name, columns in inference.relation_types().items() if name not in predicates}
     if untyped := draft.inputs.keys() - types.keys():
         raise unknown("relation", min(untyped), types, hint="Declare it with `type` or `add_relation`.")
@@ -126,6 +128,18 @@ def _infer(inference: TypeInference, flat: Lowering, examples: Mapping[str, Row]
         inference.add_aggregation(aggregation)
     for atom in (atom for clause in flat.clauses for atom in clause.atoms() if atom.relation in examples):
         inference.add_example(atom.relation, examples[atom.relation], atom.span)
+    inference.settle_arithmetic()
+
+
+def _keep_fractions_for_tags(inference: TypeInference, flat: Lowering) -> None:
+    """A fraction of constants that reaches a tag is a float. Any other division of integers must not reach one."""
+    divisions = list(divisions_behind_tags(flat.clauses, flat.aggregations))
+    for clause, division in divisions:
+        if not division.names:
+            inference.prefer_float(clause, division)
+    for clause, division in divisions:
+        if inference.type_of(clause, division) in INTEGER:
+            raise rounded_tag(division)
 
 
 def _facts(

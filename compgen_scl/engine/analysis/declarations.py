@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+import operator
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import TypeVar
 
 from compgen_scl.engine.errors import new_error, unknown, unsupported
 from compgen_scl.engine.foreign.standard import LEFT_OUT
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values import SCALARS, Scalar, Undefined, coerce, fingerprint
+from compgen_scl.engine.values import FLOAT, NUMBER, SCALARS, Scalar, Undefined, coerce, fingerprint
 
 Meaning = TypeVar("Meaning")
+
+_ARITHMETIC: dict[str, Callable[[Fraction, Fraction], Fraction]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+}
 
 
 class Declarations:
@@ -29,7 +40,7 @@ class Declarations:
             if isinstance(item, ast.Alias):
                 self.scalar(item.name)
             elif isinstance(item, ast.Constant):
-                value = self.constant_value(item.value, self.scalar(item.type) if item.type else None)
+                value = self.constant_value(self.folded(item.value), self.scalar(item.type) if item.type else None)
                 _define(self.constants, "constant", item.name, value)
 
     def _declare_types(self, item: ast.Item) -> None:
@@ -88,6 +99,32 @@ class Declarations:
                 "this is not a constant", "Write a literal here, or compute the value in a rule.", term.span
             )
         return term if type is None else typed_literal(term, type)
+
+    def folded(self, term: ast.Term) -> ast.Term:
+        """Arithmetic on constants as one literal, worked out exactly, so that `1/4` is 0.25. Any other term stays."""
+        if not isinstance(term, ast.Operation) or (number := self._exact_value(term)) is None:
+            return term
+        is_whole = number.denominator == 1 and all(
+            isinstance(self.constant_value(leaf).value, int) for leaf in term.walk() if not leaf.operands
+        )
+        if abs(number) > sys.float_info.max:
+            raise new_error("this number fits no type", "Write a smaller one.", term.span)
+        return ast.Literal(term.span, int(number), NUMBER) if is_whole else ast.Literal(term.span, float(number), FLOAT)
+
+    def _exact_value(self, term: ast.Term) -> Fraction | None:
+        if isinstance(term, ast.Variable) and term.name in self.constants:
+            term = self.constants[term.name]
+        if isinstance(term, ast.Literal):
+            return Fraction(str(term.value)) if term.family <= NUMBER and math.isfinite(term.value) else None
+        if not isinstance(term, ast.Operation) or term.operator not in _ARITHMETIC:
+            return None
+        operands = [value for value in map(self._exact_value, term.operands) if value is not None]
+        if len(operands) < len(term.operands):
+            return None
+        left, right = operands if len(operands) == 2 else (Fraction(0), *operands)
+        if term.operator == "/" and not right:
+            raise new_error("this divides by zero", "Change the divisor.", term.span)
+        return _ARITHMETIC[term.operator](left, right)
 
     def _construct(self, term: ast.Atom) -> ast.Literal:
         fields = list(map(self.constant_value, term.operands, self.fields(term.relation, term)))

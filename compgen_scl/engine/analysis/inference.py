@@ -10,6 +10,7 @@ from compgen_scl.engine import values
 from compgen_scl.engine.aggregators import KEYS
 from compgen_scl.engine.analysis.declarations import Declarations, typed_literal
 from compgen_scl.engine.analysis.program import TERM, Aggregation, Clause, FixedTag
+from compgen_scl.engine.analysis.tags import ToReal
 from compgen_scl.engine.errors import Span, new_error, unknown, unsupported
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter, Type
 from compgen_scl.engine.foreign.standard import LEFT_OUT, TIME_OPERATORS
@@ -109,7 +110,7 @@ class _Arithmetic:
 
 
 class TypeInference:
-    """Show it every statement; then ask for the types."""
+    """Show it every statement and settle the arithmetic; then ask for the types."""
 
     def __init__(
         self,
@@ -189,6 +190,9 @@ class TypeInference:
                 if not arithmetic.settle():
                     self._unsettled.append(arithmetic)
                 return Unknown(_BOOL) if term.operator in _COMPARISONS else arithmetic.result
+            case ToReal():
+                Unknown(NUMBER).unify(*operands[0], "in a tag, ")
+                return Unknown()
             case ast.Cast() | ast.Wildcard() | FixedTag():
                 return Unknown()
         return Unknown(_BOOL)
@@ -229,7 +233,7 @@ class TypeInference:
         for column, (operand, span) in zip(columns, operands + given, strict=False):
             column.unify(operand, span, f"for `{atom.relation.partition('#')[0]}`, ")
 
-    def _settle_arithmetic(self) -> None:
+    def settle_arithmetic(self) -> None:
         while len(left := [each for each in self._unsettled if not each.settle()]) < len(self._unsettled):
             self._unsettled = left
         for arithmetic in left:
@@ -238,8 +242,15 @@ class TypeInference:
         self._unsettled = []
 
     def relation_types(self) -> dict[str, tuple[Scalar, ...]]:
-        self._settle_arithmetic()
         return {name: tuple(column.resolve() for column in columns) for name, columns in self._columns.items()}
+
+    def prefer_float(self, clause: Clause, term: ast.Term) -> None:
+        """Make a term an f64, if the program leaves its type open."""
+        if (type := self._terms[clause][term]).could_be(Scalar.i32) and type.could_be(Scalar.f64):
+            type.unify(Unknown(Scalar.f64), term.span)
+
+    def type_of(self, clause: Clause, term: ast.Term) -> Scalar:
+        return self._terms[clause][term].resolve()
 
     def typed(self, clause: Clause) -> Clause:
         types = self._terms[clause]
@@ -254,7 +265,9 @@ class TypeInference:
             return term
 
         head = replace(clause.head, operands=tuple(map(annotate, clause.head.operands)))
-        return Clause(head, tuple(map(annotate, clause.body)), clause.tag and annotate(clause.tag))
+        return replace(
+            clause, head=head, body=tuple(map(annotate, clause.body)), tag=clause.tag and annotate(clause.tag)
+        )
 
 
 def types_of(term: ast.Term) -> list[Scalar]:

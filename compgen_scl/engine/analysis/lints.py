@@ -23,7 +23,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def misspelt_variables(rule: ast.Rule | ast.AggregateRule, constants: Collection[str]) -> Iterator[ScallopWarning]:
-    parts = [rule.aggregate] if isinstance(rule, ast.AggregateRule) else [*rule.heads, rule.body, rule.tag]
+    parts = [rule.aggregate] if isinstance(rule, ast.AggregateRule) else [*rule.heads, rule.body, rule.tag, *rule.odds]
     terms = [term for part in parts if part for term in _everything(part)]
     variables = [term for term in terms if isinstance(term, ast.Variable) and term.name not in constants]
     uses = Counter(variable.name for variable in variables)

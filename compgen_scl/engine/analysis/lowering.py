@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from compgen_scl.engine.aggregators import AGGREGATORS, KEYS, STRING_JOIN_ALL, VALUES, Aggregator
 from compgen_scl.engine.analysis.declarations import Declarations
-from compgen_scl.engine.analysis.program import CHOICE, TERM, Aggregation, Clause, FixedTag
+from compgen_scl.engine.analysis.program import CHOICE, DEMAND, TERM, Aggregation, Clause, FixedTag, Origin
+from compgen_scl.engine.analysis.scopes import local_names, mentioned, names_around, names_bound_around
+from compgen_scl.engine.analysis.tags import check_odds, on_reals
 from compgen_scl.engine.errors import Span, new_error, unknown, unsupported
 from compgen_scl.engine.foreign.interface import ForeignPredicate
 from compgen_scl.engine.foreign.standard import choice
@@ -17,24 +20,31 @@ from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.printer import show
 from compgen_scl.engine.tag_aggregators import TAG_AGGREGATORS, WEIGHING, Weighted
-from compgen_scl.engine.values import NUMBER, Scalar
+from compgen_scl.engine.values import FLOAT, NUMBER, Scalar
 
 Conjunction = list[ast.Term]
+Signed = tuple[ast.Term, bool]
+"""A condition as it was written, and whether it is negated."""
 
 _LONGEST_BODY = 1_000
+_FAMILIES = {bool: frozenset({Scalar.bool}), str: frozenset({Scalar.String}), int: NUMBER, float: FLOAT}
 _AGGREGATORS = AGGREGATORS | TAG_AGGREGATORS
 
 
 class Lowering:
-    def __init__(self, items: Sequence[ast.Item], declarations: Declarations, limits: Limits) -> None:
-        self._declarations, self._limits = declarations, limits
+    def __init__(
+        self, items: Sequence[ast.Item], declarations: Declarations, limits: Limits, own_functions: Collection[str]
+    ) -> None:
+        self._declarations, self._limits, self._own_functions = declarations, limits, own_functions
         self._serials = itertools.count()
+        self._lowered: dict[Hashable, list[Conjunction]] = {}
+        """Each condition is lowered once, however many of a rule's alternatives hold it."""
         self.clauses: list[Clause] = []
         self.aggregations: list[Aggregation] = []
         self.fact_sets: list[ast.FactSet] = []
         self.queries: list[ast.Name] = []
         self.choices: dict[str, ForeignPredicate] = {}
-        """The predicates that make the rows of a `disjunct`, or the heads of a rule, exclusive."""
+        """The predicates that make the rows of a `disjunct`, or heads that have no odds, exclusive."""
 
         for item in items:
             match item:
@@ -56,31 +66,51 @@ class Lowering:
     # Statements
 
     def _fact_set(self, facts: ast.FactSet) -> None:
-        value = self._declarations.constant_value
-        elements = tuple((tag and value(tag), tuple(map(value, row))) for tag, row in facts.elements)
+        value, folded = self._declarations.constant_value, self._declarations.folded
+        elements = tuple((tag and value(folded(tag)), tuple(map(value, row))) for tag, row in facts.elements)
         self.fact_sets.append(replace(facts, elements=elements))
 
     def _rule(self, rule: ast.Rule) -> None:
-        visible = {name for term in (*rule.heads, rule.tag) if term for name in term.variables()}
-        bodies = self._alternatives(rule.body, visible) if rule.body else [[]]
-        choices = self._head_choices(rule) if rule.exclusive else []
-        for position, written in enumerate(rule.heads):
+        tags = self._tags(rule)
+        visible = {name for term in (*rule.heads, *tags) if term for name in term.variables()}
+        bodies = self._bodies(rule.body, visible) if rule.body else [[]]
+        choices = self._head_choices(rule) if rule.exclusive and not rule.odds else []
+        shares_instances = any(tags) and len(rule.heads) * len(bodies) > 1
+        serial = next(self._serials) if shares_instances else None
+        for position, (written, tag) in enumerate(zip(rule.heads, tags, strict=True)):
             patterns: Conjunction = []
             head = replace(written, operands=tuple(self._expression(term, patterns) for term in written.operands))
-            tag = rule.tag and self._expression(rule.tag, patterns)
+            tag = tag and self._expression(tag, patterns)
             constant = all(isinstance(term, ast.Literal) for term in (*head.operands, tag) if term)
-            if constant and not rule.body and not choices:
+            if constant and not rule.body and not choices and not shares_instances:
                 self.fact_sets.append(ast.FactSet(ast.Name(head.span, head.relation), ((tag, head.operands),)))
                 continue
             if isinstance(tag, ast.Literal):
                 tag = FixedTag(tag.span, tag.value)
+            elif tag and not isinstance(tag, FixedTag):
+                tag = on_reals(tag, self._own_functions)
             for body in bodies:
-                self._add(Clause(head, (*patterns, *body, *choices[position : position + 1]), tag))
+                clause = self._checked(Clause(head, (*patterns, *body, *choices[position : position + 1]), tag))
+                alternative = position if rule.odds else None
+                self.clauses.append(clause if serial is None else _with_origin(clause, serial, alternative))
+
+    def _tags(self, rule: ast.Rule) -> list[ast.Term | None]:
+        """The tag of each head, with any arithmetic on constants worked out."""
+        if not rule.odds:
+            return [rule.tag and self._declarations.folded(rule.tag)] * len(rule.heads)
+        if rule.tag:
+            hint = "Multiply each head's probability by the rule's, and remove the rule's."
+            raise new_error("this rule has a tag, and so have its heads", hint, rule.tag.span)
+        odds = [self._declarations.folded(chance) for chance in rule.odds]
+        known = [self._expression(chance, []) for chance in odds]
+        numbers = [chance.value for chance in known if isinstance(chance, ast.Literal) and chance.family <= NUMBER]
+        check_odds(sum(numbers), odds[0].span)
+        return [*odds]
 
     def _head_choices(self, rule: ast.Rule) -> list[ast.Atom]:
         """For each value of the heads' variables, one head excludes the others."""
         span = rule.heads[0].span
-        variables = {variable.name: variable for head in rule.heads for variable in _mentioned(head)}
+        variables = {variable.name: variable for head in rule.heads for variable in mentioned(head)}
         shared = [variable for name, variable in variables.items() if name not in self._declarations.constants]
         name = self._choice(span, len(shared) + 1, len(shared))
         numbers = (ast.Literal(span, number, NUMBER) for number in range(len(rule.heads)))
@@ -91,11 +121,11 @@ class Lowering:
         self.choices[name] = choice(f"choice at {span.location}", columns, shared)
         return name
 
-    def _add(self, clause: Clause) -> None:
+    def _checked(self, clause: Clause) -> Clause:
         if len(clause.body) > _LONGEST_BODY:
             problem = f"this rule has more than {_LONGEST_BODY:,} conditions"
             raise new_error(problem, "Move some of them into a relation of their own.", clause.head.span)
-        self.clauses.append(_with_implicit_wildcards(clause))
+        return _with_implicit_wildcards(clause)
 
     def _aggregate_rule(self, rule: ast.AggregateRule) -> None:
         aggregate = rule.aggregate
@@ -116,27 +146,59 @@ class Lowering:
 
     # Formulas
 
-    def _alternatives(self, formula: ast.Term, visible: set[str], negated: bool = False) -> list[Conjunction]:
-        """The formula in disjunctive normal form. `visible` holds the head's variables, which aggregates group by."""
+    def _bodies(self, formula: ast.Term, in_head: set[str]) -> list[Conjunction]:
+        """One for each way in which the formula can hold."""
+        bodies: list[Conjunction] = []
+        for conditions in self._alternatives(formula):
+            options = [self._options(term, negated, conditions, in_head) for term, negated in conditions]
+            self._check_alternatives(len(bodies) + math.prod(map(len, options)), formula)
+            bodies += [[term for part in parts for term in part] for parts in itertools.product(*options)]
+        return bodies
+
+    def _alternatives(self, formula: ast.Term, negated: bool = False) -> list[list[Signed]]:
+        """The formula in disjunctive normal form."""
         if isinstance(formula, ast.Not):
-            return self._alternatives(formula.operands[0], visible, not negated)
+            return self._alternatives(formula.operands[0], not negated)
         if not isinstance(formula, ast.And | ast.Or):
-            return [self._condition(formula, visible, negated)]
+            return [[(formula, negated)]]
         conjunctive = isinstance(formula, ast.And) != negated
-        bodies: list[Conjunction] = [[]] if conjunctive else []
+        bodies: list[list[Signed]] = [[]] if conjunctive else []
         for operand in formula.operands:
-            others = self._alternatives(operand, visible, negated)
-            if (len(bodies) * len(others) if conjunctive else len(bodies) + len(others)) > self._limits.alternatives:
-                advice = "Give some of its `or`s a relation of their own"
-                raise self._limits.exceeded("alternatives", "this rule has too many alternatives", formula.span, advice)
+            others = self._alternatives(operand, negated)
+            self._check_alternatives(len(bodies) * len(others) if conjunctive else len(bodies) + len(others), formula)
             bodies = [body + other for body in bodies for other in others] if conjunctive else bodies + others
         return bodies
 
-    def _condition(self, term: ast.Term, visible: set[str], negated: bool) -> Conjunction:
+    def _check_alternatives(self, count: int, formula: ast.Term) -> None:
+        if count > self._limits.alternatives:
+            advice = "Give some of its `or`s a relation of their own"
+            raise self._limits.exceeded("alternatives", "this rule has too many alternatives", formula.span, advice)
+
+    def _options(self, term: ast.Term, negated: bool, body: Sequence[Signed], in_head: set[str]) -> list[Conjunction]:
+        """The ways in which one condition of a body can hold. Only an aggregate has more than one."""
+        if not isinstance(term, ast.Aggregate):
+            if (term, negated) not in self._lowered:
+                self._lowered[term, negated] = [self._condition(term, negated)]
+            return self._lowered[term, negated]
+
+        parts = (part for part in (term.body, term.group_body, *term.groups) if part)
+        own = {name for part in parts for name in self._free_variables(part, term)}
+        shared = frozenset(own & (in_head | names_around(term, (each for each, _ in body))))
+        bound = names_bound_around(term, (each for each, is_negated in body if not is_negated))
+        # The head's variables alone make only the groups that have elements, as upstream's do. That would leave a
+        # bare `forall` or `not exists` with no group in which it holds.
+        is_bare = all(isinstance(result, ast.Literal) for result in term.results)
+        covers_empty = bool(shared if is_bare else shared - in_head) and shared <= bound and not term.group_body
+        if (key := (term, negated, shared, covers_empty)) not in self._lowered:
+            if_empty = _configured(term).if_empty if covers_empty else None
+            atom = self._aggregate(term, shared, reports_empty=if_empty is not None)
+            condition = self._condition(atom, negated)
+            self._lowered[key] = [condition] if if_empty is None else self._or_empty(atom, condition, negated, if_empty)
+        return self._lowered[key]
+
+    def _condition(self, term: ast.Term, negated: bool) -> Conjunction:
         extra: Conjunction = []
-        if isinstance(term, ast.Aggregate):
-            term = self._aggregate(term, visible)
-        elif isinstance(term, ast.Case):
+        if isinstance(term, ast.Case):
             term = self._pattern(*term.operands)
         if isinstance(term, ast.Atom):
             atom = self._atom(term, extra)
@@ -185,7 +247,8 @@ class Lowering:
 
     # Aggregates
 
-    def _aggregate(self, aggregate: ast.Aggregate, visible: set[str]) -> ast.Atom:
+    def _aggregate(self, aggregate: ast.Aggregate, visible: Collection[str], reports_empty: bool) -> ast.Atom:
+        """The atom that gives its results. `visible` has the variables that it shares with its rule."""
         span, aggregator = aggregate.span, _configured(aggregate)
         if len(aggregate.results) != (count := _result_count(aggregate)):
             problem = f"`{aggregate.aggregator}` gives {count} values here, not {len(aggregate.results)}"
@@ -197,7 +260,7 @@ class Lowering:
         if aggregate.group_body:
             listed = self._free_variables(aggregate.group_body, aggregate) | {v.name: v for v in aggregate.groups}
             if stray := [variable for variable in shared if variable.name not in listed]:
-                problem = f"`{stray[0].name}` is in the rule's head, but the aggregate's `where` does not give it"
+                problem = f"`{stray[0].name}` is also used outside this aggregate, but its `where` does not give it"
                 raise new_error(problem, "Add it to the `where`, or rename it.", stray[0].span)
             shared = [variable for variable in listed.values() if variable.name in inside]
             groups = shared + [v for v in listed.values() if v.name in visible and v.name not in inside]
@@ -225,6 +288,7 @@ class Lowering:
             shared=len(shared),
             keys=len(aggregate.keys),
             ignores_tags=aggregate.ignores_tags,
+            reports_empty=reports_empty,
         )
         if isinstance(aggregator, Weighted):
             self.aggregations.append(replace(aggregation, aggregator=WEIGHING, result=f"{name}#weighed", groups=None))
@@ -232,9 +296,25 @@ class Lowering:
         self.aggregations.append(aggregation)
         return ast.Atom(span, name, operands=(*groups, *aggregate.results))
 
+    def _or_empty(self, atom: ast.Atom, condition: Conjunction, negated: bool, if_empty: object) -> list[Conjunction]:
+        """Extend a condition on an aggregate to the groups that have no element, and so no row of its `atom`."""
+        span, (*groups, result) = atom.span, atom.operands
+        # Like a demand, this relation has no tags: it says only which groups the aggregate knows.
+        known = ast.Atom(span, DEMAND + atom.relation, operands=tuple(groups))
+        self._rule(ast.Rule((known,), atom.over(*groups, ast.Wildcard(span))))
+        unknown_group: Conjunction = [ast.Not(span, operands=(known,))]
+        options = [[*condition, known] if negated else condition]
+        if isinstance(result, ast.Variable):
+            value = ast.Literal(span, if_empty, _FAMILIES[type(if_empty)])
+            test = ast.Operation(span, "!=" if negated else "==", operands=(self._expression(result, []), value))
+            options.append([*unknown_group, test])
+        elif negated != (not isinstance(result, ast.Literal) or result.value == if_empty):
+            options.append(unknown_group)
+        return options
+
     def _free_variables(self, formula: ast.Term, aggregate: ast.Aggregate) -> dict[str, ast.Variable]:
-        taken = _local_names(aggregate) | self._declarations.constants.keys()
-        return {variable.name: variable for variable in _mentioned(formula) if variable.name not in taken}
+        taken = local_names(aggregate) | self._declarations.constants.keys()
+        return {variable.name: variable for variable in mentioned(formula) if variable.name not in taken}
 
 
 def with_new_terms(clause: Clause) -> Iterator[Clause]:
@@ -244,6 +324,17 @@ def with_new_terms(clause: Clause) -> Iterator[Clause]:
         if isinstance(new, ast.New):
             term = ast.Atom(new.span, TERM + new.constructor, operands=(new, *new.operands))
             yield Clause(term, clause.body)
+
+
+def _with_origin(clause: Clause, rule: int, alternative: int | None) -> Clause:
+    """An instance of a rule has a value for each variable that was written, and for each `_` of a positive atom."""
+
+    def named(term: ast.Term) -> ast.Term:
+        return ast.Variable(term.span, f"_#{term.span.start}") if isinstance(term, ast.Wildcard) else term
+
+    body = tuple(term.over(*map(named, term.operands)) if isinstance(term, ast.Atom) else term for term in clause.body)
+    written = sorted({name for term in body for name in term.names if not name.startswith("#")})
+    return replace(clause, body=body, origin=Origin(rule, tuple(written), alternative))
 
 
 def _with_implicit_wildcards(clause: Clause) -> Clause:
@@ -256,20 +347,6 @@ def _with_implicit_wildcards(clause: Clause) -> Clause:
         return term.over(*map(loosened, term.operands))
 
     return replace(clause, body=tuple(loosened(term) if isinstance(term, ast.Not) else term for term in clause.body))
-
-
-def _local_names(aggregate: ast.Aggregate) -> set[str]:
-    return {variable.name for variable in (*aggregate.keys, *aggregate.bindings)}
-
-
-def _mentioned(formula: ast.Term) -> Iterator[ast.Variable]:
-    """Every variable but those that an inner aggregate ranges over."""
-    for term in formula.walk():
-        if isinstance(term, ast.Variable):
-            yield term
-        elif isinstance(term, ast.Aggregate):
-            inner = [variable for part in (term.body, *term.results, *term.groups) for variable in _mentioned(part)]
-            yield from (variable for variable in inner if variable.name not in _local_names(term))
 
 
 def _configured(aggregate: ast.Aggregate) -> Aggregator:

@@ -17,7 +17,7 @@ from compgen_scl.engine.values import BOUNDS, Scalar, Undefined, coerce
 DEMAND = "demand#"
 """The prefix of relations that say which rows are asked for. Like all that the compiler makes, they hold a `#`."""
 CHOICE = "choice#"
-"""The prefix of predicates that make the heads of a rule, or the rows of a `disjunct`, exclusive."""
+"""The prefix of predicates that make heads that have no odds, or the rows of a `disjunct`, exclusive."""
 TERM = "term#"
 """The prefix of a constructor's relation, which has a row for each term: its identity, then its fields."""
 
@@ -28,6 +28,19 @@ class FixedTag(Term):
     value: Any
 
 
+class Origin(NamedTuple):
+    """The tagged rule that a clause came from, where it became several.
+
+    Each ground instance of that rule is one random choice, whichever of its clauses finds the instance.
+    """
+
+    rule: int
+    variables: tuple[str, ...]
+    """Those whose values tell one instance from another, sorted."""
+    alternative: int | None
+    """If the rule's heads exclude each other and have odds, which of them this is."""
+
+
 @dataclass(frozen=True, eq=False)
 class Clause:
     """A rule with one head and no `or`."""
@@ -36,6 +49,7 @@ class Clause:
     body: tuple[Term, ...]
     """Atoms over variables, literals and wildcards; `Not`s of such atoms; and boolean expressions."""
     tag: Term | None = None
+    origin: Origin | None = None
 
     def terms(self) -> tuple[Term, ...]:
         return (self.head, *self.body, *([self.tag] if self.tag else []))
@@ -64,6 +78,8 @@ class Aggregation:
     shared: int
     keys: int
     ignores_tags: bool
+    reports_empty: bool = False
+    """Whether a group with no `where` has a result in the worlds where it has no element, under any provenance."""
 
     def sources(self) -> list[str]:
         return [self.elements, self.groups] if self.groups else [self.elements]

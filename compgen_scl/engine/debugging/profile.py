@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from compgen_scl._console import columns
+from compgen_scl.engine.analysis.entities import PARSED
 from compgen_scl.engine.analysis.program import DEMAND, Aggregation, Clause
 from compgen_scl.engine.debugging.snapshot import line_of, sources_of
 from compgen_scl.engine.grounding.stratum import Activity
@@ -81,5 +82,7 @@ def _purpose(clause: Clause) -> str | None:
         return f"the {'body' if relation.endswith('#elements') else '`where`'} of `{relation.partition('#')[0]}`"
     if relation.startswith(DEMAND):
         name = relation.removeprefix(DEMAND)
-        return "the parsing of entities" if "#" in name else f"the demand for `{name}`"
+        if relation == PARSED:
+            return "the parsing of entities"
+        return f"the groups of `{name.partition('#')[0]}`" if "#" in name else f"the demand for `{name}`"
     return None

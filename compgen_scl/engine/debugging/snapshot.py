@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from compgen_scl.engine.analysis.inference import types_of
-from compgen_scl.engine.analysis.program import TERM, Clause, Program, Stated
+from compgen_scl.engine.analysis.program import DEMAND, TERM, Clause, Program, Stated
 from compgen_scl.engine.analysis.strata import stratify
 from compgen_scl.engine.errors import ScallopError, Span
 from compgen_scl.engine.facts import Row
@@ -73,7 +73,7 @@ class Snapshot:
 
     def show(self, relation: str, row: Row, types: Sequence[Scalar] | None = None) -> str:
         """A row as source, with its entities spelt out. The compiler's suffixes are left off the name."""
-        name = re.split(r"[#(]", relation.removeprefix(TERM))[0]
+        name = re.split(r"[#(]", relation.removeprefix(TERM).removeprefix(DEMAND))[0]
         return f"{name}({', '.join(map(self.show_value, row, types or self.program.types[relation]))})"
 
     def show_value(self, value: object, type: Scalar | None, room: int = _LONGEST_TERM) -> str:

@@ -157,6 +157,7 @@ def _shown(snapshot: Snapshot, condition: ast.Term, values: Values) -> str:
     if atom is None:
         text = show(condition, leaf)
         return text[1:-1] if text.startswith("(") else text
-    name, columns = atom.relation.removeprefix(TERM).partition("#")[0], [show(term, leaf) for term in atom.operands]
+    name = atom.relation.removeprefix(TERM).removeprefix(DEMAND).partition("#")[0]
+    columns = [show(term, leaf) for term in atom.operands]
     subject = f"case {columns.pop(0)} is " if atom.relation.startswith(TERM) else ""
     return f"{'not ' * (atom is not condition)}{subject}{name}({', '.join(columns)})"

@@ -35,7 +35,8 @@ def ground_aggregation(aggregation: Aggregation, database: Database) -> None:
     members = _Members(aggregation, database, elements[owners != ABSENT, width:], owners[owners != ABSENT], keys.size)
     results = members.results()
     groups, pairs = join_results(groups, keys.find(groups), results, database)
-    if aggregation.shared and not listed and not database.schedule.semantics.empty_groups:
+    reports_empty = aggregation.reports_empty or database.schedule.semantics.empty_groups
+    if aggregation.shared and not listed and not reports_empty:
         for if_empty in results[results[:, 0] == keys.size, 1:-1]:
             alike = (pairs[:, 1:-1] == if_empty).all(1)
             groups[alike, -1] = members.any()[pairs[alike, 0]]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from compgen_scl.engine.analysis.program import FixedTag
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import ONE, OR, PARTIAL, ZERO
 from compgen_scl.engine.compiled import Array
+from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding import hashing, ranges
 from compgen_scl.engine.grounding.assembler import Routine, is_native
 from compgen_scl.engine.grounding.calls import Invocation, in_python
@@ -237,16 +239,25 @@ class LinkedPlan:
     def _instances(self, project: Project, columns: Sequence[str], database: Database, rows: Array) -> Array:
         """A tagged rule is one new fact for each instance."""
 
-        def values(term: Term) -> list[object]:
+        def values(term: Term) -> list[Any]:
             if isinstance(term, Literal | FixedTag):
                 return [term.value] * len(rows)
             assert isinstance(term, Variable) and term.type
             return self._symbols.decode(rows[:, columns.index(term.name)], term.type)
 
+        def tuples(terms: Sequence[Term]) -> Iterable[Row]:
+            return zip(*map(values, terms), strict=True) if terms else [()] * len(rows)
+
         assert project.tag
-        name, span = f"rule at {project.atom.span.location}", project.tag.span
-        instances = zip(*map(values, (project.tag, *project.atom.operands[1:])), strict=True)
-        return np.array([database.leaves.add((name, each[1:]), each[0], span) for each in instances], np.int64)
+        name, span, origin = f"rule at {project.atom.span.location}", project.tag.span, self.plan.clause.origin
+        facts = [(name, row) for row in tuples(project.atom.operands[1:])]
+        leaves, tags = database.leaves, values(project.tag)
+        if not isinstance(project.tag, FixedTag):
+            tags = list(map(leaves.without_rounding_error, tags))
+        if origin is None:
+            return np.array([leaves.add(fact, tag, span) for fact, tag in zip(facts, tags, strict=True)], np.int64)
+        instances = zip(facts, tags, tuples(project.instance), strict=True)
+        return np.array([leaves.instance(fact, tag, span, origin, row) for fact, tag, row in instances], np.int64)
 
 
 def _push(first: Array, stages: Sequence[Stage], database: Database) -> None:

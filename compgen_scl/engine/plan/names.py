@@ -84,6 +84,8 @@ class _Links:
     def add_clause(self, clause: Clause) -> None:
         if clause.tag:
             self.expose(clause.head.relation)  # Its rows name the rule's instances.
+        for name in clause.origin.variables if clause.origin else ():
+            self._join((clause, name), _MEANINGFUL)  # Other clauses must find the same instance by the same values.
         for term in clause.terms():
             atom = atom_of(term)
             if atom and atom.relation not in self._program.predicates:

@@ -102,10 +102,13 @@ class Project:
     factors: tuple[str, ...] | None
     """Each row adds their product to its result's gate. None if the results are certain."""
     tag: Term | None = None
+    instance: tuple[Variable, ...] = ()
+    """The variables of the clause's `Origin`."""
 
     @property
     def reads(self) -> list[str]:
-        return [*self.atom.variables(), *(self.factors or ()), *(self.tag.variables() if self.tag else ())]
+        terms = [self.atom, *self.instance, *([self.tag] if self.tag else [])]
+        return [*(name for term in terms for name in term.variables()), *(self.factors or ())]
 
     @property
     def writes(self) -> list[str]:

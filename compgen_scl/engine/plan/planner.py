@@ -112,7 +112,8 @@ class _Planner:
             self._access(min(ranks, key=ranks.__getitem__))
         head = self._head.over(*map(self._named, self._head.operands))
         tag = self._tag if self._tag is None or isinstance(self._tag, FixedTag) else self._named(self._tag)
-        self._emit(Project(head, self._product() if self._records else None, tag))
+        instance = tuple(self._bound[name] for name in clause.origin.variables) if tag and clause.origin else ()
+        self._emit(Project(head, self._product() if self._records else None, tag, instance))
 
     def touches(self, term: Term) -> bool:
         return not _SAMPLE_ALONE.issuperset(self._bound.keys() & term.names)

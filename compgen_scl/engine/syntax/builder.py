@@ -24,6 +24,14 @@ def span_of(token: Token, source: Source) -> Span:
     return Span(source, token.start_pos or 0, token.end_pos or 0)
 
 
+def loose_among_commas(node: Tree[Token]) -> list[Tree[Token]]:
+    """If the node joins formulas with commas, those of them that are an `or` or `implies` without parentheses."""
+    formulas = [child for child in node.children if isinstance(child, Tree)]
+    if node.data not in ("formula", "parenthesised") or len(formulas) < 2:
+        return []
+    return [formula for formula in formulas if formula.data in ("disjunction", "implication")]
+
+
 class TreeBuilder:
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -31,7 +39,12 @@ class TreeBuilder:
     def build(self, node: Any) -> Any:
         if not isinstance(node, Tree):
             return node
-        return getattr(self, node.data)(*map(self.build, node.children))
+        children = list(map(self.build, node.children))
+        if loose := loose_among_commas(node):
+            hint = "Write `and` for the comma, or add parentheses: `(a or b), c` or `a or (b, c)`."
+            word = "or" if loose[0].data == "disjunction" else "implies"
+            raise new_error(f"a comma beside `{word}` is ambiguous", hint, self.build(loose[0]).span)
+        return getattr(self, node.data)(*children)
 
     def _span(self, token: Token) -> Span:
         return span_of(token, self._source)
@@ -133,8 +146,17 @@ class TreeBuilder:
     def rule(self, tag: ast.Term | None, heads: tuple[ast.Atom, ...], body: ast.Term | None) -> ast.Rule:
         return ast.Rule(heads, body, tag)
 
-    def disjunctive_rule(self, tag: ast.Term | None, heads: tuple[ast.Atom, ...], body: ast.Term | None) -> ast.Rule:
-        return ast.Rule(heads, body, tag, exclusive=True)
+    def disjunctive_rule(
+        self, tag: ast.Term | None, alternatives: tuple[tuple[ast.Term | None, ast.Atom], ...], body: ast.Term | None
+    ) -> ast.Rule:
+        odds = tuple(chance for chance, _ in alternatives if chance)
+        if odds and (bare := next((head for chance, head in alternatives if not chance), None)):
+            hint = "Give a probability to every head of the rule, or to none."
+            raise new_error(f"the head `{bare.relation}` has no probability", hint, bare.span)
+        return ast.Rule(tuple(head for _, head in alternatives), body, tag, exclusive=True, odds=odds)
+
+    def alternative(self, chance: ast.Term | None, head: ast.Atom) -> tuple[ast.Term | None, ast.Atom]:
+        return chance, head
 
     def fact_set(self, name: Token, *elements: Any) -> ast.FactSet:
         return ast.FactSet(self._name(name), elements)

@@ -13,7 +13,7 @@ from compgen_scl.engine.syntax.tree import Item, Term
 
 _STARTS = ["program", "lone_rule", "lone_expression"]
 _PARSER = Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer="basic", start=_STARTS)
-_BOOKKEEPING = {*_STARTS, "rule", "head", "arguments", "token", "scope", "assignment"}
+_BOOKKEEPING = {*_STARTS, "rule", "head", "alternative", "arguments", "token", "scope", "assignment"}
 
 
 def parse(source: Source, limits: Limits, start: str = "program") -> list[Item]:

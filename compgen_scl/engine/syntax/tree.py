@@ -193,6 +193,8 @@ class Rule(Node):
     attributes: tuple[Attribute, ...] = ()
     exclusive: bool = False
     """Whether its heads are alternatives."""
+    odds: tuple[Term, ...] = ()
+    """The probability of each of those alternatives, if they are given."""
 
 
 class AggregateRule(Node):

@@ -6,6 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 from compgen_scl.engine.facts import Row
@@ -89,13 +90,24 @@ def _multiply(product: float, values: Row) -> float:
     return _TOO_LARGE if isinstance(product, int) and abs(product) > _TOO_LARGE else product
 
 
+def weighted_mean(numbers: Sequence[float], weights: Sequence[float]) -> float:
+    """That of finite numbers is finite, even where their sum is not."""
+    total = sum(map(operator.mul, numbers, weights))
+    if math.isfinite(total):
+        return float(total / sum(weights))
+    if infinite := [number for number in numbers if math.isinf(number)]:
+        return sum(infinite)
+    shares = list(map(Fraction, weights))
+    return float(sum(map(operator.mul, map(Fraction, numbers), shares)) / sum(shares))
+
+
 def _average(elements: Sequence[Element], _: None) -> list[Row]:
     numbers = [values[0] for _, values in elements]
     if not numbers:
         return []
+    if isinstance(numbers[0], float):
+        return [(weighted_mean(numbers, [1] * len(numbers)),)]
     total = sum(numbers)
-    if isinstance(total, float):
-        return [(total / len(numbers),)]
     return [(abs(total) // len(numbers) * int(math.copysign(1, total)),)]
 
 

@@ -30,6 +30,8 @@ class Limits:
     """Rows that the joins of one recursion or relation may visit."""
     string: int = 10_000
     """Characters in a computed string."""
+    text: int = 300_000_000
+    """Bytes of memory for the strings that one recursion or relation computes."""
     circuit: int = 2_000_000
     """Terms in one sample's circuit, before or after it is compiled for exact inference."""
     compilation: int = 100_000_000
@@ -37,7 +39,7 @@ class Limits:
     proofs: int = 50_000_000
     """Words for one sample's proofs, or for one layer's candidates. Past k = 8, candidates count k / 8 times."""
     cache: int = 12_000_000
-    """Words of memory, roughly, for cached circuits. Past it the oldest are dropped, and nothing is refused."""
+    """Words of memory, roughly, for cached circuits and values. Past it some are dropped, and nothing is refused."""
 
     def __post_init__(self) -> None:
         for limit in fields(self):

@@ -27,6 +27,13 @@ class Semantics:
     """Whether an aggregate's implicit group may report that it has no elements, as upstream's do."""
     costs: bool = False
     """Whether tags are costs, and not probabilities."""
+    has_worlds: bool = False
+    """Whether a derivation that needs two exclusive facts, or a fact and its negation, is no derivation."""
+
+    @property
+    def heeds_extremes(self) -> bool:
+        """Whether a world of weight 0 is no world. Upstream keeps a proof whose probability is 0."""
+        return self.has_worlds and not self.empty_groups
 
     @property
     def largest_tag(self) -> float:

@@ -14,7 +14,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from compgen_scl.engine.aggregators import KEYS, VALUES, Aggregator, Element, Listing
+from compgen_scl.engine.aggregators import KEYS, VALUES, Aggregator, Element, Listing, weighted_mean
 from compgen_scl.engine.analysis.program import Program, Stratum
 from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.facts import Row
@@ -76,8 +76,8 @@ def _weighted_sum(elements: Sequence[Element], _: None) -> list[Row]:
 
 
 def _weighted_average(elements: Sequence[Element], _: None) -> list[Row]:
-    [(total,)], weight = _weighted_sum(elements, None), sum(keys[0] for keys, _ in elements)
-    return [(total / weight,)] if weight else []
+    weights = [keys[0] for keys, _ in elements]
+    return [(weighted_mean([values[0] for _, values in elements], weights),)] if any(weights) else []
 
 
 TAG_AGGREGATORS: dict[str, Aggregator] = {

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import math
+import sys
 from collections.abc import Sequence
 from ctypes import c_float
 from datetime import date, timedelta
+from decimal import Decimal
 from enum import Enum
 from numbers import Integral, Real
 from typing import Any
@@ -80,8 +83,26 @@ def to_scalar(type: Any) -> Scalar | None:
     return SCALARS.get(type) if isinstance(type, str) else PYTHON_TYPES.get(type) if callable(type) else None
 
 
+class ParsedEntity(int):
+    """The identity of a term that was parsed from a string. It carries the term, so nothing else has to keep that."""
+
+    constructor: str
+    fields: tuple[Any, ...]
+
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + sum(map(sys.getsizeof, (vars(self), self.fields, *self.fields)))
+
+
 class Undefined(ArithmeticError):
     """An expression has no value, so the derivation that needs it is dropped."""
+
+
+class Overflow(Undefined):
+    """An integer is too large for its type. Going below an unsigned zero is not that, and just has no value."""
+
+    def __init__(self, value: int | None) -> None:
+        """`value` is None if it is too large even to compute."""
+        self.value = value
 
 
 def to_f64(value: float) -> float:
@@ -92,6 +113,20 @@ def to_f64(value: float) -> float:
 
 def to_f32(value: float) -> float:
     return c_float(to_f64(value)).value
+
+
+def _nearest_f32(number: int | str) -> float:
+    """Round once. The nearest double may lie just halfway between two floats, though the number is to one side."""
+    single = to_f32(double := float(number))
+    other = 2 * double - single
+    if (
+        single == double
+        or math.isinf(single)
+        or to_f32(other) != other
+        or Decimal(number) == Decimal.from_float(double)
+    ):
+        return single
+    return max(single, other) if Decimal(number) > Decimal.from_float(double) else min(single, other)
 
 
 def coerce(value: Any, scalar: Scalar) -> Any:
@@ -111,9 +146,13 @@ def coerce(value: Any, scalar: Scalar) -> Any:
             return str(value)
     elif bounds:
         if isinstance(value, Integral) and bounds[0] <= int(value) <= bounds[1]:
-            return int(value)
+            return value if scalar is Scalar.Entity and isinstance(value, ParsedEntity) else int(value)
+        if isinstance(value, Integral) and (scalar in SIGNED or int(value) > 0):
+            raise Overflow(int(value))
     elif scalar in FLOAT and isinstance(value, float | Real):
         try:
+            if scalar is Scalar.f32 and isinstance(value, int):
+                return _nearest_f32(value)
             return to_f32(float(value)) if scalar is Scalar.f32 else to_f64(float(value))
         except OverflowError:
             pass
@@ -148,7 +187,7 @@ def cast(value: Any, source: Scalar, target: Scalar) -> Any:
     if source in (Scalar.String, Scalar.char):
         return parse(value, target)
     if target in FLOAT:
-        return coerce(float(value), target)
+        return coerce(int(value) if source is Scalar.bool else value, target)
     low, high = BOUNDS[target]
     if source in FLOAT:
         return int(min(max(value, low), high))
@@ -163,6 +202,8 @@ def parse(text: str, target: Scalar) -> Any:
     if "_" in text or text != text.strip() or not text.isascii():
         raise Undefined
     try:
+        if target is Scalar.f32:
+            return _nearest_f32(text)
         return coerce(float(text) if target in FLOAT else int(text), target)
     except ValueError:
         raise Undefined from None

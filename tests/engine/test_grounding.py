@@ -14,7 +14,7 @@ from compgen_scl.engine.facts import FactBatch, Sample
 from compgen_scl.engine.grounding.grounder import Grounder
 from compgen_scl.engine.values import BOUNDS, Scalar
 from compgen_scl.reasoning.reasoner import Reasoning
-from tests.engine.running import DIGIT_SUM, column, context_for, digit_sum, rows, tags
+from tests.engine.running import DIGIT_SUM, column, context_for, digit_sum, refusal, rows, tags
 
 approx = pytest.approx
 A, B = torch.tensor([[0.1, 0.2, 0.7]] * 2), torch.tensor([[0.5, 0.3, 0.2]] * 2)
@@ -95,7 +95,7 @@ def test_strings_that_are_only_tested_are_not_kept(test):
     module = Module(program=program, provenance="unit", output_relation="q", limits=Limits(tuples=50))
     found, _ = module(p=[[str(number) for number in range(20)]])
     assert found == [("7", "12") if "==" in test else ("9", "9")]
-    assert len(module._session._grounder.symbols) < 30
+    assert module._session._grounder.symbols.words < 30 * 24
 
 
 def test_a_badly_ordered_rule_starts_from_its_small_relation():
@@ -147,24 +147,27 @@ def operations(draw):
 
 @settings(max_examples=150)
 @given(operations())
-def test_integer_arithmetic_gives_no_row_where_it_overflows(operation):
+def test_integer_arithmetic_is_exact_or_has_no_value_or_is_refused(operation):
     scalar, operator, a, b = operation
     quotient = abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else None
     result = {"+": a + b, "-": a - b, "*": a * b, "/": quotient, "%": a - quotient * b if b else None}[operator]
     fits = result is not None and BOUNDS[scalar][0] <= result <= BOUNDS[scalar][1]
     program = f"type p({scalar.name}, {scalar.name})\nrel p({a}, {b})\nrel q(a {operator} b) = p(a, b)"
-    assert column(program) == [result] * fits
+    if fits or result is None or (result < 0 and BOUNDS[scalar][0] == 0):
+        assert column(program) == [result] * fits
+    else:
+        assert f"overflows {scalar.name}" in refusal(program)
 
 
 @pytest.mark.parametrize(
     ("type", "values", "want"),
     [
-        ("i8", "0.5::100, 0.5::27, 0.5::1", {0: 1, 1: 1, 27: 1, 28: 1, 100: 1, 101: 1, 127: 1}),
+        ("i8", "0.5::100, 0.5::26, 0.5::1", dict.fromkeys([0, 1, 26, 27, 100, 101, 126, 127], 1)),
         ("i64", f"0.5::{2**60}, 0.5::1, 0.5::-1", {-1: 1, 0: 2, 1: 1, 2**60 - 1: 1, 2**60: 2, 2**60 + 1: 1}),
         ("f32", "0.5::0.5, 0.5::-0.5, 0.5::0.0", {-0.5: 2, 0.0: 4, 0.5: 2}),
     ],
 )
-def test_an_uncertain_sum_is_exact_and_drops_what_overflows(type, values, want):
+def test_an_uncertain_sum_is_exact(type, values, want):
     program = f"type v({type})\nrel v = {{{values}}}\nrel q(s) = s := sum(x: v(x))"
     assert tags(program, "exact") == {(total,): approx(eighths / 8) for total, eighths in want.items()}
 

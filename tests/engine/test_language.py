@@ -41,7 +41,7 @@ def test_an_expression_has_its_value(expression, value):
 
 @pytest.mark.parametrize(
     "expression",
-    ["$pow(2, 4000000000)", "$log(-1.0)", '$substring("ab", 3)', '$format("{}")', '"1_0" as i32', "$abs(-128 as i8)"],
+    ["$log(-1.0)", '$substring("ab", 3)', '$format("{}")', '"1_0" as i32'],
 )
 def test_an_undefined_expression_drops_the_row(expression):
     assert column(f"rel q({expression})") == []
@@ -195,8 +195,8 @@ def test_one_tagged_fact_leaves_the_other_rows_certain(provenance):
     assert tags(program, provenance) == {(3000,): 0.5, (3001,): 0.5}
 
 
-def test_a_product_past_every_type_is_dropped_unless_it_comes_back():
-    assert column("rel q = prod(x: x in 1..50000)") == []
+def test_a_product_past_every_type_is_refused_unless_it_comes_back():
+    assert "overflows i32" in refusal("rel q = prod(x: x in 1..50000)")
     assert column("rel q = prod(x: x in -50000..1)") == [0]
 
 

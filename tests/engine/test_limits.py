@@ -1,4 +1,6 @@
 import gc
+import itertools
+import sys
 import tracemalloc
 
 import pytest
@@ -20,6 +22,9 @@ MANY = "rel p(i) = i in 0..30\nrel 0.5::u(i) = p(i)\n"
         ("rounds", 100_000, "rel n(0)\nrel n(x + 1) = n(x)", "unit", 2),
         ("string", 10_000, 'rel s("a")\nrel s($string_concat(x, x)) = s(x)', "unit", 2),
         ("string", 10_000, "rel s(i as String) = i in 0..5000\nrel q = string_join(x: s(x))", "unit", 2),
+        ("text", 50_000, 'rel w = {"a", "b"}\nrel s("")\nrel s($string_concat(x, y)) = s(x) and w(y)', "unit", 3),
+        ("text", 1000, MANY + 'rel q(c) = p(i) and string_split($format("{} {}", i, -i), " ", c)', "unit", 3),
+        ("text", 5000, MANY + "rel q = string_join(s: u(i) and i < 9 and s == i as String)", "minmaxprob", 3),
         ("alternatives", 10, "rel q(1)\nrel q(x) = " + ", ".join(["q(x)"] * 11), "unit", 2),
         ("nesting", 50, "rel p(" + "-(" * 5000 + "x" + ")" * 5001, "unit", 1),
         ("alternatives", 1000, "rel p(1)\nrel q() = " + " and ".join(["(p(1) or p(2))"] * 40), "unit", 2),
@@ -157,3 +162,46 @@ def test_what_a_module_holds_stops_growing():
     finally:
         tracemalloc.stop()
     assert late < 2 * early
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("program", "value"),
+    [
+        ("type a(String)\nrel q() = a(s) and $string_length(s) > 1", "{0}"),
+        ("type T = Leaf(String) | Pair(T, T)\ntype a(T)\nrel q() = a(Pair(_, _))", 'Pair(Leaf("{0}"), Leaf(""))'),
+        (
+            "type T = Leaf(String)\ntype a(String)\nrel q() = a(s) and t == $parse_entity(s) and case t is Leaf(_)",
+            'Leaf("{0}")',
+        ),
+    ],
+    ids=["strings", "entities", "parsed entities"],
+)
+def test_long_values_count_against_the_cache(program, value):
+    module = Module(program=program, output_mappings={"q": ()}, limits=Limits(cache=20_000))
+    module(a=[[(0.5, value.format("first"))]])
+    tracemalloc.start()
+    try:
+        assert all(module(a=[[(0.5, value.format(f"{step:020000}"))]]) == 0.5 for step in range(100))
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < 100 * 20_000 / 3
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step", ["r{}(x)", 'r("{}", x)'])
+def test_the_work_of_a_recursion_grows_with_its_rules_and_not_their_square(step):
+    def python_calls(size):
+        rules = [f"rel {step.format((i + 1) % size)} = {step.format(i)}" for i in range(size)]
+        program = "\n".join([*rules, f"rel {step.format(0)} = x == 1", f"rel q(x) = {step.format(size - 1)}"])
+        calls = itertools.count()
+        sys.setprofile(lambda *_: next(calls))
+        try:
+            assert column(program) == [1]
+        finally:
+            sys.setprofile(None)
+        return next(calls)
+
+    python_calls(10)
+    assert python_calls(200) < 4.4 * python_calls(50)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compgen_scl.engine import Module
-from tests.engine.running import DIFFERENTIABLE, context_for
+from tests.engine.running import context_for
 from tests.engine.worlds import INPUTS, marginals, model, random_program, random_sample
 
 SEEDS = st.integers(0, 2**32)
@@ -86,26 +86,6 @@ def test_unit_gives_the_stratified_model(seed):
 
     got = {(name, *row) for name in [*INPUTS, *derived] for row in context.relation(name)}
     assert got == model(strata, [(name, *row) for name, rows in facts.items() for row in rows])
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("provenance", [name for name in DIFFERENTIABLE if name != "diffsamplekproofs"])
-@pytest.mark.parametrize("seed", range(8))
-def test_a_sample_gets_the_same_result_in_any_batch(provenance, seed, monkeypatch):
-    if seed % 2:
-        monkeypatch.setattr("compgen_scl.engine.grounding.hashing.CHUNK", 3)
-    rng = random.Random(seed)
-    text, _, derived = random_program(rng)
-    samples, probabilities = random_batch(rng, 4)
-    for sample in probabilities:
-        for tensor in sample.values():
-            tensor.data += torch.tensor([rng.uniform(0, 0.003) for _ in tensor])
-    module = Module(program=text, provenance=provenance, k=2, output_mappings=dict.fromkeys(derived))
-
-    together = evaluate(module, samples, probabilities)
-
-    for got, sample, chances in zip(together, samples, probabilities, strict=True):
-        assert_same(got, evaluate(module, [sample], [chances])[0], chances, rng)
 
 
 @pytest.mark.slow

@@ -36,9 +36,10 @@ def test_03_division_by_zero_drops_the_row():
     assert column("rel p = {(0.0, 0.0), (6.0, 0.0)}\nrel q(a / b) = p(a, b)") == [math.inf]
 
 
-@pytest.mark.parametrize("expression", ["x - 201", "x + 100", "x * 2"])
-def test_04_overflow_drops_the_row(expression):
-    assert column(f"type p(u8)\nrel p(200)\nrel q({expression}) = p(x)") == []
+def test_04_overflow_is_an_error_and_below_an_unsigned_zero_there_is_no_row():
+    program = "type p(u8)\nrel p(200)\nrel q({}) = p(x)"
+    assert column(program.format("x - 201")) == []
+    assert all("overflows u8" in refusal(program.format(expression)) for expression in ("x + 100", "x * 2"))
 
 
 @pytest.mark.parametrize("body", ["w(x) and w(x - 1)", "w(x - 1) and w(x)"])

@@ -100,7 +100,7 @@ def test_the_heads_of_a_tagged_rule_hold_together(body):
     assert tags(f"rel c(1)\nrel 0.5::{{a(), b()}} {body}\nrel q() = a() and b()", "exact") == {(): 0.5}
 
 
-@pytest.mark.parametrize(("provenance", "error"), [("exact", 1e-9), ("sampledworlds", 0.04)])
+@pytest.mark.parametrize(("provenance", "error"), [("auto", 1e-9), ("exact", 1e-9), ("sampledworlds", 0.04)])
 def test_heads_with_odds_are_one_choice_for_each_instance(provenance, error):
     torch.manual_seed(0)
     program = """

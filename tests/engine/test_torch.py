@@ -140,8 +140,8 @@ def test_a_forgotten_input_is_warned_of_and_an_empty_one_is_not(recwarn):
 def test_the_sign_of_zero_is_not_remembered():
     program = "type v(f64), s()\nrel angle($atan2(x, -1.0)) = v(x) and s()"
     module = Module(program=program, non_probabilistic=["v"], output_relation="angle")
-    angles = [module(v=[[(zero,)]], s=[[(0.5, ())]])[0] for zero in (0.0, -0.0)]
-    assert angles == [[(math.pi,)], [(-math.pi,)]]
+    angles = [module(v=[[(zero,)]], s=[[(0.5, ())]])[0] for zero in (-0.0, 0.0)]
+    assert angles == [[(math.pi,)]] * 2
 
 
 def test_threads_share_a_module():

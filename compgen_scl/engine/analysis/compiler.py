@@ -33,7 +33,8 @@ Types = Mapping[str, tuple[Scalar, ...]]
 
 
 @within_python_depth()
-def compile_program(draft: Draft) -> Program:
+def compile_program(draft: Draft, certain: Collection[str] = ()) -> Program:
+    """`certain` names the relations whose facts Python gives without tags."""
     declarations = Declarations(draft.items)
     attributes = read_attributes(draft.items)
     flat = Lowering(draft.items, declarations, draft.limits, draft.functions)
@@ -98,6 +99,7 @@ def compile_program(draft: Draft) -> Program:
         predicates,
         draft.limits,
         {name: entities.parse for name in fed if Scalar.Entity in types[name]},
+        frozenset(certain),
     )
 
 

@@ -1,44 +1,80 @@
 """Terms of data types that arrive as strings, such as "Add(Const(1), Const(2))", from Python or from foreign code.
 
-Such a term is parsed to its identity, and remembered. Rules that the compiler adds then collect the identities in
-`PARSED`, and unpack each into the relation of its constructor, where patterns find it.
+Such a term is parsed to a `ParsedEntity`: its identity, which carries its fields. Rules that the compiler adds then
+collect those in `PARSED`, and unpack each into the relation of its constructor, where patterns find it.
 """
 
 from __future__ import annotations
 
+import sys
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from compgen_scl.engine.analysis.declarations import Declarations
 from compgen_scl.engine.analysis.ordering import Predicates, order
 from compgen_scl.engine.analysis.program import DEMAND, TERM, Clause
-from compgen_scl.engine.errors import ScallopError, ScallopWarning, Source, Span
+from compgen_scl.engine.errors import ScallopError, ScallopWarning, Source, Span, new_error
 from compgen_scl.engine.facts import Row
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.parser import parse_expression
-from compgen_scl.engine.values import Scalar, Undefined
+from compgen_scl.engine.values import ParsedEntity, Scalar, Undefined, fingerprint
+
+Result = TypeVar("Result")
 
 PARSED = DEMAND + "#parsed"
 """Like every demand, it has no tags: a term's shape is certain, however doubtful the fact that names it."""
 
-_CACHED_CALLS = 2**16
+_BYTES_IN_AN_ENTRY = 256
+
+
+class _Memo:
+    """The results of some functions. All are forgotten once they take too much memory."""
+
+    def __init__(self, capacity: int) -> None:
+        self._results: dict[Hashable, Any] = {}
+        self._capacity, self._bytes = capacity, 0
+
+    def of(self, function: Callable[..., Result]) -> Callable[..., Result]:
+        def remembered(*arguments: Any) -> Any:
+            key = function, arguments, tuple(map(type, arguments))
+            if (result := self._results.get(key)) is None:
+                result = function(*arguments)
+                if self._bytes > self._capacity:
+                    self._results, self._bytes = {}, 0
+                self._results[key] = result
+                self._bytes += _BYTES_IN_AN_ENTRY + _bytes_in(arguments) + _bytes_in(result)
+            return result
+
+        return remembered
+
+
+def _bytes_in(value: Any) -> int:
+    return sys.getsizeof(value) + (sum(map(_bytes_in, value)) if isinstance(value, tuple | list) else 0)
 
 
 class Entities:
     def __init__(self, declarations: Declarations, limits: Limits) -> None:
         self._declarations, self._limits = declarations, limits
-        self._identities: dict[str, int] = {}
+        self._memo = _Memo(capacity=limits.cache)  # In bytes, so an eighth of the limit.
+        self.parse: Callable[[str], int] = self._memo.of(self._parse)
 
-    def parse(self, text: str) -> int:
-        if text not in self._identities:
-            term = parse_expression(Source("<entity>", text), self._limits)
-            self._identities[text] = self._declarations.constant_value(term, Scalar.Entity).value
-        return self._identities[text]
+    def _parse(self, text: str) -> Any:
+        return self._value(parse_expression(Source("<entity>", text), self._limits), Scalar.Entity)
+
+    def _value(self, term: ast.Term, type: Scalar) -> Any:
+        if not isinstance(term, ast.Atom):
+            return self._declarations.constant_value(term, type).value
+        fields = tuple(map(self._value, term.operands, self._declarations.fields(term.relation, term)))
+        if type is not Scalar.Entity:
+            raise new_error(f"this term is not of type {type}", "Change the value or the type.", term.span)
+        entity = ParsedEntity(fingerprint([term.relation, *fields]))
+        entity.constructor, entity.fields = term.relation, fields
+        return entity
 
     def _returned(self, name: str, value: Any) -> Any:
         """Foreign code may give a term that is malformed, as a learnt parser does. That drops one derivation."""
@@ -56,7 +92,7 @@ class Entities:
 
         if function.result is not Scalar.Entity:
             return function
-        return replace(function, implementation=lru_cache(_CACHED_CALLS, typed=True)(call))
+        return replace(function, implementation=self._memo.of(call))
 
     def parsing_predicate(self, predicate: ForeignPredicate) -> ForeignPredicate:
         columns = [column for column, type in enumerate(predicate.outputs) if type is Scalar.Entity]
@@ -71,7 +107,7 @@ class Entities:
                 results.append((tag, tuple(parsed)))
             return results
 
-        return replace(predicate, implementation=lru_cache(_CACHED_CALLS, typed=True)(call)) if columns else predicate
+        return replace(predicate, implementation=self._memo.of(call)) if columns else predicate
 
     def unpacking(self, types: Mapping[str, Sequence[Scalar]]) -> tuple[list[Clause], dict[str, ForeignPredicate]]:
         """The rules that unpack `PARSED`, and the predicates that they call."""
@@ -81,16 +117,16 @@ class Entities:
             entity, *fields = term.operands
             unpack = f"fields#{name}"
             outputs = tuple(types[term.relation][1:])
-            predicates[unpack] = ForeignPredicate(unpack, partial(self._fields, name), (Scalar.Entity,), outputs)
+            predicates[unpack] = ForeignPredicate(unpack, partial(_fields, name), (Scalar.Entity,), outputs)
             body = (_parsed(entity), replace(term, relation=unpack))
             clauses.append(Clause(term, body))
             clauses += [Clause(_parsed(field), body) for field in fields if field.type is Scalar.Entity]
         return clauses, predicates
 
-    def _fields(self, constructor: str, identity: int) -> Iterator[tuple[None, Row]]:
-        term = self._declarations.terms.get(identity)
-        if term and term.relation == constructor:
-            yield None, tuple(field.value for field in term.operands if isinstance(field, ast.Literal))
+
+def _fields(constructor: str, entity: int) -> Iterator[tuple[None, Row]]:
+    if isinstance(entity, ParsedEntity) and entity.constructor == constructor:
+        yield None, entity.fields
 
 
 def collecting_input(span: Span, relation: str, types: Sequence[Scalar]) -> list[Clause]:

@@ -194,12 +194,16 @@ def _unfounded(rules: Mapping[str, Sequence[Clause]], seeded: Collection[str]) -
 
     for members in components(rules, needs):
         empty = {relation for relation in members if relation not in seeded}
-        while started := {
-            relation
-            for relation in empty
-            if any(empty.isdisjoint(atom.relation for atom in _positive(clause)) for clause in rules[relation])
-        }:
-            empty -= started
+        readers: dict[str, list[Clause]] = defaultdict(list)
+        pending = [clause for relation in members for clause in rules[relation]]
+        for clause in pending:
+            for atom in _positive(clause):
+                readers[atom.relation].append(clause)
+        while pending:
+            clause = pending.pop()
+            if clause.head.relation in empty and empty.isdisjoint(atom.relation for atom in _positive(clause)):
+                empty.remove(clause.head.relation)
+                pending += readers[clause.head.relation]
         for clause in (clause for relation in members for clause in rules[relation]):
             if atom := next((atom for atom in _positive(clause) if atom.relation in empty), None):
                 hint = f"Give `{atom.relation}` a fact, or a rule that does not depend on it."

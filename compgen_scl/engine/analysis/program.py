@@ -117,6 +117,10 @@ class Program:
     limits: Limits
     entity_parsers: Mapping[str, Callable[[str], int]] = field(default_factory=dict)
     """For each relation whose entities Python may give as strings, what turns one into its identity."""
+    certain: frozenset[str] = frozenset()
+    """The relations whose facts come from Python without tags."""
+    refuses_overflow: bool = True
+    """If not, an integer that overflows has no value. That suits rules which are only parts of the user's."""
 
     def visible_relations(self) -> list[str]:
         return sorted(

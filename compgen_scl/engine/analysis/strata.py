@@ -27,13 +27,14 @@ def stratify(
         return [atom.relation for clause in rules[relation] for atom in clause.atoms() if atom.relation in relations]
 
     for members in components(relations, needs):
+        own = frozenset(members)
         own_clauses = tuple(clause for relation in members for clause in rules[relation])
         aggregation = next((aggregated[relation] for relation in members if relation in aggregated), None)
         names = ", ".join(f"`{relation}`" for relation in members if "#" not in relation)
         if aggregation and len(members) > 1:
             raise new_error(f"this aggregate depends on its own result, through {names}", _REMEDY, aggregation.span)
         for term in (term for clause in own_clauses for term in clause.body if isinstance(term, Not)):
-            if (atom := atom_of(term)) and atom.relation in members:
+            if (atom := atom_of(term)) and atom.relation in own:
                 raise new_error(f"this negation depends on its own result, through {names}", _REMEDY, atom.span)
-        needed = frozenset(need for relation in members for need in needs(relation)) - set(members)
+        needed = frozenset(need for relation in members for need in needs(relation)) - own
         yield Stratum(tuple(members), own_clauses, aggregation, needed)

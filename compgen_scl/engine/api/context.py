@@ -24,7 +24,7 @@ from compgen_scl.engine.errors import ScallopError, new_error
 from compgen_scl.engine.explanation import Proof, explain
 from compgen_scl.engine.facts import FactBatch, Row, Sample, as_row
 from compgen_scl.engine.grounding.database import Rows
-from compgen_scl.engine.grounding.stratum import Profile as Activities
+from compgen_scl.engine.grounding.rules import Profile as Activities
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
@@ -62,7 +62,7 @@ class Context(Definition):
 
     @classmethod
     def _of(cls, definition: Definition, program: Program, facts: SampleFacts, k: int | None) -> Context:
-        """`program` is kept, since it alone knows the entities that were parsed for those facts."""
+        """`program` is the definition's own, so that it need not be compiled again."""
         context = cls.__new__(cls)
         vars(context).update(vars(definition._copy()), _k=k or definition._k)
         context._changed()

@@ -78,7 +78,7 @@ class Definition:
         return self.provenance == NumberedTopK.name
 
     def _program(self) -> Program:
-        self._compiled = self._compiled or compile_program(self._draft)
+        self._compiled = self._compiled or compile_program(self._draft, self._certain)
         return self._compiled
 
     def _session(self, traces: bool = False, log_space: bool = False) -> Session:

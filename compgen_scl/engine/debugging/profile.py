@@ -9,8 +9,8 @@ from compgen_scl._console import columns
 from compgen_scl.engine.analysis.entities import PARSED
 from compgen_scl.engine.analysis.program import DEMAND, Aggregation, Clause
 from compgen_scl.engine.debugging.snapshot import line_of, sources_of
-from compgen_scl.engine.grounding.stratum import Activity
-from compgen_scl.engine.grounding.stratum import Profile as Activities
+from compgen_scl.engine.grounding.rules import Activity
+from compgen_scl.engine.grounding.rules import Profile as Activities
 
 
 @dataclass(frozen=True)

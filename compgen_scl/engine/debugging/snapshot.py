@@ -58,7 +58,8 @@ class Snapshot:
         atoms = {atom.relation: atom for clause in clauses for atom in clause.atoms()} | heads
         types = {name: tuple(types_of(atom)) for name, atom in atoms.items() if name not in self.program.predicates}
         facts = {name: list(map(Stated, given.get(name) or self._rows(name))) for name in types}
-        program = replace(self.program, types=types, facts=facts, strata=tuple(stratify(types, clauses, ())))
+        strata = tuple(stratify(types, clauses, ()))
+        program = replace(self.program, types=types, facts=facts, strata=strata, refuses_overflow=False)
         try:
             return self.derive(program, list(heads))
         except ScallopError as error:

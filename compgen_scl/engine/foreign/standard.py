@@ -15,7 +15,7 @@ from siphash24 import siphash13
 from compgen_scl.engine import dates
 from compgen_scl.engine.facts import Row
 from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter
-from compgen_scl.engine.values import ANY, FLOAT, INTEGER, NUMBER, SIGNED, Scalar, Undefined, bit_width
+from compgen_scl.engine.values import ANY, FLOAT, INTEGER, NUMBER, SIGNED, Overflow, Scalar, Undefined, bit_width
 
 _Results = Iterator[tuple[float | None, Row]]
 
@@ -39,7 +39,7 @@ def _rounding(function: Callable[[float], int]) -> Callable[[float], float]:
 
 def _power(base: int, exponent: int) -> int:
     if exponent > 128 and abs(base) > 1:
-        raise Undefined
+        raise Overflow(None)
     return int(base**exponent)
 
 

@@ -11,7 +11,8 @@ from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.enumeration import Enumeration
 from compgen_scl.engine.grounding.hashing import ABSENT
-from compgen_scl.engine.grounding.sums import running_sums
+from compgen_scl.engine.grounding.possibility import possible
+from compgen_scl.engine.grounding.sums import can_add_up, running_sums
 from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.plan.operators import SAMPLES
 
@@ -19,7 +20,13 @@ from compgen_scl.engine.plan.operators import SAMPLES
 def ground_aggregation(aggregation: Aggregation, database: Database) -> None:
     """Fill the table of its result."""
     table, width = database.tables[aggregation.result], 1 + aggregation.shared
+    semantics = database.schedule.semantics
     elements, *listed = (_sorted_rows(relation, aggregation, database) for relation in aggregation.sources())
+    if aggregation.ignores_tags or not semantics.negates:
+        elements = elements[possible(database, elements[:, 0], elements[:, -1])]
+    elif aggregation.shared and not listed and semantics.empty_groups:
+        # A group that only impossible elements name would report, with certainty, that it is empty.
+        elements = elements[possible(database, elements[:, 0], elements[:, -1], if_easy=True)]
     if aggregation.ignores_tags:
         elements[:, -1] = ONE
     keys = Table(table.types[:width])
@@ -32,10 +39,10 @@ def ground_aggregation(aggregation: Aggregation, database: Database) -> None:
     groups = listed[0] if listed else np.column_stack([keys.rows[:, :-1], np.full(keys.size, ONE)])
 
     owners = keys.find(elements)
-    members = _Members(aggregation, database, elements[owners != ABSENT, width:], owners[owners != ABSENT], keys.size)
+    members = _Members(aggregation, database, elements[owners != ABSENT, width:], owners[owners != ABSENT], keys)
     results = members.results()
     groups, pairs = join_results(groups, keys.find(groups), results, database)
-    reports_empty = aggregation.reports_empty or database.schedule.semantics.empty_groups
+    reports_empty = aggregation.reports_empty or semantics.empty_groups
     if aggregation.shared and not listed and not reports_empty:
         for if_empty in results[results[:, 0] == keys.size, 1:-1]:
             alike = (pairs[:, 1:-1] == if_empty).all(1)
@@ -69,11 +76,12 @@ def _sorted_rows(relation: str, aggregation: Aggregation, database: Database) ->
 class _Members:
     """The elements of every group, sorted. One more group, the last, has none."""
 
-    def __init__(self, aggregation: Aggregation, database: Database, rows: Array, owners: Array, groups: int) -> None:
+    def __init__(self, aggregation: Aggregation, database: Database, rows: Array, owners: Array, groups: Table) -> None:
         """`rows` has the keys, the values and the node, and `owners` the number of each one's group."""
         self._aggregation, self._database, self._circuit = aggregation, database, database.circuit
         self._rows, self._nodes, self._owners = rows[:, :-1], rows[:, -1].copy(), owners
-        self._bounds, self._groups = owners.searchsorted(np.arange(groups + 2)), np.arange(groups + 1)
+        self._bounds, self._groups = owners.searchsorted(np.arange(groups.size + 2)), np.arange(groups.size + 1)
+        self._samples = np.append(groups.rows[:, 0], 0)
         self._types = database.tables[aggregation.elements].types[1 + aggregation.shared :]
 
     def results(self) -> Array:
@@ -99,19 +107,45 @@ class _Members:
         return self._circuit.running_products(nodes, self._bounds, self._groups, self._bounds[1:])
 
     def _possible(self, nodes: Array) -> Array:
-        aggregation, aggregator = self._aggregation, self._aggregation.aggregator
+        aggregator = self._aggregation.aggregator
         if isinstance(aggregator, Quantifier):
             either = np.column_stack([self.any(nodes), self._all(self._circuit.negations(nodes))])
             truths = np.tile([aggregator.if_any, not aggregator.if_any], len(either))
             return np.column_stack([self._groups.repeat(2), truths, either.ravel()])
         if isinstance(aggregator, Extreme):
             return self._extremes(aggregator, nodes)
-        if isinstance(aggregator, Sum) and (self._database.schedule.semantics.distributive or (nodes == ONE).all()):
-            amounts = self._rows[:, aggregation.keys] if aggregator.family else np.ones_like(nodes)
-            if (sums := running_sums(aggregation, self._database, amounts, nodes, self._bounds)) is not None:
-                return sums
-        elements = self._database.symbols.decode_rows(self._rows, self._types)
-        return Enumeration(aggregation, self._database).results(elements, nodes.tolist(), self._bounds.tolist())
+        return self._sums(nodes) if isinstance(aggregator, Sum) else self._enumerated(nodes, self._groups)
+
+    def _sums(self, nodes: Array) -> Array:
+        """The two methods make different gates, so each group gets the one that its own elements allow."""
+        aggregation, database = self._aggregation, self._database
+        type = database.tables[aggregation.result].types[-1]
+        amounts = self._rows[:, aggregation.keys] if aggregation.aggregator.family else np.ones_like(nodes)
+        in_kernel = can_add_up(type, amounts, self._owners, len(self._groups))
+        if not database.schedule.semantics.distributive:
+            in_kernel[self._owners[nodes != ONE]] = False
+        if in_kernel.all():
+            return running_sums(type, database, amounts, nodes, self._bounds)
+        results = self._enumerated(nodes, self._groups[~in_kernel])
+        if in_kernel.any():
+            groups = self._groups[in_kernel]
+            own, bounds = self._elements_of(groups)
+            sums = running_sums(type, database, amounts[own], nodes[own], bounds)
+            sums[:, 0] = groups[sums[:, 0]]
+            results = np.concatenate([results, sums])
+        return results[results[:, 0].argsort(kind="stable")]
+
+    def _enumerated(self, nodes: Array, groups: Array) -> Array:
+        own, bounds = self._elements_of(groups)
+        elements = self._database.symbols.decode_rows(self._rows[own], self._types)
+        enumeration = Enumeration(self._aggregation, self._database, self._samples[groups])
+        results = enumeration.results(elements, nodes[own].tolist(), bounds.tolist())
+        results[:, 0] = groups[results[:, 0]]
+        return results
+
+    def _elements_of(self, groups: Array) -> tuple[Array, Array]:
+        """Which elements some groups have, and where among those each group starts and ends."""
+        return np.isin(self._owners, groups), np.append(0, np.diff(self._bounds)[groups].cumsum())
 
     def _extremes(self, aggregator: Extreme, nodes: Array) -> Array:
         """An element wins if it holds and no better one does."""

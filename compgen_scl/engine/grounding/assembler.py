@@ -11,6 +11,8 @@ from compgen_scl.engine.analysis.program import Program
 from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.foreign import standard
 from compgen_scl.engine.grounding import machine
+from compgen_scl.engine.grounding.database import Database
+from compgen_scl.engine.grounding.overflow import OverflowCheck
 from compgen_scl.engine.grounding.symbols import NATIVE, UNSIGNED_64, Symbols
 from compgen_scl.engine.plan.operators import Compute
 from compgen_scl.engine.syntax import tree as ast
@@ -53,8 +55,10 @@ def is_native(term: ast.Term, program: Program) -> bool:
 class Routine:
     """Some steps of a plan, over rows that have a column for each variable that the steps read or write."""
 
-    def __init__(self, steps: Sequence[Compute], columns: Sequence[str], symbols: Symbols) -> None:
-        self._columns, self._symbols = columns, symbols
+    def __init__(
+        self, steps: Sequence[Compute], columns: Sequence[str], symbols: Symbols, check: OverflowCheck
+    ) -> None:
+        self._columns, self._symbols, self._check = columns, symbols, check
         self._initial = [0] * len(columns)
         self._code: list[list[int]] = []
         for step in steps:
@@ -66,8 +70,12 @@ class Routine:
         self._registers = np.array(self._initial, np.int64)
         self._reals = self._registers.view(np.float64)
 
-    def __call__(self, _: object, rows: Array) -> list[Array]:
-        return [rows[: machine.execute(self._instructions, self._registers, self._reals, rows)]]
+    def __call__(self, database: Database, rows: Array) -> list[Array]:
+        overflowed = np.empty_like(rows)
+        kept, lost = machine.execute(self._instructions, self._registers, self._reals, rows, overflowed)
+        if lost:
+            self._check(database, overflowed[:lost])
+        return [rows[:kept]]
 
     def _register(self, value: int = 0) -> int:
         self._initial.append(value)

@@ -17,29 +17,25 @@ from compgen_scl.engine.foreign import standard
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.expressions import NO_VALUE, ORDERINGS, function_of, returned_by
 from compgen_scl.engine.grounding.hashing import ABSENT
+from compgen_scl.engine.grounding.overflow import OverflowCheck, overflow_error
 from compgen_scl.engine.grounding.symbols import Symbols
-from compgen_scl.engine.grounding.table import NO_COLUMN, Index, Table, key_of, terms_key
+from compgen_scl.engine.grounding.table import NO_COLUMN, Index, Table, bits_key, key_of, terms_key
 from compgen_scl.engine.limits import LimitExceeded
 from compgen_scl.engine.plan.operators import Compute, Invoke
-from compgen_scl.engine.syntax.tree import Literal, Operation, Term, Variable
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.syntax.tree import Literal, Operation, Variable
+from compgen_scl.engine.values import FLOAT, Overflow, Scalar
 
-
-def _bits(terms: Sequence[Term], columns: Sequence[str], symbols: Symbols) -> Array:
-    """A key that tells -0.0 from 0.0, as a function may."""
-    key = terms_key(terms, columns, symbols)
-    key[:, 2] = 0
-    return key
+_UNDEFINED, _DEFINED, _OVERFLOWED = range(3)
 
 
 def in_python(
-    step: Compute, columns: Sequence[str], program: Program, symbols: Symbols
+    step: Compute, columns: Sequence[str], program: Program, symbols: Symbols, check: OverflowCheck
 ) -> Callable[[Database, Array], list[Array]]:
     """A `Compute` step that the machine cannot do."""
     is_plain = all(isinstance(operand, Variable | Literal) for operand in step.term.operands)
     if isinstance(step.term, Operation) and step.term.operator in ORDERINGS and is_plain:
         return _Ordering(step, columns, symbols)
-    return _Computation(step, columns, program, symbols)
+    return _Computation(step, columns, program, symbols, check)
 
 
 class _Ordering:
@@ -59,12 +55,15 @@ class _Ordering:
 
 
 class _Computation:
-    def __init__(self, step: Compute, columns: Sequence[str], program: Program, symbols: Symbols) -> None:
+    def __init__(
+        self, step: Compute, columns: Sequence[str], program: Program, symbols: Symbols, check: OverflowCheck
+    ) -> None:
         assert step.variable and step.term.type
+        self._check = check
         variables = {term.name: term for term in step.term.walk() if isinstance(term, Variable)}
         self._function, self._type = function_of(step.term, list(variables), program), step.term.type
         self._types, self._symbols = [term.type for term in variables.values() if term.type], symbols
-        self._key, self._target = _bits(list(variables.values()), columns, symbols), columns.index(step.variable)
+        self._key, self._target = bits_key(list(variables.values()), columns, symbols), columns.index(step.variable)
 
     def __call__(self, database: Database, rows: Array) -> list[Array]:
         if database.dry_run_to is self:
@@ -80,20 +79,25 @@ class _Computation:
         if seen.size > database.schedule.program.limits.tuples:
             del database.memo[self]  # Arguments that seldom recur would fill the memory before `steps` ran out.
         if seen.size > known:
-            self._compute(seen.rows[known:], results[known : seen.size])
+            self._compute(database, seen.rows[known:], results[known : seen.size])
             database.count_calls(self, seen.size - known)
         found = results.take(numbers, axis=0)
         rows[:, self._target] = found[:, 0]
-        return [rows.compress(found[:, 1], axis=0)]
+        kept = rows.compress(found[:, 1] == _DEFINED, axis=0)
+        if len(kept) < len(rows) and _OVERFLOWED in found[:, 1]:
+            self._check(database, rows[found[:, 1] == _OVERFLOWED])
+        return [kept]
 
-    def _compute(self, arguments: Array, results: Array) -> None:
-        function, values, defined = self._function, [], np.ones(len(arguments), bool)
+    def _compute(self, database: Database, arguments: Array, results: Array) -> None:
+        function, values, outcomes = self._function, [], np.full(len(arguments), _DEFINED)
         for place, row in enumerate(self._symbols.decode_rows(arguments, self._types)):
             try:
                 values.append(function(row))
-            except NO_VALUE:
-                defined[place] = False
-        results[:, 0][defined], results[:, 1] = self._symbols.encode(values, self._type), defined
+            except NO_VALUE as error:
+                outcomes[place] = _OVERFLOWED if isinstance(error, Overflow) else _UNDEFINED
+        encoded = self._symbols.encode(values, self._type)
+        database.count_text(encoded[:, None], [self._type])
+        results[:, 0][outcomes == _DEFINED], results[:, 1] = encoded, outcomes
 
 
 class Invocation:
@@ -110,7 +114,7 @@ class Invocation:
         self._checks = [returned_by(self._predicate, type, step.atom.span) for type in self._types[self._inputs :]]
 
         known = [i for i, term in enumerate(operands) if isinstance(term, Literal) or step.bound & term.names]
-        self._key = _bits([operands[place] for place in known], columns, symbols)
+        self._key = bits_key([operands[place] for place in known], columns, symbols)
         self._own = key_of((place, 0, None if place < self._inputs else self._types[place]) for place in known)
         self._key[:, 2] = self._own[:, 2]
         names = [*(getattr(term, "name", None) for term in operands), step.factor]
@@ -137,11 +141,15 @@ class Invocation:
             for row, node in self._call(database, arguments):
                 found.append(row)
                 nodes.append(node)
-                if len(found) > limits.steps - database.steps or len(found) > limits.tuples * database.allowance:
+                if len(found) > limits.steps - database.steps or len(found) > limits.tuples:
                     database.visit(len(found))
                     raise LimitExceeded("tuples", "derives too many rows")
         facts = np.empty((len(found), len(self._types) + 1), np.int64)
         self._symbols.encode_rows(found, self._types, facts)
+        outputs, types = facts[:, self._inputs : -1], self._types[self._inputs :]
+        database.count_text(outputs, types)
+        for column in (place for place, type in enumerate(types) if type in FLOAT):
+            outputs[:, column].view(np.float64)[:] += 0.0  # Like a relation, it binds no variable to -0.0.
         facts[:, -1] = nodes
         return facts
 
@@ -161,4 +169,11 @@ class Invocation:
         if len(outputs) != len(self._checks):
             problem = f"`{self._predicate.name}` yielded {len(outputs)} outputs, not {len(self._checks)}"
             raise new_error(problem, "Correct what it yields, or its annotation.", self._step.atom.span)
-        return tuple([check(value) for check, value in zip(self._checks, outputs, strict=True)])
+        checked: list[Any] = []
+        try:
+            for check, value in zip(self._checks, outputs, strict=True):
+                checked.append(check(value))
+        except Overflow as overflow:
+            subject, type = f"`{self._predicate.name}`", self._types[self._inputs + len(checked)]
+            raise overflow_error(subject, overflow, type, self._step.atom.span) from None
+        return tuple(checked)

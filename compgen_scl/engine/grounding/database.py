@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -16,6 +18,7 @@ from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, Circuit
 from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.facts import Row
+from compgen_scl.engine.grounding.extremes import OPEN
 from compgen_scl.engine.grounding.leaves import Leaf, Leaves
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN, Table, columns_key
@@ -65,9 +68,9 @@ class Grounding:
 class Database:
     """A table's first column is the sample, which is 0 in a relation that does not vary."""
 
-    def __init__(self, schedule: Schedule, symbols: Symbols, offsets: Sequence[int]) -> None:
+    def __init__(self, schedule: Schedule, symbols: Symbols, offsets: Sequence[int], extremes: Sequence[bytes]) -> None:
         """Sample s has the uncertain facts from `offsets[s]` to the next offset. They are the first inputs."""
-        self.schedule, self.symbols, self._offsets = schedule, symbols, offsets
+        self.schedule, self.symbols, self._offsets, self._extremes = schedule, symbols, offsets, extremes
         self.samples = len(offsets) - 1
         self.circuit = CircuitBuilder()
         self.leaves = Leaves(self.circuit, schedule.semantics)
@@ -76,8 +79,13 @@ class Database:
         self.tables[SAMPLES].advance()
         self.steps = 0
         """Rows that the current stratum's joins have visited."""
-        self.allowance = 1
-        """The limits are for one sample. A batch may take this many times as much."""
+        self.chosen: Array | None = None
+        """(samples,), of bool: those that the current plan is for. None for all."""
+        self.products: dict[int, Table] = {}
+        """For each column of nodes that the current pipeline multiplies, the pairs so far, with their gates."""
+        self._strings: Table | None = None
+        self._text = 0
+        """The distinct strings that the current stratum has computed, and their bytes."""
         self.instances = 0
         """Rows that have been projected, into a head or in mid-rule."""
         self.evaluate: Callable[[Sequence[Grounding]], Tensor] | None = None
@@ -96,13 +104,27 @@ class Database:
         table = self.tables[relation] = Table((Scalar.i64, *self.schedule.program.types[relation]))
         return table
 
+    def begin_stratum(self) -> None:
+        self.steps, self._strings, self._text = 0, None, 0
+
+    def count_text(self, rows: Array, types: Sequence[Scalar]) -> None:
+        """Count the strings among some values that have been computed. The symbols keep every one of them."""
+        for column in (place for place, type in enumerate(types) if type is Scalar.String):
+            strings = self._strings = self._strings or Table((Scalar.i64,))
+            known = strings.size
+            strings.add(np.ascontiguousarray(rows[:, column : column + 1]))
+            self._text += sum(map(sys.getsizeof, self.symbols.decode(strings.rows[known:, 0], Scalar.String)))
+            if self._text > self.schedule.program.limits.text:
+                raise LimitExceeded("text", "computes too much text")
+
     def visit(self, rows: int) -> None:
         self.steps += rows
-        if self.steps > self.schedule.program.limits.steps * self.allowance:
+        if self.steps > self.schedule.program.limits.steps:
             raise LimitExceeded("steps", "visits too many rows")
 
     def run(self, pipeline: Pipeline) -> None:
         self._running, self._calls = (pipeline, self.steps), 0
+        self.products.clear()
         pipeline(self)
 
     def count_calls(self, step: object, calls: int) -> None:
@@ -156,6 +178,18 @@ class Database:
         cut, pieces = self.cutter(), self.by_sample(rows)
         values = self.evaluate([Grounding(*cut(sample, piece[:, -1].copy())) for sample, piece in enumerate(pieces)])
         return torch.cat([own[: len(piece)] for own, piece in zip(values, pieces, strict=True)])
+
+    def extremes_of(self, inputs: Array) -> list[int]:
+        """The extreme of each of some inputs, which belong to one sample or to the program."""
+
+        def extreme(node: int) -> int:
+            if (position := node - FIRST_INPUT) >= self._offsets[-1]:
+                return self.leaves.extreme(node)
+            sample = bisect_right(self._offsets, position) - 1
+            known = self._extremes[sample]
+            return memoryview(known).cast("q")[position - self._offsets[sample]] if known else OPEN
+
+        return list(map(extreme, inputs.tolist()))
 
     def cutter(self) -> Callable[[int, Array], tuple[Circuit, Array, list[Leaf]]]:
         """A function from a sample and some of its nodes to the start of their `Grounding`."""

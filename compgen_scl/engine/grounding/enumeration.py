@@ -18,20 +18,24 @@ from compgen_scl.engine.circuit.circuit import ONE, ZERO, Term
 from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding.database import Database
+from compgen_scl.engine.grounding.overflow import overflow_error
+from compgen_scl.engine.grounding.possibility import possible
 from compgen_scl.engine.limits import LimitExceeded
-from compgen_scl.engine.values import Scalar, Undefined, coerce
+from compgen_scl.engine.values import Overflow, Scalar, Undefined, coerce
 
 Members = Sequence[tuple[Element, int]]
 
 
 def check_size(size: int, database: Database) -> None:
-    if size > database.schedule.program.limits.circuit * database.allowance:
+    if size > database.schedule.program.limits.circuit:
         raise LimitExceeded("circuit", "has too many possible results", "Aggregate over fewer uncertain facts")
 
 
 class Enumeration:
-    def __init__(self, aggregation: Aggregation, database: Database) -> None:
+    def __init__(self, aggregation: Aggregation, database: Database, samples: Array) -> None:
+        """`samples` has the sample of each group."""
         self._aggregation, self._database, self._circuit = aggregation, database, database.circuit
+        self._samples = samples
 
     def results(self, elements: Sequence[Row], nodes: Sequence[int], bounds: Sequence[int]) -> Array:
         """Rows of a group, a result and its node. Group g has the elements from `bounds[g]` to the next bound."""
@@ -39,13 +43,33 @@ class Enumeration:
         grouping = len(tables[aggregation.groups].types) if aggregation.groups else 1 + aggregation.shared
         members = [((row[:keys], row[keys:]), node) for row, node in zip(elements, nodes, strict=True)]
         types, found = tables[aggregation.result].types[grouping:], []
+        overflows: list[tuple[int, int, Overflow]] = []
+        joins_strings = isinstance(aggregation.aggregator.parameter, str)
         for group, (start, end) in enumerate(pairwise(bounds)):
             for result, node in self._possible(members[start:end]):
-                with suppress(Undefined):
+                if joins_strings:
+                    self._database.count_text(self._database.symbols.encode(result, Scalar.String)[:, None], types)
+                try:
                     found.append((group, *map(coerce, result, types), node))
+                except Overflow as overflow:
+                    overflows.append((group, node, overflow.with_traceback(None)))
+                except Undefined:
+                    continue
+        if overflows:
+            self._refuse_if_possible(overflows, types[-1])
         rows = np.empty((len(found), len(types) + 2), np.int64)
         self._database.symbols.encode_rows(found, (Scalar.i64, *types, Scalar.i64), rows)
         return rows
+
+    def _refuse_if_possible(self, overflows: Sequence[tuple[int, int, Overflow]], type: Scalar) -> None:
+        """A total that needs elements which exclude each other is nobody's result, so it may overflow."""
+        groups, nodes = np.array([overflow[:2] for overflow in overflows], np.int64).T
+        holds = np.ones(len(nodes), bool)
+        with suppress(LimitExceeded):
+            holds = possible(self._database, self._samples[groups], nodes)
+        if holds.any():
+            subject = f"this `{self._aggregation.name}`"
+            raise overflow_error(subject, overflows[int(holds.argmax())][2], type, self._aggregation.span)
 
     def _possible(self, members: Members) -> Iterator[tuple[Row, int]]:
         match aggregator := self._aggregation.aggregator:

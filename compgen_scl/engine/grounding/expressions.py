@@ -42,7 +42,7 @@ _ON_FLOATS = _BINARY | {"/": _float_quotient, "%": math.fmod}
 
 
 def function_of(term: ast.Term, variables: Sequence[str], program: Program) -> Callable[[Row], Any]:
-    """From the values of the variables to that of the term. It raises one of NO_VALUE if there is none."""
+    """From the values of the variables to that of the term. If there is none, it raises one of NO_VALUE."""
     if isinstance(term, ast.Variable):
         return operator.itemgetter(variables.index(term.name))
     if isinstance(term, ast.Literal | FixedTag):
@@ -55,8 +55,8 @@ def function_of(term: ast.Term, variables: Sequence[str], program: Program) -> C
             quantifier = all if term.operator == "&&" else any
             return lambda row: quantifier(part(row) for part in parts)
         case ast.Operation(operands=[_, _]) if term.type and term.type in INTEGER:
-            return _on_integers(_BINARY[term.operator], parts[0], parts[1], *BOUNDS[term.type])
-    apply = _operation(term, program)
+            return _on_integers(_BINARY[term.operator], parts[0], parts[1], term.type)
+    apply = operation_of(term, program)
     match parts:
         case [only]:
             return lambda row: apply(only(row))
@@ -66,19 +66,19 @@ def function_of(term: ast.Term, variables: Sequence[str], program: Program) -> C
 
 
 def _on_integers(
-    compute: Callable[[int, int], int], left: Callable[[Row], int], right: Callable[[Row], int], low: int, high: int
+    compute: Callable[[int, int], int], left: Callable[[Row], int], right: Callable[[Row], int], type: Scalar
 ) -> Callable[[Row], int]:
     """All arithmetic of 128 bits comes here, so it is spared the calls that `_bounded` would add."""
+    low, high = BOUNDS[type]
 
     def value(row: Row) -> int:
-        if low <= (result := compute(left(row), right(row))) <= high:
-            return result
-        raise Undefined
+        result = compute(left(row), right(row))
+        return result if low <= result <= high else values.coerce(result, type)
 
     return value
 
 
-def _operation(term: ast.Term, program: Program) -> Callable[..., Any]:
+def operation_of(term: ast.Term, program: Program) -> Callable[..., Any]:
     """From the values of a term's operands to its own."""
     type, sources = term.type, types_of(term)
     assert type
@@ -118,7 +118,7 @@ def _bounded(compute: Callable[..., Any], term: ast.Term, program: Program) -> C
 
 
 def returned_by(foreign: Foreign, type: Scalar, span: Span) -> Callable[[Any], Any]:
-    """Check what foreign code gives. None, or a number that the type cannot hold, is no value; the rest is a fault."""
+    """Check what foreign code gives. None is no value, a number may overflow, and any other type is a fault."""
 
     def checked(value: Any) -> Any:
         if type is Scalar.String and value.__class__ is str:

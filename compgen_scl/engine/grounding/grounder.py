@@ -1,10 +1,15 @@
-"""Ground a batch: find in the cache the samples that recur, and ground all of the others together."""
+"""Ground a batch: find in the cache the samples that recur, and ground the others together.
+
+A sample's circuit follows from its own facts alone. The rest of its batch and the earlier calls change only how soon it
+is made. Three things see to that: only samples of one signature share a database (`signatures.py`); each sample's own
+rows choose its plans (`rules.py`); and every step keeps the order of a sample's rows, and so of each gate's terms.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from itertools import accumulate, pairwise, repeat
 from typing import NamedTuple
 
@@ -13,12 +18,16 @@ from torch import Tensor
 
 from compgen_scl.engine.analysis.program import Program
 from compgen_scl.engine.cache import Cache
+from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, UNGROUPED, ZERO
 from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.grounding.database import Database, Grounding, Rows
 from compgen_scl.engine.grounding.encoding import CERTAIN, RELATION, STANDING, VALUES, Encoder
+from compgen_scl.engine.grounding.extremes import ExtremeFinder
 from compgen_scl.engine.grounding.renaming import Renamer
-from compgen_scl.engine.grounding.stratum import Profile, StratumGrounder, TooLarge
+from compgen_scl.engine.grounding.rules import Profile, TooLarge
+from compgen_scl.engine.grounding.signatures import Signature, Signatures
+from compgen_scl.engine.grounding.stratum import StratumGrounder
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.plan.names import nominal_domains
@@ -27,6 +36,9 @@ from compgen_scl.engine.semantics import Semantics
 from compgen_scl.engine.values import Scalar
 
 Evaluate = Callable[[Sequence[Grounding]], Tensor]
+"""From a grounding for each sample of the batch to their present values, (samples, most outputs)."""
+_EvaluateSome = Callable[[list[int], Sequence[Grounding]], Tensor]
+"""The same for just the samples at some positions."""
 
 
 class Request(NamedTuple):
@@ -35,8 +47,17 @@ class Request(NamedTuple):
     """For each relation, the encoded rows that each sample wants, or None for all that could hold."""
 
 
-class _Job(NamedTuple):
+class _Sample(NamedTuple):
+    """All that a sample's tables depend on."""
+
     facts: bytes
+    extremes: bytes
+    position: int | None = None
+    """Where it stands in the batch, if its rows depend on its tags."""
+
+
+class _Job(NamedTuple):
+    sample: _Sample
     wanted: tuple[bytes | None, ...]
 
 
@@ -50,118 +71,146 @@ class _Strata:
     """The relations that no batch touches, once they have been grounded."""
 
 
+class _Target:
+    """Some relations that are asked for, with all that is known of them before any sample comes."""
+
+    def __init__(self, relations: tuple[str, ...], program: Program, semantics: Semantics, encoder: Encoder) -> None:
+        self.relations = relations
+        self.is_staged = any(map(reads_tags, needed_strata(program, relations)))
+        """Whether their rows depend on tags, so that nothing can be shared or cached."""
+        self.signatures = Signatures(program, relations, encoder, semantics.tagged)
+        self.extremes = ExtremeFinder(program, relations if semantics.heeds_extremes else (), encoder)
+        self.renamer: Renamer | None = None
+
+
 class Grounder:
     def __init__(self, program: Program, semantics: Semantics, rounds: int | None = None) -> None:
         self.program, self.semantics, self._rounds = program, semantics, rounds
         self.symbols = Symbols()
         self.encoder = Encoder(program, self.symbols)
         self._strata: Cache[_Strata] = Cache(64)
-        self._renamers: Cache[Renamer] = Cache(64)
+        self._targets: Cache[_Target] = Cache(64)
         self._groundings: Cache[Grounding] = Cache(program.limits.cache, size=lambda grounding: grounding.size)
         """Each is found both by its samples, and by what they are once renamed."""
         self._last: tuple[object, Database] | None = None
         """The last database of a lone sample, whose facts may well come again with other rows wanted."""
         self._most_at_once = 2**30
 
-    @cached_property
-    def _reads_tags(self) -> bool:
-        return any(map(reads_tags, self.program.strata))
+    def _target(self, relations: tuple[str, ...]) -> _Target:
+        return self._targets.get(relations, lambda: _Target(relations, self.program, self.semantics, self.encoder))
 
     def is_staged(self, relations: Sequence[str]) -> bool:
-        """Whether their rows depend on tags, so that nothing can be shared or cached."""
-        return self._reads_tags and any(map(reads_tags, needed_strata(self.program, relations)))
+        return self._target(tuple(relations)).is_staged
 
-    def ground(self, samples: Sequence[bytes], request: Request, evaluate: Evaluate | None = None) -> list[Grounding]:
-        for cache in (self._groundings, self._strata, self._renamers):
+    def heeds_extremes(self, relations: Sequence[str]) -> bool:
+        """Whether the same facts get another circuit once a probability is 0 or 1."""
+        return bool(self._target(tuple(relations)).extremes.relations)
+
+    def ground(
+        self, samples: Sequence[bytes], request: Request, evaluate: Evaluate, probabilities: Callable[[], Array]
+    ) -> list[Grounding]:
+        """`probabilities` gives those of the uncertain facts, sample after sample, as (slices of a `vmap`, facts)."""
+        for cache in (self._groundings, self._strata, self._targets):
             cache.next_step()
-        relations = request.relations
+        relations, target = request.relations, self._target(request.relations)
         wanted = zip(*(repeat(None) if rows is None else rows for rows in request.wanted), strict=False)
-        keys = list(zip(samples, wanted, strict=False)) if relations else [(sample, ()) for sample in samples]
-        if self.is_staged(relations):
-            database = self.database(samples, relations, evaluate)
-            return self._cut(database, list(enumerate(rows for _, rows in keys)), relations)
+        extremes = target.extremes(samples, probabilities)
+        keys = list(zip(samples, extremes, wanted if relations else repeat(()), strict=False))
+        if target.is_staged:
+            jobs = [_Job(_Sample(facts, own, place), rows) for place, (facts, own, rows) in enumerate(keys)]
+            return self._ground(jobs, target, partial(_evaluate_some, evaluate, len(samples)))
 
         found = {key: self._groundings.find((relations, key)) for key in dict.fromkeys(keys)}
         if missing := [key for key, grounding in found.items() if grounding is None]:
-            renamer = self._renamers.get(relations, lambda: self._renamer(relations))
-            renamed = renamer([facts for facts, _ in missing])
-            jobs = [_Job(facts, rows) for facts, (_, rows) in zip(renamed, missing, strict=True)]
-            done = {job: self._groundings.find((relations, job)) for job in jobs}
-            new = [job for job, grounding in done.items() if grounding is None]
-            done.update(zip(new, self._ground(new, relations), strict=True))
-            for key, job in zip(missing, jobs, strict=True):
-                grounding = found[key] = done[job]
+            if target.renamer is None:
+                target.renamer = Renamer(nominal_domains(self.program, relations), self.encoder, self.symbols)
+            renamed = target.renamer([facts for facts, _, _ in missing])
+            aliases = [(facts, own, rows) for facts, (_, own, rows) in zip(renamed, missing, strict=True)]
+            done = {alias: self._groundings.find((relations, alias)) for alias in aliases}
+            new = [alias for alias, grounding in done.items() if grounding is None]
+            jobs = [_Job(_Sample(facts, own), rows) for facts, own, rows in new]
+            done.update(zip(new, self._ground(jobs, target, None), strict=True))
+            for key, alias in zip(missing, aliases, strict=True):
+                grounding = found[key] = done[alias]
                 assert grounding
-                size = (len(job.facts) + sum(map(len, filter(None, job.wanted)))) // 8 + 32
-                for each in (key, job):
+                facts, own, rows = key
+                size = (len(facts) + len(own) + sum(map(len, filter(None, rows)))) // 8 + 32
+                for each in (key, alias):
                     self._groundings.put((relations, each), grounding, size)
         return list(filter(None, map(found.get, keys)))
 
-    def _renamer(self, relations: Sequence[str]) -> Renamer:
-        return Renamer(nominal_domains(self.program, relations), self.encoder, self.symbols)
-
-    def _ground(self, jobs: Sequence[_Job], relations: tuple[str, ...]) -> list[Grounding]:
-        """A batch gets the limits of one sample, which bounds its memory. If it passes them, it is divided."""
-        samples = {facts: number for number, facts in enumerate(dict.fromkeys(job.facts for job in jobs))}
-        if not samples:
-            return []
-        if len(samples) <= self._most_at_once:
-            try:
-                database = self._reused_database(list(samples), relations)
-            except TooLarge as too_large:
-                if len(samples) == 1:
-                    raise too_large.error from None
-                self._ground(jobs[:1], relations)  # A program that is at fault is refused without further tries.
-                self._most_at_once = -(-len(samples) // 4)
-            else:
-                return self._cut(database, [(samples[job.facts], job.wanted) for job in jobs], relations)
-        parts: dict[int, list[_Job]] = {}
+    def _ground(self, jobs: Sequence[_Job], target: _Target, evaluate: _EvaluateSome | None) -> list[Grounding]:
+        """Give a grounding for each job. No two jobs are equal."""
+        by_sample: dict[_Sample, list[_Job]] = {}
         for job in jobs:
-            parts.setdefault(samples[job.facts] // self._most_at_once, []).append(job)
-        done = {
-            job: each for part in parts.values() for job, each in zip(part, self._ground(part, relations), strict=True)
-        }
+            by_sample.setdefault(job.sample, []).append(job)
+        samples, done = list(by_sample), dict[_Job, Grounding]()
+        for signature, positions in target.signatures([sample.facts for sample in samples]).items() if jobs else ():
+            alike = [samples[position] for position in positions]
+            for part, database in self._databases(alike, signature, target, evaluate):
+                own = [(number, job) for number, sample in enumerate(part) for job in by_sample[sample]]
+                groundings = self._cut(database, [(number, job.wanted) for number, job in own], target.relations)
+                done.update(zip((job for _, job in own), groundings, strict=True))
         return [done[job] for job in jobs]
 
-    def _reused_database(self, samples: list[bytes], relations: tuple[str, ...]) -> Database:
-        if self._last and self._last[0] == (samples, relations):
+    def _databases(
+        self, samples: list[_Sample], signature: Signature, target: _Target, evaluate: _EvaluateSome | None
+    ) -> Iterator[tuple[list[_Sample], Database]]:
+        """A batch gets the limits of one sample, which bounds its memory. If it passes them, it is divided."""
+        failed = 0
+        while samples:
+            # After a failure one sample goes alone, so that a program that is at fault is refused with no more tries.
+            part = samples[: 1 if failed else self._most_at_once]
+            try:
+                database = self._reused_database(part, signature, target, evaluate)
+            except TooLarge as too_large:
+                if len(part) == 1:
+                    raise too_large.error from None
+                failed = len(part)
+                continue
+            if failed:
+                self._most_at_once, failed = -(-failed // 4), 0
+            yield part, database
+            samples = samples[len(part) :]
+
+    def _reused_database(
+        self, samples: list[_Sample], signature: Signature, target: _Target, evaluate: _EvaluateSome | None
+    ) -> Database:
+        if self._last and self._last[0] == (samples, target.relations):
             return self._last[1]
         self._last = None
-        database = self._database(samples, relations, None, None, 1)
-        if len(samples) == 1 and database.circuit.size < self.program.limits.cache // 64:
-            self._last = (samples, relations), database
+        own_evaluate = evaluate and partial(evaluate, [sample.position or 0 for sample in samples])
+        database = self._database(samples, signature, target.relations, own_evaluate, None)
+        if len(samples) == 1 and not evaluate and database.circuit.size < self.program.limits.cache // 64:
+            self._last = (samples, target.relations), database
         return database
 
     def database(
-        self,
-        samples: Sequence[bytes],
-        relations: Sequence[str],
-        evaluate: Evaluate | None,
-        profile: Profile | None = None,
+        self, sample: bytes, relations: Sequence[str], evaluate: Evaluate, profile: Profile | None = None
     ) -> Database:
-        """Ground some samples just as they are, with no cache, and give every table that the relations need."""
+        """Ground one sample just as it is, with no cache, and give every table that the relations need."""
+        [signature] = self._target(tuple(relations)).signatures([sample])
         try:
-            return self._database(samples, tuple(relations), evaluate, profile, len(samples))
+            return self._database([_Sample(sample, b"")], signature, tuple(relations), evaluate, profile)
         except TooLarge as too_large:
             raise too_large.error from None
 
     def _database(
-        self, samples: Sequence[bytes], relations: tuple[str, ...], evaluate: Evaluate | None, profile: Profile | None,
-        allowance: int,
+        self, samples: Sequence[_Sample], signature: Signature, relations: tuple[str, ...], evaluate: Evaluate | None,
+        profile: Profile | None,
     ) -> Database:  # fmt: skip
-        facts, lengths = self.encoder.joined(samples)
+        facts, lengths = self.encoder.joined([sample.facts for sample in samples])
         owners = np.arange(len(samples)).repeat(lengths)
         doubted = (facts[:, STANDING] != CERTAIN) & self.semantics.tagged
-        signature = self._relations_in(facts[:, RELATION]), self._relations_in(facts[doubted, RELATION]), relations
-        strata = self._strata.get(signature, lambda: self._prepare(*signature))
+        strata = self._strata.get((signature, relations), lambda: self._prepare(signature, relations))
 
         offsets = owners[doubted].searchsorted(np.arange(len(samples) + 1)).tolist()
-        database = Database(strata.schedule, self.symbols, offsets)
-        database.evaluate, database.allowance = evaluate, allowance
+        database = Database(strata.schedule, self.symbols, offsets, [sample.extremes for sample in samples])
+        database.evaluate = evaluate
         database.circuit.inputs(offsets[-1], _groups(owners[doubted], facts[doubted, STANDING]))
         nodes = np.where(doubted, doubted.cumsum() + (FIRST_INPUT - 1), ONE)
         rows = np.column_stack([owners, facts[:, VALUES:], nodes])
-        given = {name: rows[facts[:, RELATION] == self.encoder.numbers[name]] for name in signature[0]}
+        given = {name: rows[facts[:, RELATION] == self.encoder.numbers[name]] for name in signature.given}
 
         for grounder in strata.grounders:
             own = grounder.stratum.relations
@@ -173,11 +222,8 @@ class Grounder:
                 strata.constant.update((relation, database.tables[relation]) for relation in own)
         return database
 
-    def _relations_in(self, numbers: Array) -> tuple[str, ...]:
-        return tuple([self.encoder.relations[number] for number in np.bincount(numbers).nonzero()[0].tolist()])
-
-    def _prepare(self, given: Sequence[str], doubted: Sequence[str], relations: Sequence[str]) -> _Strata:
-        plan = schedule(self.program, self.semantics, given, doubted, relations)
+    def _prepare(self, signature: Signature, relations: Sequence[str]) -> _Strata:
+        plan = schedule(self.program, self.semantics, signature.given, signature.doubted, relations)
         return _Strata(plan, [StratumGrounder(each, plan, self.symbols, self._rounds) for each in plan.strata], {})
 
     def _cut(
@@ -197,6 +243,14 @@ class Grounder:
             nodes, rows = [each[number][0] for each in outputs], tuple([each[number][1] for each in outputs])
             groundings.append(Grounding(*cut(sample, np.concatenate(nodes + padding)), tuple(map(len, nodes)), rows))
         return groundings
+
+
+def _evaluate_some(evaluate: Evaluate, samples: int, positions: list[int], groundings: Sequence[Grounding]) -> Tensor:
+    if len(positions) == samples:
+        return evaluate(groundings)
+    own = dict(zip(positions, groundings, strict=True))
+    nothing = Grounding(CircuitBuilder().finish([]), np.zeros(0, np.int32), ())
+    return evaluate([own.get(position, nothing) for position in range(samples)])[positions]
 
 
 def _groups(owners: Array, standings: Array) -> Array | None:

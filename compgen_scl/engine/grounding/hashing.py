@@ -1,7 +1,7 @@
 """The kernels behind every table: deduplication and joins, by open addressing.
 
 A key says how to read some values from a row. It is (values, 3): a column, or -1; the constant to take in that case;
-and an alias of zero, which makes a float's -0.0 equal to 0.0.
+and an alias of zero, which makes a float's -0.0 equal to 0.0. A table stores it as 0.0, whichever came first.
 """
 
 from __future__ import annotations
@@ -78,7 +78,7 @@ def intern(
         slot = _slot(rows, row, key, table, own, slots)
         if not slots[slot]:
             for place in range(len(key)):
-                table[size, place] = read(rows, row, key, place)
+                table[size, place] = _canonical(rows, row, key, place)
             table[size, node] = first_gate if len(terms) else ONE
             size, first_gate = size + 1, first_gate + 1
             slots[slot] = size

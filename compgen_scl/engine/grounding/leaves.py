@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Hashable
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import ONE, ZERO
 from compgen_scl.engine.errors import Span
 from compgen_scl.engine.facts import Fact, Row
+from compgen_scl.engine.grounding.extremes import NEARLY_ONE, OPEN
 from compgen_scl.engine.semantics import Semantics
 
 _ROUNDING = 1e-6
@@ -28,14 +29,24 @@ class Leaf(NamedTuple):
     tag: float | Tensor
 
 
+@dataclass
+class _Group:
+    first: int
+    """The node of its first member, by which the circuit knows it."""
+    members: int = 0
+    total: float = 0.0
+    """That of the members' tags, without those that are tensors."""
+
+
 class Leaves:
     def __init__(self, circuit: CircuitBuilder, semantics: Semantics) -> None:
         self._circuit, self._semantics = circuit, semantics
         self.by_node: dict[int, Leaf] = {}
         self._foreign: dict[tuple[Fact, Any], int] = {}
         self._instances: dict[tuple[Origin, Row], int] = {}
-        self._groups: dict[Hashable, int] = {}
-        self._totals: dict[Hashable, float] = defaultdict(float)
+        self._groups: dict[Hashable, _Group] = {}
+        self._group_of: dict[int, _Group | None] = {}
+        """By node. None for a foreign predicate's group, whose members are only those that have been asked for."""
 
     def add(self, fact: Fact, tag: Any, span: Span | None, group: Hashable = None) -> int:
         """Give the node of a new fact. Those with the same group exclude each other."""
@@ -45,20 +56,31 @@ class Leaves:
             if not tag and not self._semantics.costs:
                 return ZERO
             tag = float(tag)
-            if group is not None:
-                self._totals[group] += tag
-        groups = None if group is None else np.array([self._groups.setdefault(group, self._circuit.nodes)])
-        node = self._circuit.inputs(1, groups)
+        if group is None:
+            node = self._circuit.inputs(1)
+        else:
+            own = self._groups.get(group) or self._groups.setdefault(group, _Group(self._circuit.nodes))
+            node = self._circuit.inputs(1, np.array([own.first]))
+            self._group_of[node] = own
+            own.members += 1
+            own.total += tag if isinstance(tag, float) else 0
         self.by_node[node] = Leaf(fact, tag)
         return node
+
+    def extreme(self, node: int) -> int:
+        """A tensor may be learning, and circuits outlast its value, so only numbers count."""
+        if node not in self._group_of:
+            return 1 if isinstance(tag := self.by_node[node].tag, float) and tag == 1 else OPEN
+        group = self._group_of[node]
+        return group.members if group and group.total >= NEARLY_ONE else OPEN
 
     def instance(self, fact: Fact, tag: Any, span: Span, origin: Origin, values: Row) -> int:
         """The fact for one ground instance of a rule that has several clauses, or for one of its exclusive heads."""
         if (origin, values) not in self._instances:
             choice = None if origin.alternative is None else (origin.rule, origin.variables, values)
             self._instances[origin, values] = self.add(fact, tag, span, choice)
-            if choice:
-                check_odds(self._totals[choice], span)
+            if choice in self._groups:
+                check_odds(self._groups[choice].total, span)
         return self._instances[origin, values]
 
     def without_rounding_error(self, tag: float) -> float:
@@ -75,4 +97,6 @@ class Leaves:
             raise self._semantics.bad_tag(fact, tag, span)
         if key not in self._foreign:
             self._foreign[key] = self.add(*key, span, group)
+            if group is not None:
+                self._group_of[self._foreign[key]] = None
         return self._foreign[key]

@@ -1,7 +1,7 @@
 """A register machine for expressions over numbers, which runs on each row of a chunk.
 
 Registers start with the row's columns. Each holds 64 bits, read as the instruction's kind says. Where Scallop gives an
-expression no value, as on overflow, the row is dropped.
+expression no value, as on division by zero, the row is dropped. So is one that overflows, but the caller gets a copy.
 """
 
 from __future__ import annotations
@@ -81,17 +81,17 @@ def _truncated(value: float, kind: int, low: int, high: int) -> int:
 
 
 @lean_kernel
-def execute(instructions: Array, registers: Array, reals: Array, rows: Array) -> int:
-    """Move the rows that are kept to the front, and give how many there are.
+def execute(instructions: Array, registers: Array, reals: Array, rows: Array, overflowed: Array) -> tuple[int, int]:
+    """Move the rows that are kept to the front, and copy those that overflow. Give how many there are of each.
 
     An instruction is an operation, a kind, a target, two operands and the bounds of a signed result.
     `reals` is `registers`, seen as floats.
     """
-    kept = 0
+    kept = lost = 0
     for row in range(len(rows)):
         for column in range(rows.shape[1]):
             registers[column] = rows[row, column]
-        at, defined = 0, True
+        at, defined, overflows = 0, True, False
         while defined and at < len(instructions):
             operation, kind, target = instructions[at, 0], instructions[at, 1], instructions[at, 2]
             a, b, low, high = instructions[at, 3], instructions[at, 4], instructions[at, 5], instructions[at, 6]
@@ -108,6 +108,9 @@ def execute(instructions: Array, registers: Array, reals: Array, rows: Array) ->
                 else:
                     flip = _LEAST if kind == UNSIGNED else 0
                     registers[target] = _compare(operation, left ^ flip < right ^ flip, left == right)
+            elif kind == F32 and operation >= FROM_SIGNED:
+                # By way of a double, a long integer would be rounded twice.
+                reals[target] = np.float32(left) if operation == FROM_SIGNED else np.float32(np.uint64(left))
             elif kind >= F32:
                 real = _real(operation, reals[a], reals[b], left)
                 reals[target], defined = np.float32(real) if kind == F32 else real, real == real
@@ -117,11 +120,17 @@ def execute(instructions: Array, registers: Array, reals: Array, rows: Array) ->
                 registers[target] = _truncated(reals[a], kind, low, high)
             elif kind == UNSIGNED:
                 registers[target], defined = _unsigned(operation, left, right)
+                overflows = not defined and operation in (ADD, MULTIPLY)
             else:
                 registers[target], defined = _signed(operation, left, right)
                 defined = defined and low <= registers[target] <= high
-        if defined:
+                overflows = not defined and right != 0 and (operation != SUBTRACT or low < 0)
+        if overflows:
+            for column in range(rows.shape[1]):
+                overflowed[lost, column] = rows[row, column]
+            lost += 1
+        elif defined:
             for column in range(rows.shape[1]):
                 rows[kept, column] = registers[column]
             kept += 1
-    return kept
+    return kept, lost

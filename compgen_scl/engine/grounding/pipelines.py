@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from typing import Any
 
 import numpy as np
 
 from compgen_scl.engine.analysis.program import FixedTag
-from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import ONE, OR, PARTIAL, ZERO
 from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.facts import Row
@@ -19,10 +18,12 @@ from compgen_scl.engine.grounding import hashing, ranges
 from compgen_scl.engine.grounding.assembler import Routine, is_native
 from compgen_scl.engine.grounding.calls import Invocation, in_python
 from compgen_scl.engine.grounding.database import Database, Pipeline
+from compgen_scl.engine.grounding.overflow import OverflowCheck
 from compgen_scl.engine.grounding.symbols import NATIVE, Symbols
-from compgen_scl.engine.grounding.table import NO_COLUMN, Table, columns_key, key_of, terms_key
+from compgen_scl.engine.grounding.table import NO_COLUMN, Table, bits_key, columns_key, key_of, terms_key
 from compgen_scl.engine.limits import LimitExceeded
 from compgen_scl.engine.plan.operators import (
+    SAMPLE,
     Access,
     Age,
     AntiJoin,
@@ -51,29 +52,29 @@ class LinkedPlan:
         self.plan, self._program, self._symbols = plan, schedule.program, symbols
         self._records = schedule.records(plan.clause)
         self._serials = count()
-        self._pipelines = [self._link(pipeline) for pipeline in plan.pipelines]
+        steps = [[step for operator in pipeline for step in self._split(operator)] for pipeline in plan.pipelines]
+        self._pipelines = [self._link(own, [*chain(*steps[number + 1 :])]) for number, own in enumerate(steps)]
 
     def __call__(self, database: Database) -> None:
         spent = None
-        for pipeline, result in self._pipelines:
-            if result is None:
+        for pipeline, part in self._pipelines:
+            if part is None:
                 database.run(pipeline)
             else:
-                table = database.tables[result.relation] = Table(
-                    tuple(term.type or Scalar.i64 for term in result.operands)
-                )
+                # Its columns are mere bits, since a part of an expression must keep the sign of its zero.
+                table = database.tables[part.relation] = Table((Scalar.i64,) * len(part.operands))
                 database.run(pipeline)
                 table.advance()
             if spent:
                 del database.tables[spent.relation]
-            spent = result
+            spent = part
 
-    def _link(self, pipeline: Sequence[Operator]) -> tuple[Pipeline, Atom | None]:
-        operators = [each for operator in pipeline for each in self._split(operator)]
-        sink, is_head = operators[-1], pipeline is self.plan.pipelines[-1]
+    def _link(self, operators: Sequence[Operator], later: Sequence[Operator]) -> tuple[Pipeline, Atom | None]:
+        """Give a pipeline, and the table in mid-rule that it fills if there are `later` steps."""
+        sink = operators[-1]
         assert isinstance(sink, Project)
         first = np.zeros((1, len(_written_in_place(operators))), np.int64)
-        return partial(_push, first, list(self._stages(operators, is_head))), None if is_head else sink.atom
+        return partial(_push, first, list(self._stages(operators, later))), sink.atom if later else None
 
     def _split(self, operator: Operator) -> Iterator[Operator]:
         """Give a step of its own to each part of an expression that needs Python, and to that part's operands."""
@@ -115,7 +116,10 @@ class LinkedPlan:
     def _is_native(self, term: Term) -> bool:
         return all(is_native(part, self._program) for part in term.walk())
 
-    def _stages(self, operators: Sequence[Operator], is_head: bool) -> Iterator[Stage]:
+    def _stages(self, operators: Sequence[Operator], later: Sequence[Operator]) -> Iterator[Stage]:
+        def check_from(place: int) -> OverflowCheck:
+            return OverflowCheck(self.plan.clause, [*operators[place:], *later], columns)
+
         last_read = {name: place for place, operator in enumerate(operators) for name in operator.reads}
         columns, native = _written_in_place(operators), []
         for place, operator in enumerate(operators):
@@ -123,20 +127,22 @@ class LinkedPlan:
                 native.append(operator)
                 continue
             if native:
-                yield Routine(native, columns, self._symbols)
+                yield Routine(native, columns, self._symbols, check_from(place - len(native)))
                 native = []
             if isinstance(operator, Compute):
-                yield in_python(operator, columns, self._program, self._symbols)
+                yield in_python(operator, columns, self._program, self._symbols, check_from(place))
             elif isinstance(operator, AntiJoin):
                 yield self._anti_join(operator, columns)
             elif isinstance(operator, Project):
-                yield self._project(operator, columns, is_head)
+                yield self._project(operator, columns, is_head=not later)
             else:
                 kept = [column for column, name in enumerate(columns) if last_read.get(name, 0) > place]
                 taken = [name for name in operator.writes if name in last_read]
                 widened = [columns[column] for column in kept] + taken + _written_in_place(operators[place + 1 :])
                 yield self._access(operator, columns, np.array(kept, np.int64), taken, len(widened))
                 columns = widened
+                if SAMPLE in taken and not operator.reads_part:
+                    yield partial(_of_chosen_samples, columns.index(SAMPLE))
 
     def _access(self, access: Access, columns: Sequence[str], kept: Array, taken: Sequence[str], width: int) -> Stage:
         """Its rows are new ones, with the columns `kept` and then the variables `taken`."""
@@ -204,11 +210,8 @@ class LinkedPlan:
         return stage
 
     def _project(self, project: Project, columns: Sequence[str], is_head: bool) -> Stage:
-        relation, key, limits = (
-            project.atom.relation,
-            terms_key(project.atom.operands, columns, self._symbols),
-            self._program.limits,
-        )
+        relation, limits = project.atom.relation, self._program.limits
+        key = (terms_key if is_head else bits_key)(project.atom.operands, columns, self._symbols)
         factors = [columns.index(name) for name in project.factors or ()]
         exceeded = LimitExceeded if is_head else PartTooLarge
 
@@ -225,12 +228,12 @@ class LinkedPlan:
                         [*own, len(columns)],
                     )
                 for left, right in pairwise(own[:-1]):
-                    rows[:, right] = _products(rows, left, right, circuit)
+                    rows[:, right] = _products(rows, left, right, database)
                 left, right = [NO_COLUMN, NO_COLUMN, *own][-2:]
                 table.derive(rows, key, left, right, circuit, OR if is_head else PARTIAL)
-                if circuit.size > limits.circuit * database.allowance:
+                if circuit.size > limits.circuit:
                     raise exceeded("circuit", "has too many instances")
-            if table.size > limits.tuples * database.allowance:
+            if table.size > limits.tuples:
                 raise exceeded("tuples", "derives too many rows")
             return []
 
@@ -272,13 +275,23 @@ def _push(first: Array, stages: Sequence[Stage], database: Database) -> None:
             pending.pop()
 
 
-def _products(rows: Array, left: int, right: int, circuit: CircuitBuilder) -> Array:
-    """For each row, a gate that is the product of the nodes in two of its columns."""
-    pairs = Table((Scalar.i64, Scalar.i64))
-    numbers = pairs.number(rows, key_of([(left, 0, None), (right, 0, None)]))
-    first = circuit.gates(pairs.size, PARTIAL)
-    circuit.add_products(first + pairs.nodes, pairs.rows[:, 0], pairs.rows[:, 1])
-    return first + numbers
+def _of_chosen_samples(column: int, database: Database, rows: Array) -> list[Array]:
+    return [rows if database.chosen is None else rows.compress(database.chosen[rows[:, column]], axis=0)]
+
+
+def _products(rows: Array, left: int, right: int, database: Database) -> Array:
+    """For each row, a gate that is the product of the nodes in two of its columns.
+
+    A pair gets one gate in a whole run of the pipeline. Where the chunks end depends on the batch, and must not show.
+    """
+    pairs, circuit = database.products.get(right), database.circuit
+    if pairs is None:
+        pairs = database.products[right] = Table((Scalar.i64, Scalar.i64))
+    known, first = pairs.size, circuit.nodes
+    gates = pairs.number(rows, key_of([(left, 0, None), (right, 0, None)]), first)
+    circuit.gates(pairs.size - known, PARTIAL)
+    circuit.add_products(pairs.nodes[known:], pairs.rows[known:, 0], pairs.rows[known:, 1])
+    return gates
 
 
 def _written_in_place(operators: Sequence[Operator]) -> list[str]:

@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from compgen_scl.engine.analysis.program import Aggregation
 from compgen_scl.engine.circuit.circuit import ONE, PARTIAL, ZERO
 from compgen_scl.engine.compiled import Array, kernel
 from compgen_scl.engine.grounding.database import Database
@@ -17,18 +16,24 @@ from compgen_scl.engine.values import BOUNDS, FLOAT, Scalar
 _LARGEST_EXACT = 2.0**53
 
 
-def running_sums(
-    aggregation: Aggregation, database: Database, column: Array, nodes: Array, bounds: Array
-) -> Array | None:
-    """Rows of a group, a total and its node. None if a total might be more than a float holds exactly."""
-    type, circuit = database.tables[aggregation.result].types[-1], database.circuit
-    amounts = column.view(np.float64 if type in FLOAT else np.uint64 if type in UNSIGNED_64 else np.int64).astype(float)
-    largest = float(np.abs(amounts).max(initial=0)) * int(np.diff(bounds).max())
-    if type not in NATIVE or largest >= _LARGEST_EXACT:
-        return None
+def can_add_up(type: Scalar, column: Array, owners: Array, groups: int) -> Array:
+    """(groups,): whether each total that a group could have fits the type, and is one that a float holds exactly."""
+    if type not in NATIVE:
+        return np.zeros(groups, bool)
+    amounts, (low, high) = _as_floats(column, type), BOUNDS.get(type, (-math.inf, math.inf))
+    least, most = (np.bincount(owners, side(amounts, 0), groups) for side in (np.minimum, np.maximum))
+    return np.asarray((least >= max(low, 1 - _LARGEST_EXACT)) & (most <= min(high, _LARGEST_EXACT - 1)))
 
+
+def _as_floats(column: Array, type: Scalar) -> Array:
+    return column.view(np.float64 if type in FLOAT else np.uint64 if type in UNSIGNED_64 else np.int64).astype(float)
+
+
+def running_sums(type: Scalar, database: Database, column: Array, nodes: Array, bounds: Array) -> Array:
+    """Rows of a group, a total and its node. Group g has the elements from `bounds[g]` to the next bound."""
+    amounts, circuit = _as_floats(column, type), database.circuit
     arguments = bounds, amounts, nodes, circuit.negations(nodes), circuit.nodes
-    most = database.schedule.program.limits.circuit * database.allowance
+    most = database.schedule.program.limits.circuit
     gates, terms, totals = _add_up(*arguments, most, np.empty((0, 3), np.int32), np.empty((0, 3)))
     check_size(circuit.size + terms, database)
     block, results = np.empty((terms, 3), np.int32), np.empty((totals, 3))
@@ -36,11 +41,9 @@ def running_sums(
     circuit.gates(gates, PARTIAL)
     circuit.add_terms(block)
 
-    if type not in FLOAT:
-        low, high = map(float, BOUNDS[type])
-        return results[(low <= results[:, 1]) & (results[:, 1] <= high)].astype(np.int64)
     rows = results.astype(np.int64)
-    rows[:, 1] = results[:, 1].astype(np.float32 if type is Scalar.f32 else float).astype(float).view(np.int64)
+    if type in FLOAT:
+        rows[:, 1] = results[:, 1].astype(np.float32 if type is Scalar.f32 else float).astype(float).view(np.int64)
     return rows
 
 

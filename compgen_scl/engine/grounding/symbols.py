@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,33 +13,47 @@ import numpy as np
 from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding.sorting import sorted_order
-from compgen_scl.engine.values import FLOAT, NUMBER, Scalar
+from compgen_scl.engine.values import FLOAT, NUMBER, ParsedEntity, Scalar
 
 NATIVE = NUMBER - {Scalar.i128, Scalar.u128} | {Scalar.bool}
 """The types that kernels compute with."""
 UNSIGNED_64 = frozenset({Scalar.u64, Scalar.usize})
 
+_BYTES_IN_AN_ENTRY = 128
 _STORAGE = dict.fromkeys(NATIVE, "q") | dict.fromkeys(UNSIGNED_64, "Q") | dict.fromkeys(FLOAT, "d")
 
 
 class _Interned(dict[Any, int]):
     def __init__(self) -> None:
         self.by_number: list[Any] = []
+        self.bytes = 0
 
     def __missing__(self, value: Any) -> int:
         self.by_number.append(value)
+        self.bytes += _BYTES_IN_AN_ENTRY + sys.getsizeof(value)
         return self.setdefault(value, len(self))
+
+    def keep_terms(self, entities: Sequence[int]) -> None:
+        """An entity that came first as a bare number gets its term once that is known."""
+        for entity in entities:
+            if isinstance(entity, ParsedEntity) and not isinstance(self.by_number[self[entity]], ParsedEntity):
+                self.by_number[self[entity]] = entity
+                self.bytes += sys.getsizeof(entity)
 
 
 class Symbols:
     def __init__(self) -> None:
         self._interned: dict[Scalar, _Interned] = defaultdict(_Interned)
 
-    def __len__(self) -> int:
-        return sum(map(len, self._interned.values()))
+    @property
+    def words(self) -> int:
+        """The memory that the values take, roughly."""
+        return sum([interned.bytes for interned in self._interned.values()]) // 8
 
     def encode(self, values: Sequence[Any], type: Scalar) -> Array:
         """The values are plain, and of that type."""
+        if type is Scalar.Entity:
+            self._interned[type].keep_terms(values)
         if type not in NATIVE:
             return np.fromiter(map(self._interned[type].__getitem__, values), np.int64, len(values))
         return np.frombuffer(array(_STORAGE[type], values), np.int64)

@@ -43,6 +43,13 @@ def terms_key(terms: Iterable[Term], columns: Sequence[str], symbols: Symbols) -
     return key_of(map(part, terms))
 
 
+def bits_key(terms: Iterable[Term], columns: Sequence[str], symbols: Symbols) -> Array:
+    """Like `terms_key`, but it tells -0.0 from 0.0, as an expression may."""
+    key = terms_key(terms, columns, symbols)
+    key[:, 2] = 0
+    return key
+
+
 @lru_cache(maxsize=4096)
 def columns_key(types: tuple[Scalar, ...], columns: Sequence[int]) -> Array:
     return key_of((column, 0, types[column]) for column in columns)
@@ -91,6 +98,8 @@ class Table:
         self.buffer, self._slots = np.empty((0, len(types) + 1), np.int64), _NO_SLOTS
         self.size = self.end = self.newest = 0
         self._indexes: dict[tuple[int, ...], Index] = {}
+        self._counted: tuple[int, Array | int] = 0, 0
+        """How many rows `sample_sizes` has gone through, and what it found."""
 
     @property
     def rows(self) -> Array:
@@ -104,6 +113,14 @@ class Table:
         """End a round, and give whether it found any rows."""
         self.newest, self.end = self.end, self.size
         return self.newest < self.end
+
+    def sample_sizes(self, samples: int, only_newest: bool) -> Array:
+        """(samples,): how many of the rows that rules see have each sample in their first column."""
+        start, counts = (self.newest, 0) if only_newest else self._counted
+        counts = counts + np.bincount(self.buffer[start : self.end, 0], minlength=samples)
+        if not only_newest:
+            self._counted = self.end, counts
+        return counts
 
     def add(self, rows: Array, key: Array | None = None) -> None:
         """Add certain rows. Their values are in their first columns, unless a key says where."""
@@ -119,10 +136,10 @@ class Table:
         circuit.add_terms(terms)
         return terms[:, 0]
 
-    def number(self, rows: Array, key: Array | None = None) -> Array:
-        """Add rows to a table that has no other use, and give the number of each."""
+    def number(self, rows: Array, key: Array | None = None, first: int | None = None) -> Array:
+        """Add rows to a table that has no other use, and give the number of each. New ones may start at `first`."""
         terms = np.empty((len(rows), 3), np.int32)
-        self._intern(rows, key, NO_COLUMN, NO_COLUMN, self.size, terms)
+        self._intern(rows, key, NO_COLUMN, NO_COLUMN, self.size if first is None else first, terms)
         return terms[:, 0]
 
     def find(self, rows: Array, key: Array | None = None) -> Array:

@@ -15,6 +15,8 @@ from compgen_scl.engine.syntax.tree import Atom, Term, Variable
 SAMPLE = "#sample"
 SAMPLES = "#samples"
 """A relation with a row for each sample of the batch."""
+PART = "part#"
+"""The prefix of the tables that a plan keeps in mid-rule."""
 
 
 def _show(term: Term) -> str:
@@ -47,6 +49,10 @@ class Access:
     @property
     def writes(self) -> list[str]:
         return [name for name in self.atom.variables() if name not in self.bound] + [*filter(None, [self.factor])]
+
+    @property
+    def reads_part(self) -> bool:
+        return self.atom.relation.startswith(PART)
 
     def _text(self, verb: str, first_column: int = 1) -> str:
         shown = f"{self.atom.relation}({', '.join(map(_show, self.atom.operands[first_column:]))})"
@@ -126,6 +132,8 @@ class Plan:
     clause: Clause
     pipelines: tuple[tuple[Operator, ...], ...]
     """Each ends by projecting into a table that the next one scans. The last projects into the head."""
+    order: tuple[int, ...]
+    """The places of the body's atoms, as they are read. All the rest of a plan follows from it."""
 
     def __str__(self) -> str:
         return "\n".join(str(operator) for pipeline in self.pipelines for operator in pipeline)

@@ -10,8 +10,10 @@ from itertools import count
 
 from compgen_scl.engine.analysis.ordering import solve
 from compgen_scl.engine.analysis.program import Clause, FixedTag, Program, atom_of
+from compgen_scl.engine.errors import Source, Span
 from compgen_scl.engine.foreign import standard
 from compgen_scl.engine.plan.operators import (
+    PART,
     SAMPLE,
     SAMPLES,
     Age,
@@ -26,7 +28,7 @@ from compgen_scl.engine.plan.operators import (
 )
 from compgen_scl.engine.plan.schedule import Schedule
 from compgen_scl.engine.syntax.tree import Atom, Call, Literal, Not, Operation, Term, Variable, Wildcard
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values import FLOAT, Scalar
 
 LAZY_OPERATORS = "if", "&&", "||"
 """Only their first operand is always evaluated."""
@@ -60,7 +62,7 @@ def plan_rule(
         greedy = planner(lambda plan, place, atom: (plan.fan_out(place, atom), place))
         other = min(greedy, backwards, key=lambda each: each.cost)
         best = other if other.cost * _WORTH_REORDERING < best.cost else best
-    return Plan(clause, tuple(map(tuple, best.pipelines)))
+    return Plan(clause, tuple(map(tuple, best.pipelines)), tuple(best.order))
 
 
 def calls_user(term: Term, program: Program) -> bool:
@@ -98,6 +100,7 @@ class _Planner:
         """Estimates, as are the next two: how many values each variable takes."""
         self._rows, self.cost = 1.0, 0.0
         self.pipelines: list[list[Operator]] = [[]]
+        self.order: list[int] = []
 
         if delta is not None:
             self._access(delta)
@@ -169,7 +172,7 @@ class _Planner:
                 return bool(self._waiting)
             place, name, value = solved
             del self._waiting[place]
-            self._compute(name, value)
+            self._compute(name, _without_negative_zero(value))
 
     def _solutions(self) -> Iterator[tuple[int, str, Term]]:
         for place, term in self._waiting.items():
@@ -192,6 +195,7 @@ class _Planner:
 
     def _access(self, place: int) -> None:
         term = self._waiting.pop(place)
+        self.order.append(place)
         atom = atom_of(term)
         assert atom
         factor = self._factors.setdefault(place, self._new_name()) if self._is_doubtful(term) else None
@@ -253,7 +257,7 @@ class _Planner:
         self._bound = {name: variable for name, variable in self._bound.items() if name in live or name == SAMPLE}
         columns = [variable for name, variable in self._bound.items() if name != SAMPLE]
         sample = self._bound.get(SAMPLE, Wildcard(self._head.span))
-        table = Atom(self._head.span, f"part#{len(self.pipelines)}", operands=(sample, *columns))
+        table = Atom(self._head.span, f"{PART}{len(self.pipelines)}", operands=(sample, *columns))
 
         has_gates = self._records and bool(self._factors or not semantics.idempotent)
         self._emit(Project(table, self._product() if has_gates else None))
@@ -276,6 +280,14 @@ class _Planner:
         """Users' functions and the limit on strings must not see rows that a later condition is there to drop."""
         makes_string = isinstance(term, Call | Operation) and term.type is Scalar.String
         return makes_string or calls_user(term, self._schedule.program)
+
+
+def _without_negative_zero(term: Term) -> Term:
+    """A variable's value must be the same whether an equation binds it or an atom, and relations hold no -0.0."""
+    if term.type not in FLOAT or isinstance(term, Variable):
+        return term
+    zero = Literal(Span(Source("<plan>", "0.0"), 0, 3), 0.0, FLOAT, type=term.type)
+    return Operation(term.span, "+", operands=(term, zero), type=term.type)
 
 
 def _replaced(term: Term, names: Mapping[Term, Term]) -> Term:

@@ -17,7 +17,7 @@ DEFAULT_WORLDS = 4096
 class Exact(Semiring):
     """Sums and products, on a circuit whose terms exclude one another and whose factors are independent."""
 
-    _semantics = Semantics(idempotent=True, empty_groups=False)
+    _semantics = Semantics(idempotent=True, empty_groups=False, has_worlds=True)
     idempotent = True  # As far as cycles go: they are settled on the diagram.
 
     def add(self, left: Tensor, right: Tensor) -> Tensor:

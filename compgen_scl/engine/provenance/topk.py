@@ -19,7 +19,7 @@ class TopK(Provenance):
         With `sampled`, the proofs are drawn in proportion to their probability.
         """
         self.k, self.exclusive, self.sampled = k, exclusive, sampled
-        self._semantics = replace(self._semantics, idempotent=True, empty_groups=not exclusive)
+        self._semantics = replace(self._semantics, idempotent=True, empty_groups=not exclusive, has_worlds=True)
 
 
 class AllProofs(TopK):

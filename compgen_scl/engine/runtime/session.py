@@ -32,16 +32,14 @@ from compgen_scl.engine.facts import FactBatch, Inference, Row, Sample
 from compgen_scl.engine.grounding.database import Database, Grounding, Rows
 from compgen_scl.engine.grounding.encoding import Encoder
 from compgen_scl.engine.grounding.grounder import Grounder, Request
-from compgen_scl.engine.grounding.stratum import Profile
+from compgen_scl.engine.grounding.rules import Profile
 from compgen_scl.engine.limits import LimitExceeded
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
 from compgen_scl.engine.provenance.precision import Method, Precision, current_tally
 from compgen_scl.engine.runtime.arrangement import Arrangement
-from compgen_scl.engine.runtime.tags import EncodedBatch, input_tags
-
-_WORDS_IN_A_SYMBOL = 24
+from compgen_scl.engine.runtime.tags import EncodedBatch, input_tags, plain_probabilities
 
 
 @dataclass(frozen=True)
@@ -169,7 +167,7 @@ class Session:
         prepared = self._prepared(batch, provenance, groundings, batch.facts_vary or not is_fixed)
         device = batch.tags.device
         step = _Step(batch.samples, outputs, provenance, device, batch.facts_vary, rows, *prepared, cuts_cycles)
-        self._last_step = step if is_fixed else None
+        self._last_step = step if is_fixed and not self._grounder.heeds_extremes(tuple(outputs)) else None
         return step
 
     def infer(self, inputs: Inputs, outputs: Mapping[str, Sequence[Sequence[Row]] | None]) -> list[Inference]:
@@ -195,19 +193,20 @@ class Session:
     ) -> tuple[EncodedBatch, list[Grounding]]:
         request = self._request(outputs, len(batch.samples))
         while batch.samples:
-            groundings = self._grounder.ground(batch.samples, request, partial(self._values, batch, provenance))
+            evaluate = partial(self._values, batch, provenance)
+            probabilities = partial(plain_probabilities, batch, self.log_space)
+            groundings = self._grounder.ground(batch.samples, request, evaluate, probabilities)
             if not provenance._cuts_cycles or not (pruned := self._without_zeros_on_cycles(batch, groundings)):
                 return batch, groundings
             batch = pruned
         return batch, []
 
     def database(self, inputs: Inputs, relations: Sequence[str], profile: Profile | None = None) -> Database:
-        """Ground anew, and give every table that the relations need. `profile` gets what each rule did."""
+        """Ground one sample anew, and give every table that the relations need. `profile` gets what each rule did."""
         with self._lock, self.blaming(relations):
             batch = self._encoded(inputs)
-            return self._grounder.database(
-                batch.samples, relations, partial(self._values, batch, self.provenance), profile
-            )
+            [sample] = batch.samples
+            return self._grounder.database(sample, relations, partial(self._values, batch, self.provenance), profile)
 
     @contextmanager
     def blaming(self, relations: Collection[str]) -> Iterator[None]:
@@ -228,7 +227,7 @@ class Session:
 
     def _encoded(self, inputs: Inputs) -> EncodedBatch:
         # Cached circuits speak of values by their numbers, so the table of those can only be dropped with them.
-        if len(self._grounder.symbols) * _WORDS_IN_A_SYMBOL > self.program.limits.cache:
+        if self._grounder.symbols.words > self.program.limits.cache:
             self._start_afresh()
         for cache in (self._encodings, self._arrangements, self._evaluators, self._rewritten, self._compilations):
             cache.next_step()

@@ -8,10 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from compgen_scl.engine.backends.evaluators.base import plain_values
+from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.errors import ScallopError
 from compgen_scl.engine.grounding.encoding import Encoder
 from compgen_scl.engine.grounding.leaves import Leaf
@@ -53,6 +55,13 @@ def input_tags(batch: EncodedBatch, arrangement: Arrangement, semantics: Semanti
                 raise _bad_tag(batch, arrangement.fixed, int(bad[0, -1]), tag, semantics, log_space)
             tags = tags + (tags.clamp(least, most) - tags).detach().nan_to_num(0)
     return arrangement.inputs(tags)
+
+
+def plain_probabilities(batch: EncodedBatch, log_space: bool) -> Array:
+    """(slices, facts), where only `vmap` makes more than one slice. No logarithm underflows to a probability of 0."""
+    values = plain_values(batch.tags)
+    tags = np.array(values.tolist()).reshape(math.prod(values.shape[:-1]), values.shape[-1])
+    return np.exp(tags.clip(-700, 0)) * (tags != -math.inf) if log_space else tags.clip(0, 1)
 
 
 def _bad_tag(

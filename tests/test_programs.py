@@ -35,22 +35,30 @@ def test_any_two_programs_can_be_imported_together(pair, tmp_path):
         own = bundle(file)
         for relation in inputs_of(own):
             columns = own.program.types[relation]
-            assert columns in (types[relation], types.get(f"{relation}_{len(columns)}"))
+            assert types[relation] == columns
 
 
-def test_a_name_that_two_programs_declare_means_the_relation_that_its_columns_fit():
+def test_all_of_the_programs_can_be_imported_at_once():
     context = scallopy.Context()
-    for name in "people.scl", "relevance.scl":
-        context.import_file(compgen_scl.program_path(name))
+    context.add_program("".join(f'import "{file.name}"\n' for file in FILES))
     context.add_program("""
         rel question(2)
         rel names = {(1, 7), (2, 7)}
-        rel names(0, CONTAINER, "bo")
+        rel mentions(0, CONTAINER, "bo")
         rel asks_about(CONTAINER, "ann")
     """)
-    context.add_facts("names_3", [(1, 0, "cy")])
     context.run()
-    assert (context.relation("holder"), context.relation("relevant")) == ([(7,)], [(0, False), (1, False)])
+    assert (context.relation("holder"), context.relation("relevant")) == ([(7,)], [(0, False)])
+
+
+@pytest.mark.parametrize(
+    "own", ["type event(name: String)", 'rel event = {"fair"}', "type event(usize, String, i32)", "type events(i32)"]
+)
+def test_a_clash_with_an_import_is_refused_with_both_places(own):
+    context = scallopy.Context()
+    context.add_program(f'import "holds.scl"\n{own}')
+    with pytest.raises(scallopy.ScallopError, match=r"(?s)^<program>:2:.*`events?`.*holds\.scl:1[01]:6"):
+        context.run()
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)

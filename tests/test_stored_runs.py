@@ -22,7 +22,7 @@ def examples(name, settings):
     return WordProblems.load_data(settings.replace(data=str(STORED / "wps" / "problems.jsonl"))).splits["train"]
 
 
-@pytest.mark.parametrize("run", ["wps", "wps_encoder", "vrr"])
+@pytest.mark.parametrize("run", ["wps", "wps_encoder", "vrr", "own_program_1f959d5", "own_program_2a7a37a"])
 def test_a_stored_run_gives_the_answers_that_it_gave_then(run):
     if run == "wps_encoder":
         pytest.importorskip("transformers", reason="needs transformers, from the encoder extra")
@@ -32,5 +32,6 @@ def test_a_stored_run_gives_the_answers_that_it_gave_then(run):
 
     now = predict(load(folder, name, settings), {"stored": examples(name, settings)})["stored"]
 
+    error = 1e-4 if settings.program else 0.02
     assert [each.predicted for each in now] == [each["predicted"] for each in then]
-    assert [each.probability for each in now] == pytest.approx([each["probability"] for each in then], abs=0.02)
+    assert [each.probability for each in now] == pytest.approx([each["probability"] for each in then], abs=error)

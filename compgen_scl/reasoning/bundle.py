@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from compgen_scl.engine.errors import Source, Span, new_error, within_python_dep
 from compgen_scl.engine.foreign.files import read_text
 from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.syntax.parser import parse
-from compgen_scl.engine.syntax.tree import Import, Item
+from compgen_scl.engine.syntax.tree import Import, Item, RelationType
+from compgen_scl.reasoning import kept_program
+from compgen_scl.reasoning.migration import migrated
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Bundle:
     """The source, with each import replaced by the file that it names."""
     items: tuple[Item, ...]
     """The same, parsed. Each item still points into its own file, and so do the errors about it."""
+    stored_text: str | None = None
+    """For a run's program in an earlier format, the text before it was migrated."""
 
     def __str__(self) -> str:
         return str(self.path)
@@ -58,12 +62,25 @@ def bundle(path: Path) -> Bundle:
                 items.append(item)
         yield source.text[copied:]
 
-    text = "".join(expand(path, None))
+    text = kept_program.without_header("".join(expand(path, None)))
     if len(text) > Limits().source:
         raise new_error(f"{path} and its imports are over {Limits().source:,} characters long", "Shorten them.")
-    return Bundle(path, text, tuple(items))
+    stored = read_text(path, None)
+    is_migrated = kept_program.format_of(path, stored) < kept_program.FORMAT
+    return Bundle(path, text, tuple(_without_repeats(items)), stored if is_migrated else None)
 
 
+def _without_repeats(items: Iterable[Item]) -> Iterator[Item]:
+    """Files may declare a relation alike. Once they are one text, as in a run's copy, the engine would refuse that."""
+    declared = set()
+    for item in items:
+        if not isinstance(item, RelationType) or item.attributes or item.signature not in declared:
+            yield item
+        if isinstance(item, RelationType):
+            declared.add(item.signature)
+
+
+@within_python_depth()
 def check_self_contained(path: Path) -> None:
     """Refuse a program that would read any other file, without touching that file."""
     hint = "A run folder may come from anyone, so its program must stand alone. Restore the file, or train again."
@@ -75,7 +92,10 @@ def check_self_contained(path: Path) -> None:
 
 
 def _read(path: Path, asked_at: Span | None) -> Source:
-    return Source(str(path), read_text(path, asked_at), path.absolute().parent)
+    source = Source(str(path), read_text(path, asked_at), path.absolute().parent)
+    if kept_program.format_of(path, source.text) < kept_program.FORMAT:
+        return replace(source, text=migrated(source))
+    return source
 
 
 def _parse(source: Source) -> list[Item]:

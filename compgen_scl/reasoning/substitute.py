@@ -12,6 +12,9 @@ from compgen_scl.errors import InputError
 from compgen_scl.reasoning.bundle import Bundle, bundle
 from compgen_scl.reasoning.programs import program_path
 
+_RENAMED = {("names", 3): "mentions", ("asked", 2): "asked_word"}
+"""The relations of relevance.scl that had other names before 0.2.0, by those names and their numbers of columns."""
+
 
 @dataclass(frozen=True)
 class Substitute:
@@ -27,7 +30,7 @@ def substitute(path: Path, outputs: Mapping[str, Sequence[str]]) -> Substitute:
     own = bundle(path)
     interfaces = [_Interface(bundle(program_path(name)), relations) for name, relations in outputs.items()]
     interface = max(interfaces, key=lambda each: len(own.program.types.keys() & each.relations))
-    if misfits := [*interface.misfit_relations(own), *interface.misfit_constants(own)]:
+    if misfits := [*_former_names(own)] or [*interface.misfit_relations(own), *interface.misfit_constants(own)]:
         name = interface.shipped.path.name
         listed = "".join(f"\n  {each}" for each in misfits)
         raise InputError(
@@ -35,6 +38,18 @@ def substitute(path: Path, outputs: Mapping[str, Sequence[str]]) -> Substitute:
             f"`compgen-scl programs {name}` gives the path of that file, whose first lines explain its relations"
         )
     return Substitute(interface.shipped.path, own)
+
+
+def _former_names(own: Bundle) -> Iterator[str]:
+    """A former name is a mistake beside an import of relevance.scl, and in a copy of it that the task must feed."""
+    types, declarations = own.program.types, _declarations(own)
+    for (former, columns), name in _RENAMED.items():
+        is_imported = name in declarations and declarations[name].name.span.source.name == str(
+            program_path("relevance")
+        )
+        is_missing = name == "mentions" and "asks_about" in types and name not in types
+        if former in types and len(types[former]) == columns and (is_imported or is_missing):
+            yield f"the relation `{former}` of relevance.scl is now called `{name}`; rename it in your file"
 
 
 def inputs_of(program: Bundle) -> list[str]:

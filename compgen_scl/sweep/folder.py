@@ -159,7 +159,8 @@ def _input_checksums(work: Work, settings: Settings) -> dict[str, str]:
     checksums = {name: checksum(files_at(path).values()) for name, path in settings.paths.items()}
     checksums["data"] = checksum([*data_parts(settings), *work.files])
     if settings.substitute is not None:
-        checksums["program"] = checksum([settings.substitute.program.text.encode()])
+        program = settings.substitute.program
+        checksums["program"] = checksum([(program.stored_text or program.text).encode()])
     return checksums
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from compgen_scl import __version__
 from compgen_scl._atomic import uninterrupted, write_atomically
 from compgen_scl.errors import InputError
+from compgen_scl.reasoning import kept_program
 from compgen_scl.tasks.registry import BUILT_IN, blamed, portable, settings_class, short_name
 from compgen_scl.tasks.settings import Settings
 from compgen_scl.tasks.task import Prediction
@@ -22,7 +23,7 @@ FORMAT = 1
 SETTINGS = "settings.json"
 WEIGHTS = "weights.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
-PROGRAM = "kept_program.scl"
+PROGRAM = kept_program.NAME
 CURVE = "curve.json"
 CURVE_PLOT = "curve.png"
 PREDICTIONS = "predictions.jsonl"
@@ -112,7 +113,7 @@ class RunFolder:
             SETTINGS, {SIGNATURE: __version__, "task": portable(task), "settings": settings.portable().saved()}
         )
         if program:
-            self.write(PROGRAM, program.encode())
+            self.write(PROGRAM, kept_program.with_header(program).encode())
 
     def write_predictions(self, predictions: Mapping[str, Sequence[Prediction]]) -> None:
         rows = (

@@ -33,7 +33,7 @@ class Relevance:
         clauses: dict[int | None, dict[int, dict[str, Tensor]]] = defaultdict(lambda: defaultdict(dict))
         for (relation, row), belief in beliefs.items():
             aspect, word = row[-2:]
-            clauses[row[0] if relation == "names" else None][aspect][word] = belief
+            clauses[row[0] if relation == "mentions" else None][aspect][word] = belief
         asked = clauses.pop(None)
         found: dict[Row, Probability] = {}
         for quantity, told in clauses.items():

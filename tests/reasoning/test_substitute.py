@@ -73,6 +73,25 @@ def test_a_file_replaces_the_program_that_it_resembles(write, name):
     assert substitute(write(f'import "{name}"', name), STORIES).replaces == program_path(name)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        program_path("relevance.scl").read_text().replace("mentions(", "names("),
+        'import "relevance.scl"\nrel names(q, ENTITY, "thing") = mentions(q, ENTITY, _)',
+        'import "relevance.scl"\nrel asked(ENTITY, "thing")',
+    ],
+    ids=["a copy", "an input", "an inner relation"],
+)
+def test_a_file_that_uses_a_former_name_is_told_the_new_one(write, text):
+    with pytest.raises(InputError, match=r"of relevance\.scl is now called `(mentions|asked_word)`; rename it"):
+        substitute(write(text), STORIES)
+
+
+def test_a_relation_that_two_files_declare_alike_survives_bundling(write):
+    mine = write('import "triangle_boxes.scl"\ntype shape(usize, String)')
+    assert substitute(write(bundle(mine).text, "flat.scl"), PICTURES).replaces == program_path("triangle_boxes.scl")
+
+
 def test_constants_in_another_order_are_refused(write):
     text = program_path("relevance.scl").read_text().replace("CONTAINER | ENTITY", "ENTITY | CONTAINER")
     with pytest.raises(InputError, match="`Aspect` has other members, or another order"):

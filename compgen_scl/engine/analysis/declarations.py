@@ -10,7 +10,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import TypeVar
 
-from compgen_scl.engine.errors import new_error, unknown, unsupported
+from compgen_scl.engine.errors import ScallopError, new_error, unknown, unsupported
 from compgen_scl.engine.foreign.standard import LEFT_OUT
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values import FLOAT, NUMBER, SCALARS, Scalar, Undefined, coerce, fingerprint
@@ -28,6 +28,7 @@ _ARITHMETIC: dict[str, Callable[[Fraction, Fraction], Fraction]] = {
 class Declarations:
     def __init__(self, items: Sequence[ast.Item]) -> None:
         self._types: dict[str, Scalar | ast.Name] = dict(SCALARS)
+        self._names: dict[tuple[str, str], ast.Name] = {}
         self.relations: dict[str, ast.RelationType] = {}
         self.constructors: dict[str, ast.Constructor] = {}
         self.constants: dict[str, ast.Literal] = {}
@@ -41,20 +42,23 @@ class Declarations:
                 self.scalar(item.name)
             elif isinstance(item, ast.Constant):
                 value = self.constant_value(self.folded(item.value), self.scalar(item.type) if item.type else None)
-                _define(self.constants, "constant", item.name, value)
+                self._define(self.constants, "constant", item.name, value)
 
     def _declare_types(self, item: ast.Item) -> None:
         match item:
             case ast.Alias():
-                _define(self._types, "type", item.name, item.target)
+                self._define(self._types, "type", item.name, item.target)
             case ast.RelationType():
-                _define(self.relations, "relation", item.name, item)
+                # Two files may each declare a relation that they share.
+                first = self.relations.get(item.name.text)
+                if not first or first.signature != item.signature or first.name.span.source is item.name.span.source:
+                    self._define(self.relations, "relation", item.name, item)
             case ast.DataType():
-                _define(self._types, "type", item.name, Scalar.Entity)
+                self._define(self._types, "type", item.name, Scalar.Entity)
                 for constructor in item.constructors:
-                    _define(self.constructors, "constructor", constructor.name, constructor)
+                    self._define(self.constructors, "constructor", constructor.name, constructor)
             case ast.Enumeration():
-                _define(self._types, "type", item.name, Scalar.usize)
+                self._define(self._types, "type", item.name, Scalar.usize)
                 number = -1
                 for name, given in item.members:
                     if given is not None and given <= number:
@@ -62,7 +66,14 @@ class Declarations:
                             f"`{name.text}` is numbered out of order", f"Number it above {number}.", name.span
                         )
                     number = number + 1 if given is None else given
-                    _define(self.constants, "constant", name, ast.Literal(name.span, number, frozenset({Scalar.usize})))
+                    self._define(
+                        self.constants, "constant", name, ast.Literal(name.span, number, frozenset({Scalar.usize}))
+                    )
+
+    def _define(self, meanings: dict[str, Meaning], kind: str, name: ast.Name, meaning: Meaning) -> None:
+        if name.text in meanings:
+            raise _declared_twice(kind, name, self._names.get((kind, name.text)))
+        meanings[name.text], self._names[kind, name.text] = meaning, name
 
     def scalar(self, name: ast.Name) -> Scalar:
         for _ in self._types:
@@ -142,7 +153,6 @@ def typed_literal(literal: ast.Literal, type: Scalar) -> ast.Literal:
     raise new_error(f"{literal.value!r:.60} is not of type {type}", "Change the value or the type.", literal.span)
 
 
-def _define(meanings: dict[str, Meaning], kind: str, name: ast.Name, meaning: Meaning) -> None:
-    if name.text in meanings:
-        raise new_error(f"the {kind} `{name.text}` is declared twice", "Remove or rename one of them.", name.span)
-    meanings[name.text] = meaning
+def _declared_twice(kind: str, name: ast.Name, first: ast.Name | None) -> ScallopError:
+    other = f"The other declaration is at {first.span.location}." if first else "It is built in."
+    return new_error(f"the {kind} `{name.text}` is declared twice", f"{other} Remove or rename one of them.", name.span)

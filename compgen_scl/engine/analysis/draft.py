@@ -9,7 +9,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from compgen_scl.engine.analysis.clashes import without_clashes
 from compgen_scl.engine.analysis.program import FixedTag, Stated, checked_row
 from compgen_scl.engine.errors import unknown
 from compgen_scl.engine.facts import Row
@@ -45,7 +44,7 @@ class Draft:
         kept, made = self._apply_attributes(items)
         self.functions |= {each.name: each for each in made if isinstance(each, ForeignFunction)}
         self.predicates |= {each.name: each for each in made if isinstance(each, ForeignPredicate)}
-        for item in without_clashes(self.items, kept):
+        for item in kept:
             self.items.append(item)
             for relation in _relations_in(item):
                 self.relations.setdefault(relation, None)

@@ -121,6 +121,8 @@ class TypeInference:
         self._declarations, self._functions, self._predicates = declarations, functions, predicates
         self._terms: dict[Clause, dict[ast.Term, Unknown]] = {}
         self._columns: dict[str, list[Unknown]] = {}
+        self._places = {name: relation.name.span for name, relation in declarations.relations.items()}
+        """Where each relation is declared, or else first used."""
         self._unsettled: list[_Arithmetic] = []
         for name, relation in declarations.relations.items():
             self._columns[name] = [Unknown(declarations.scalar(column.type)) for column in relation.columns]
@@ -199,9 +201,15 @@ class TypeInference:
 
     def _match(self, relation: str, found: Sequence[tuple[Unknown, Span]], span: Span) -> None:
         columns = self._columns.setdefault(relation, [type for type, _ in found])
+        self._places.setdefault(relation, span)
         if len(columns) != len(found):
-            problem = f"`{relation}` has {len(columns)} columns, but {len(found)} here"
-            raise new_error(problem, "Give one argument for each column; in a body, `_` stands for any value.", span)
+            problem = (
+                f"`{relation}` has {len(columns)} columns at {self._places[relation].location}, but {len(found)} here"
+            )
+            hint = (
+                "Give one argument for each column, with `_` for any value in a body; or rename one of two relations."
+            )
+            raise new_error(problem, hint, span)
         for column, (type, place) in zip(columns, found, strict=True):
             column.unify(type, place, "" if "#" in relation else f"in `{relation}`, ")
 

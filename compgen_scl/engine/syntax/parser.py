@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
@@ -22,6 +23,16 @@ def parse(source: Source, limits: Limits, start: str = "program") -> list[Item]:
 
 def parse_expression(source: Source, limits: Limits) -> Term:
     return _parse(source, limits, "lone_expression")
+
+
+def concrete_tree(text: str) -> Tree[Token]:
+    """Lark's tree of a program, for editing its text: each node has its extent. Raises Lark's own errors."""
+    return _parser_with_extents().parse(text)
+
+
+@cache
+def _parser_with_extents() -> Lark:
+    return Lark(_PARSER.source_grammar, parser="lalr", lexer="basic", start="program", propagate_positions=True)
 
 
 @within_python_depth()

@@ -164,6 +164,11 @@ class RelationType(Node):
     columns: tuple[Column, ...]
     attributes: tuple[Attribute, ...] = ()
 
+    @property
+    def signature(self) -> tuple[object, ...]:
+        """Two declarations that have the same one agree, whatever they call the columns."""
+        return self.name.text, *((column.type.text, column.bound) for column in self.columns)
+
 
 class FunctionType(Node):
     name: Name

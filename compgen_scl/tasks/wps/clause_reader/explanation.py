@@ -67,7 +67,7 @@ class ClauseAttempt(Attempt):
         nameable = Features.of([self._encoded], names.device).thing > 0
         facts = naming_facts([self._encoded.candidates], names, nameable)
         [proofs] = self._model.relevance.reasoner.proofs(facts, "relevant", relevant, k=1)
-        named = (row for (best,) in proofs.values() for relation, row in best.facts if relation == "names")
+        named = (row for (best,) in proofs.values() for relation, row in best.facts if relation == "mentions")
         return {(q, aspect): self._as_written(q, stems) for q, aspect, stems in named}
 
     def _as_written(self, q: int, stems: str) -> str | None:

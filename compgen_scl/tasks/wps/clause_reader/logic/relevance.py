@@ -50,7 +50,7 @@ def _facts(story: Candidates) -> tuple[Sample, tuple[Row, ...]]:
     *told, asked = ((UNNAMED, *words) for words in story)
     aspects = [aspect.value for aspect in Aspect]
     groups: list[list[Fact]] = [
-        *([("names", (q, aspect, word)) for word in words] for q, words in enumerate(told) for aspect in aspects),
+        *([("mentions", (q, aspect, word)) for word in words] for q, words in enumerate(told) for aspect in aspects),
         *([("asks_about", (aspect, word)) for word in asked] for aspect in aspects),
     ]
     # addmultprob has no use for the exclusive groups.

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compgen_scl.engine.analysis.program import Aggregation, Clause
-from compgen_scl.engine.compiled import Array
+from compgen_scl.engine.compiled import Array, lean_kernel
 from compgen_scl.engine.errors import ScallopError
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.pipelines import LinkedPlan, PartTooLarge
@@ -73,6 +73,7 @@ class RuleGrounder:
             if isinstance(term, Atom) and term.relation not in schedule.program.predicates
         }
         """The relation that is read at each place of the body."""
+        self._varies = np.array([relation in schedule.varying for relation in self.atoms.values()], np.int64)
         self._as_written = [_Choice((0,) * len(self.atoms))]
         self._plans: dict[Magnitudes, LinkedPlan] = {}
         self._distinct_plans: dict[tuple[int, ...], LinkedPlan] = {}
@@ -84,8 +85,8 @@ class RuleGrounder:
             total = table.end - table.newest if place == self.delta else table.end
             if not total and profile is None:
                 return
-            totals.append(total + (relation in self._schedule.varying))
-        has_choices = len(totals) > 2 and math.prod(totals) > CHEAP
+            totals.append(total)
+        has_choices = len(totals) > 2 and all(totals) and math.prod([total + 1 for total in totals]) > CHEAP
         try:
             for magnitudes, samples in self._choices(database, totals) if has_choices else self._as_written:
                 database.chosen = samples
@@ -99,25 +100,21 @@ class RuleGrounder:
 
     def _choices(self, database: Database, totals: Sequence[int]) -> list[_Choice]:
         """One for each distinct plan. A sample in which some atom has no rows needs none."""
-        if database.samples == 1:
-            return [_Choice(_magnitudes(totals))]
-        sizes, active = np.empty((database.samples, len(totals)), np.int64), np.ones(database.samples, bool)
-        for column, (place, relation) in enumerate(self.atoms.items()):
-            if relation in self._schedule.varying:
-                counts = database.tables[relation].sample_sizes(database.samples, only_newest=place == self.delta)
-                sizes[:, column], active = counts + 1, active & (counts > 0)
-            else:
-                sizes[:, column] = totals[column]
-        samples = active.nonzero()[0].tolist()
-        rows = list(map(tuple, sizes[active].tolist()))
-        magnitudes = {row: _magnitudes(row) for row in dict.fromkeys(rows)}
-        plans = {self._plan(each): each for each in magnitudes.values()}
+        sizes = np.empty((len(totals), database.samples), np.int64)
+        for row, (place, relation) in enumerate(self.atoms.items()):
+            is_shared = database.samples == 1 or not self._varies[row]
+            table = database.tables[relation]
+            sizes[row] = totals[row] if is_shared else table.sample_sizes(database.samples, place == self.delta)
+        distinct, which = np.empty((database.samples, len(totals)), np.int64), np.empty(database.samples, np.int64)
+        count = _find_magnitudes(sizes, self._varies, CHEAP, distinct, which)
+
+        found = list(map(tuple, distinct[:count].tolist()))
+        plans = {self._plan(magnitudes): magnitudes for magnitudes in found}
         if len(plans) < 2:
             return list(map(_Choice, plans.values()))
-        masks = {plan: np.zeros(database.samples, bool) for plan in plans}
-        for sample, row in zip(samples, rows, strict=True):
-            masks[self._plan(magnitudes[row])][sample] = True
-        return [_Choice(plans[plan], mask) for plan, mask in masks.items()]
+        # The last entry of each list is for the samples whose `which` is -1.
+        takes = [np.array([*(self._plans[magnitudes] is plan for magnitudes in found), False]) for plan in plans]
+        return [_Choice(magnitudes, taken[which]) for magnitudes, taken in zip(plans.values(), takes, strict=True)]
 
     def _plan(self, magnitudes: Magnitudes) -> LinkedPlan:
         if magnitudes not in self._plans:
@@ -158,6 +155,28 @@ class RuleGrounder:
             activity.plans.append(plan.plan)
 
 
-def _magnitudes(sizes: Sequence[int]) -> Magnitudes:
-    """Where even a product of the relations is cheap, all count as tiny, which keeps the written order."""
-    return tuple([size.bit_length() // 2 for size in sizes]) if math.prod(sizes) > CHEAP else (0,) * len(sizes)
+@lean_kernel
+def _find_magnitudes(sizes: Array, varies: Array, cheap: int, distinct: Array, which: Array) -> int:
+    """From `sizes`, which is (atoms, samples), list the `distinct` magnitudes, and give how many there are.
+
+    `which` gets the place of each sample's among them, or -1 if an atom has no rows. A relation that varies counts one
+    row more. Where even the product of the sizes is cheap, all magnitudes are 0, which keeps the written order.
+    """
+    count = 0
+    for sample in range(len(which)):
+        product, which[sample] = 1.0, 0
+        for atom in range(len(sizes)):
+            product *= sizes[atom, sample] + varies[atom]
+            if not sizes[atom, sample]:
+                which[sample] = -1
+        if which[sample] < 0:
+            continue
+        for atom in range(len(sizes)):
+            size, distinct[count, atom] = sizes[atom, sample] + varies[atom], 0
+            while size > 1 and product > cheap:
+                size, distinct[count, atom] = size >> 2, distinct[count, atom] + 1
+        place = atom = 0
+        while atom < len(sizes):
+            place, atom = (place, atom + 1) if distinct[place, atom] == distinct[count, atom] else (place + 1, 0)
+        which[sample], count = place, max(count, place + 1)
+    return count

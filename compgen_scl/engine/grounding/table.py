@@ -98,7 +98,7 @@ class Table:
         self.buffer, self._slots = np.empty((0, len(types) + 1), np.int64), _NO_SLOTS
         self.size = self.end = self.newest = 0
         self._indexes: dict[tuple[int, ...], Index] = {}
-        self._counted: tuple[int, Array | int] = 0, 0
+        self._counted: tuple[int, Array] | None = None
         """How many rows `sample_sizes` has gone through, and what it found."""
 
     @property
@@ -116,9 +116,11 @@ class Table:
 
     def sample_sizes(self, samples: int, only_newest: bool) -> Array:
         """(samples,): how many of the rows that rules see have each sample in their first column."""
-        start, counts = (self.newest, 0) if only_newest else self._counted
-        counts = counts + np.bincount(self.buffer[start : self.end, 0], minlength=samples)
-        if not only_newest:
+        if only_newest:
+            return np.bincount(self.buffer[self.newest : self.end, 0], minlength=samples)
+        start, counts = self._counted or (0, np.zeros(samples, np.int64))
+        if start < self.end:
+            counts = counts + np.bincount(self.buffer[start : self.end, 0], minlength=samples)
             self._counted = self.end, counts
         return counts
 

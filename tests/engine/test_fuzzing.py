@@ -35,6 +35,8 @@ rel g = {1, 5}
 rel c(k, n) = n := count(x: a(x) and x != 0 where k: g(k))
 rel (0.5)::f(b) = b := forall(x: a(x) implies not g(x))
 rel m = max[k](v: c(k, v))
+rel {1/4::h(x); 1/n::h(x + 1)} = a(x) and (g(k) or x > 1) and n := count!(y: a(y) and y > 0)
+rel w() = g(k) and not exists(v: c(k, v))
 
 @demand("bf")
 type f(i32, f64)

@@ -89,6 +89,11 @@ def test_a_tagged_rule_is_one_fact_for_each_instance_in_any_of_its_branches(body
     assert tags(program, provenance) == {(1,): approx(1 - 0.5**instances)}
 
 
+def test_a_variable_that_only_demand_binds_tells_instances_apart():
+    program = "type f(bound i32)\nrel a()\nrel 0.5::f(x) = a() or 1 > 0\nrel q() = f(1) and f(2)"
+    assert tags(program, "exact") == {(): 0.25}
+
+
 def test_branches_find_the_same_instance_among_mere_names():
     program = "type a(String), b(String)\nrel 0.5::q() = a(x) or b(x)"
     module = Module(program=program, provenance="exact", non_probabilistic=["a", "b"], output_mappings={"q": ()})

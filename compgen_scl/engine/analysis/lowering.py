@@ -333,7 +333,7 @@ def _with_origin(clause: Clause, rule: int, alternative: int | None) -> Clause:
         return ast.Variable(term.span, f"_#{term.span.start}") if isinstance(term, ast.Wildcard) else term
 
     body = tuple(term.over(*map(named, term.operands)) if isinstance(term, ast.Atom) else term for term in clause.body)
-    written = sorted({name for term in body for name in term.names if not name.startswith("#")})
+    written = sorted({name for term in (*clause.terms(), *body) for name in term.names if not name.startswith("#")})
     return replace(clause, body=body, origin=Origin(rule, tuple(written), alternative))
 
 

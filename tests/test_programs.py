@@ -39,7 +39,7 @@ def test_any_two_programs_can_be_imported_together(pair, tmp_path):
 
 
 def test_all_of_the_programs_can_be_imported_at_once():
-    context = scallopy.Context()
+    context = scallopy.Context("unit")
     context.add_program("".join(f'import "{file.name}"\n' for file in FILES))
     context.add_program("""
         rel question(2)

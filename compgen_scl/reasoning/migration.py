@@ -38,7 +38,8 @@ def migrated(source: Source) -> str:
 
 
 def _edited(text: str, edits: Iterable[Edit]) -> str:
-    pieces, copied = [], 0
+    pieces: list[str] = []
+    copied = 0
     for start, end, new in sorted(edits):
         pieces += text[copied:start], new
         copied = end

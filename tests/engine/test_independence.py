@@ -107,8 +107,10 @@ def test_a_large_graph_in_the_batch_does_not_move_the_cuts_of_a_small_one():
         assert values.equal(new()(e=[graph], goal=[[(1.0, (0,))]])[0])
 
 
-def test_a_batch_that_reads_tags_is_divided_like_any_other():
+@pytest.mark.parametrize("provenance", ["auto", "exact", "difftopkproofs"])
+def test_a_batch_that_reads_tags_is_divided_like_any_other(provenance):
     program = "type a(i32)\nrel best(x) = x := top<2>(y: a(y))\nrel q(x + y) = best(x) and a(y)"
-    new = partial(Module, program=program, provenance="exact", output_mappings={"q": range(9)})
+    new = partial(Module, program=program, provenance=provenance, output_mappings={"q": range(9)})
+    torch.manual_seed(0)
     batch = [[(chance, (value,)) for value, chance in enumerate(row)] for row in torch.rand(6, 5).tolist()]
     assert new(limits=Limits(tuples=12))(a=batch).equal(new()(a=batch))

@@ -203,12 +203,9 @@ class TypeInference:
         columns = self._columns.setdefault(relation, [type for type, _ in found])
         self._places.setdefault(relation, span)
         if len(columns) != len(found):
-            problem = (
-                f"`{relation}` has {len(columns)} columns at {self._places[relation].location}, but {len(found)} here"
-            )
-            hint = (
-                "Give one argument for each column, with `_` for any value in a body; or rename one of two relations."
-            )
+            first = self._places[relation].location
+            problem = f"`{relation}` has {len(columns)} columns at {first}, but {len(found)} here"
+            hint = "Give one argument for each column, with `_` for any value in a body; or rename one of the two."
             raise new_error(problem, hint, span)
         for column, (type, place) in zip(columns, found, strict=True):
             column.unify(type, place, "" if "#" in relation else f"in `{relation}`, ")

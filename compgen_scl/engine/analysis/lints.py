@@ -197,8 +197,8 @@ def _unfounded(rules: Mapping[str, Sequence[Clause]], seeded: Collection[str]) -
         readers: dict[str, list[Clause]] = defaultdict(list)
         pending = [clause for relation in members for clause in rules[relation]]
         for clause in pending:
-            for atom in _positive(clause):
-                readers[atom.relation].append(clause)
+            for read in _positive(clause):
+                readers[read.relation].append(clause)
         while pending:
             clause = pending.pop()
             if clause.head.relation in empty and empty.isdisjoint(atom.relation for atom in _positive(clause)):

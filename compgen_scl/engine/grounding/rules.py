@@ -175,7 +175,7 @@ def _find_magnitudes(sizes: Array, varies: Array, cheap: int, distinct: Array, w
             size, distinct[count, atom] = sizes[atom, sample] + varies[atom], 0
             while size > 1 and product > cheap:
                 size, distinct[count, atom] = size >> 2, distinct[count, atom] + 1
-        place = atom = 0
+        place = atom = 0  # The search ends at the latest at the row just written.
         while atom < len(sizes):
             place, atom = (place, atom + 1) if distinct[place, atom] == distinct[count, atom] else (place + 1, 0)
         which[sample], count = place, max(count, place + 1)

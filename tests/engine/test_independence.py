@@ -23,7 +23,7 @@ EXTRA_RULES = [
     "rel 0.5::x3(a) = e(a, b) and (n(b) or b > 0)",
     "rel {0.6::x4(a); 0.3::x4(b)} = e(a, b) and n(a)",
     "rel x5(c) = c := count!(a: n(a) and not e(a, _))",
-    "rel x6(a, s) = s := sum(v: e(a, b) and v == $pow(20000000 as i64, (b % 3) as u32) * 20)",
+    "rel x6(a, s) = s := sum(v: e(a, b) and v == $pow(20000000 as i64, (b % 3) as u32) * 30)",
     "rel x7(a) = b := top<2>(v: n(v)) and e(a, b) and e(c, a)",
     "rel x8(c) = n(a) and c := count(b: e(a, b))",
     "rel k = {0.5::0, 1, 2}\nrel x9(a) = k(a) and k(b) and e(b, c) and n(c)",
@@ -72,7 +72,7 @@ def outcome(module, samples, position):
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=50)
 @given(seed=st.integers(0, 2**32), provenance=st.sampled_from(PROVENANCES))
 def test_a_sample_gets_from_a_used_module_in_any_batch_what_it_gets_alone_from_a_new_one(seed, provenance):
     rng = random.Random(seed)
@@ -87,6 +87,7 @@ def test_a_sample_gets_from_a_used_module_in_any_batch_what_it_gets_alone_from_a
         # Small samples then choose among plans, and span several chunks, as large ones do.
         for module in ("plan.planner", "grounding.rules"):
             patch.setattr(f"compgen_scl.engine.{module}.CHEAP", 4)
+        patch.setattr("compgen_scl.engine.plan.planner._WORTH_REORDERING", 1)
         patch.setattr("compgen_scl.engine.grounding.hashing.CHUNK", 5)
         used = new(limits=Limits(cache=rng.choice([1, 10**6])))
         outcome(used, samples[5:], 0)

@@ -115,3 +115,15 @@ def test_a_batch_that_reads_tags_is_divided_like_any_other(provenance):
     torch.manual_seed(0)
     batch = [[(chance, (value,)) for value, chance in enumerate(row)] for row in torch.rand(6, 5).tolist()]
     assert new(limits=Limits(tuples=12))(a=batch).equal(new()(a=batch))
+
+
+def test_a_huge_amount_in_the_batch_does_not_change_how_others_are_added_up():
+    program = "type a(i64)\nrel q(s) = s := sum(x: a(x))"
+    new = partial(Module, program=program, provenance="diffaddmultprob", output_relation="q")
+    small, huge = [(0.5, (amount,)) for amount in (1, 2, 3, 4)], [(0.5, (2**60,))]
+
+    def circuit(*batch):
+        module = new()
+        return module._session.ground(partial(module._read, {"a": batch}, None), module._outputs)[1][0].circuit
+
+    assert circuit(small, huge) is circuit(small)

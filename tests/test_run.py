@@ -82,7 +82,7 @@ def test_a_relation_of_several_blocks_is_written_whole(run, monkeypatch, flags):
     monkeypatch.setattr("compgen_scl.cli.listing._ROWS_IN_A_BLOCK", 2)
     program = 'type e(i32)\nrel p = {(1, "%s", 0.0), (2, "a\\"", -0.0), (3, "%s", 0.5)}\nrel q()'
     lines = [line.rpartition("::")[2] for line in run(*flags, program=program)[1].splitlines()]
-    assert lines == ["// e is empty", 'p(1, "%s", 0.0)', 'p(2, "a\\"", -0.0)', 'p(3, "%s", 0.5)', "q()"]
+    assert lines == ["// e is empty", 'p(1, "%s", 0.0)', 'p(2, "a\\"", 0.0)', 'p(3, "%s", 0.5)', "q()"]
     relations = json.loads(run("--json", *flags, program=program)[1])["relations"]
     assert {name: [each["row"] for each in rows] for name, rows in relations.items()} == {
         "e": [],

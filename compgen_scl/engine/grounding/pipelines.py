@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain, count, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +73,13 @@ class LinkedPlan:
         sink = operators[-1]
         assert isinstance(sink, Project)
         first = np.zeros((1, len(_written_in_place(operators))), np.int64)
-        return partial(_push, first, list(self._stages(operators, later))), sink.atom if later else None
+        stages = list(self._stages(operators, later))
+        unfiltered = [stage for stage in stages if not isinstance(stage, _ChosenSamples)]
+
+        def pipeline(database: Database) -> None:
+            _push(first, unfiltered if database.chosen is None else stages, database)
+
+        return pipeline, sink.atom if later else None
 
     def _split(self, operator: Operator) -> Iterator[Operator]:
         """Give a step of its own to each part of an expression that needs Python, and to that part's operands."""
@@ -142,7 +147,7 @@ class LinkedPlan:
                 yield self._access(operator, columns, np.array(kept, np.int64), taken, len(widened))
                 columns = widened
                 if SAMPLE in taken and not operator.reads_part:
-                    yield partial(_of_chosen_samples, columns.index(SAMPLE))
+                    yield _ChosenSamples(columns.index(SAMPLE))
 
     def _access(self, access: Access, columns: Sequence[str], kept: Array, taken: Sequence[str], width: int) -> Stage:
         """Its rows are new ones, with the columns `kept` and then the variables `taken`."""
@@ -275,8 +280,14 @@ def _push(first: Array, stages: Sequence[Stage], database: Database) -> None:
             pending.pop()
 
 
-def _of_chosen_samples(column: int, database: Database, rows: Array) -> list[Array]:
-    return [rows if database.chosen is None else rows.compress(database.chosen[rows[:, column]], axis=0)]
+class _ChosenSamples(NamedTuple):
+    """The stage that drops the rows of the samples which chose another plan."""
+
+    column: int
+
+    def __call__(self, database: Database, rows: Array) -> list[Array]:
+        assert database.chosen is not None
+        return [rows.compress(database.chosen[rows[:, self.column]], axis=0)]
 
 
 def _products(rows: Array, left: int, right: int, database: Database) -> Array:

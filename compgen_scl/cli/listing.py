@@ -94,7 +94,7 @@ def _written(rows: Sequence[Row], show: Callable[[Any], str], opening: str, clos
 
 def _shown(values: Sequence[Any], show: Callable[[Any], str]) -> list[str]:
     texts = {value: show(value) for value in set(values)}
-    return [texts[value] if value else show(value) for value in values]  # A set takes -0.0 for 0.0.
+    return [texts[value] for value in values]
 
 
 def _tag_text(tag: float | None) -> str:

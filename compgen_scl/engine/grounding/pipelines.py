@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, count, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -280,7 +280,8 @@ def _push(first: Array, stages: Sequence[Stage], database: Database) -> None:
             pending.pop()
 
 
-class _ChosenSamples(NamedTuple):
+@dataclass(frozen=True)
+class _ChosenSamples:
     """The stage that drops the rows of the samples which chose another plan."""
 
     column: int

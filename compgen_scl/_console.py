@@ -31,7 +31,7 @@ def columns(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
-def tell(message: str) -> None:
+def log(message: str) -> None:
     """Write to standard error, which leaves standard output to the result."""
     print(printable(message), file=sys.stderr, flush=True)
 

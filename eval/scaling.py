@@ -16,10 +16,10 @@ from rich.table import Table
 from torch import Tensor
 
 from compgen_scl import engine
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.cli.command import command
-from compgen_scl.engine.facts import FactBatch
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl.engine import FactBatch
+from compgen_scl.reasoning.choice import Reasoning
 from eval import report, steps
 from eval.report import figure
 from eval.steps import Case, Result, peak_megabytes
@@ -32,7 +32,7 @@ def batches(args: Namespace) -> Iterator[Result]:
     for name, provenance, batch in product(steps.workloads_of(args.workloads), args.provenances, args.batches):
         totals = None
         for threads in args.threads:
-            tell(f"measuring {name} under {provenance}, a batch of {batch} on {threads}")
+            log(f"measuring {name} under {provenance}, a batch of {batch} on {threads}")
             case = Case(name, provenance, batch, threads, args.device, report.CLOCKS[args.clock])
             result = steps.apart(steps.measure, case, timeout=args.timeout)
             own = result.pop("totals", None)

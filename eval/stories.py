@@ -11,8 +11,8 @@ from random import Random
 import torch
 from torch import Tensor
 
-from compgen_scl.engine.facts import FactBatch, Row, Sample
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl.engine import FactBatch, Row, Sample
+from compgen_scl.reasoning.choice import Reasoning
 
 PROGRAMS = Path(__file__).parent / "programs"
 LARGEST_AMOUNT = 20

@@ -10,7 +10,7 @@ from typing import Any
 
 from rich.console import Console
 
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.cli.command import command, print_json
 from compgen_scl.errors import InputError
 from eval.baselines.catalogue import FAMILIES
@@ -44,7 +44,7 @@ def _measure(row: Row, args: Namespace) -> dict[str, Any]:
     seeds = args.seeds or row.seeds
     runs = []
     for seed in range(seeds):
-        tell(f"{row.name}, seed {seed}")
+        log(f"{row.name}, seed {seed}")
         runs.append(row.accuracy(args.out / args.task / row.name.lower(), seed, args.epochs))
     return {"name": row.name, "seeds": seeds, "published": row.published, "accuracy": summarise(runs)}
 

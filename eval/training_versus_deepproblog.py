@@ -18,7 +18,7 @@ from typing import Any
 
 from rich.table import Table
 
-from compgen_scl._console import printable, tell
+from compgen_scl._console import log, printable
 from compgen_scl.cli.command import command
 from compgen_scl.cli.flags import add_task_flags, settings_from_flags
 from compgen_scl.errors import InputError
@@ -50,7 +50,7 @@ def compare(task: str, settings: Settings, seeds: Sequence[int]) -> dict[str, An
     runs = []
     for seed in seeds:
         for contender in dict.fromkeys([PEER, "exact", settings.provenance]):
-            tell(f"training {task} with seed {seed} under {contender}")
+            log(f"training {task} with seed {seed} under {contender}")
             run = in_fresh_process(train_under, contender, task, settings.replace(seed=seed))
             runs.append({"contender": contender, "seed": seed, **asdict(run)})
     shared = {name: value for name, value in settings.saved().items() if name not in ("seed", "provenance")}

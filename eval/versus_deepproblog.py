@@ -15,7 +15,7 @@ from typing import Any
 
 from rich.table import Table
 
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.cli.command import command
 from eval import report
 from eval.report import figure
@@ -50,7 +50,7 @@ def time_all(stories: Stories, every_answer: bool, stopwatch: Stopwatch) -> tupl
 
 
 def compare(quantities: int, every_answer: bool, stopwatch: Stopwatch) -> dict[str, Any]:
-    tell(f"timing {quantities} quantities")
+    log(f"timing {quantities} quantities")
     theirs, exact, top_k = time_all(Stories.drawn(quantities, EXAMPLES), every_answer, stopwatch)
     pairs = list(zip(top_k.outcomes, theirs.outcomes, strict=False))
     excess = max((ours.values - true.values).nan_to_num(nan=1).max().item() for ours, true in pairs)

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
 from statistics import median
 
 import torch
 from torch import Tensor
 
 from compgen_scl import engine
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.cli.command import command
+from compgen_scl.engine.api.module_inputs import InputReader
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.devices import backend_for
+from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
 from compgen_scl.engine.backends.evaluators.dispatch import evaluator
 from compgen_scl.engine.circuit.circuit import NOT, Circuit
 from compgen_scl.engine.circuit.exact.compiler import to_sum_product
+from compgen_scl.engine.grounding.encoding import Encoder
 from compgen_scl.engine.provenance.exact import Exact
+from compgen_scl.engine.runtime.requests import EncodedBatch, Shared
+from compgen_scl.engine.values.arrays import new_seed
+from compgen_scl.engine.values.facts import as_row
 from eval import report, steps
 from eval.report import figure
 from eval.timing import Outcome, difference
@@ -26,20 +31,29 @@ from eval.workloads import WORKLOADS
 
 DEFAULT_WORKLOADS = ["sum_15", "addition_15", "kinship_3", "corners_4"]
 
+Step = Callable[[Tensor], Outcome]
+"""From the tags to the values, and the gradient of the sum of their squares."""
+
 
 def circuit_and_tags(name: str, batch: int) -> tuple[Circuit, Tensor]:
     """Give the first sample's circuit of sums and products, and (batch, inputs) of its tags."""
     workload = WORKLOADS[name]()
     module, inputs = workload.module(engine, provenance="exact"), workload.inputs(1, 0)
-    session, read = module._session, partial(module._read, inputs, inputs.pop("disjunctions", None))
-    encoded, groundings = session.ground(read, module._outputs)
-    tags = session.input_tags(encoded, session.arrange(encoded, groundings)).detach()
-    with session.blaming(module._outputs):
+    definition, disjunctions = module.ctx.definition, inputs.pop("disjunctions", {})
+    session, arguments = definition.session(), workload.arguments
+    outputs = {arguments["output_relation"]: Shared(tuple(map(as_row, arguments["output_mapping"])))}
+
+    def read(encoder: Encoder) -> EncodedBatch:
+        return InputReader(encoder, definition.mappings, session.program.certain, False).read(inputs, disjunctions)
+
+    encoded, groundings = session.ground(read, outputs)
+    tags = encoded.tags.detach()[session.lay_out(encoded, groundings).positions]
+    with session.blaming(outputs):
         circuit = to_sum_product(groundings[0].circuit, engine.Limits())
     return circuit, tags * torch.linspace(0.99, 0.9, batch)[:, None]
 
 
-def in_klay(circuit: Circuit, device: str, compiled: bool) -> Callable[[Tensor], Tensor]:
+def in_klay(circuit: Circuit, device: str, compiled: bool) -> Step:
     """KLay negates only literals, so each "none of this group" becomes an input, which one product computes."""
     import klay
 
@@ -61,20 +75,30 @@ def in_klay(circuit: Circuit, device: str, compiled: bool) -> Callable[[Tensor],
     module = theirs.to_torch_module("real", compile=compiled).to(device)
     members = torch.stack([*negated, sums[0]], 1).to(device)
     places = slice(None) if len(roots) == len(outputs) else [roots[node] for node in outputs]
-    return lambda tags: module(torch.cat([tags, 1 - tags @ members], 1))[:, places]
+
+    def step(tags: Tensor) -> Outcome:
+        leaf = tags.clone().requires_grad_()
+        values = module(torch.cat([leaf, 1 - leaf @ members], 1))[:, places]
+        return Outcome(values.detach().cpu(), torch.autograd.grad(values.square().sum(), leaf)[0].cpu())
+
+    return step
 
 
-def in_our_kernels(circuit: Circuit, batch: int, device: torch.device) -> Callable[[Tensor], Tensor]:
-    evaluate = evaluator(Exact(), backend_for(CircuitBatch([circuit] * batch), device), engine.Limits())
-    return lambda tags: evaluate(tags).values
+def in_our_kernels(circuit: Circuit, batch: int, device: str) -> Step:
+    options = EvaluationOptions(backend_for(device), engine.Limits())
+    evaluate = evaluator(Exact(), CircuitBatch([circuit] * batch), options)
+
+    def step(tags: Tensor) -> Outcome:
+        evaluation = evaluate(tags.numpy(force=True), new_seed)
+        return Outcome(*map(torch.from_numpy, (evaluation.values, evaluation.gradient(2 * evaluation.values))))
+
+    return step
 
 
-def timed(evaluate: Callable[[Tensor], Tensor], tags: Tensor, clock: Callable[[], float]) -> tuple[float, Outcome]:
+def timed(step: Step, tags: Tensor, clock: Callable[[], float]) -> tuple[float, Outcome]:
     seconds: list[float] = []
     while len(seconds) < 3 or (len(seconds) < steps.MOST_STEPS and sum(seconds[1:]) < steps.ENOUGH_SECONDS):
-        leaf, start = tags.clone().requires_grad_(), clock()
-        values = evaluate(leaf)
-        outcome = Outcome(values.detach().cpu(), torch.autograd.grad(values.square().sum(), leaf)[0].cpu())
+        start, outcome = clock(), step(tags)
         seconds.append(clock() - start)
     return 1000 * median(seconds[1:]), outcome
 
@@ -89,11 +113,11 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_args(argv)
     clock, results = report.CLOCKS[args.clock], []
     for name in args.workloads:
-        tell(f"timing {name}")
+        log(f"timing {name}")
         circuit, tags = circuit_and_tags(name, max(args.batches))
         theirs, tags = in_klay(circuit, args.device, args.compile), tags.to(args.device)
         for batch in args.batches:
-            ours = in_our_kernels(circuit, batch, tags.device)
+            ours = in_our_kernels(circuit, batch, args.device)
             (our_ms, got), (their_ms, want) = (timed(each, tags[:batch], clock) for each in (ours, theirs))
             times = {"klay_ms": their_ms, "embedded_ms": our_ms, "speedup": their_ms / our_ms}
             case = {"workload": name, "terms": circuit.term_count, "batch": batch}

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.cli.command import command
 from compgen_scl.engine import Context
 from eval import report, steps
@@ -63,7 +63,7 @@ def timed(answer: Callable[[int], float], side: int, clock: Callable[[], float])
 
 
 def compare(side: int, clock: Callable[[], float], timeout: float, asks_problog: bool) -> Result:
-    tell(f"timing a grid of {side} by {side}")
+    log(f"timing a grid of {side} by {side}")
     steps.apart(timed, by_our_engine, side, clock)  # It may need kernels that the small grid does not.
     ours = steps.apart(timed, by_our_engine, side, clock, timeout=timeout)
     tries = [

@@ -14,7 +14,7 @@ from statistics import geometric_mean
 
 from rich.table import Table
 
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.cli.command import command
 from compgen_scl.reasoning.upstream import import_scallopy
 from eval import report, steps
@@ -27,7 +27,7 @@ SAME_PROOFS = "sum_", "addition_", "hwf_", "kinship_", "chain_"
 
 
 def compare(case: Case, timeout: float) -> Result:
-    tell(f"timing {case.workload}")
+    log(f"timing {case.workload}")
     ours = steps.apart(steps.measure, case, timeout=timeout)
     if "error" in ours:
         sys.exit(f"error: {case.workload} failed on the embedded engine: {ours['error']}")

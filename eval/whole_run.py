@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from compgen_scl.engine.runtime.measurement import Stopwatch
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.timing import Stopwatch
 from compgen_scl.tasks.registry import task_class
 from compgen_scl.tasks.settings import Settings
 from compgen_scl.training.loop import Epoch, fit

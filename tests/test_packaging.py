@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from compgen_scl._shipped import program_path
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.programs import program_path
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -49,7 +49,7 @@ def test_the_wheel_holds_the_package_with_its_programs_and_data_and_nothing_else
 def test_an_installed_package_finds_its_own_programs_and_data(site):
     code = """
 from compgen_scl._shipped import DATA
-from compgen_scl.reasoning.programs import program_path
+from compgen_scl._shipped import program_path
 print(program_path("accumulator.scl"), DATA, sep="\\n")
 """
     package = site / "compgen_scl"

@@ -92,7 +92,7 @@ def test_the_examples_on_the_page_work(tmp_path):
 
     (tmp_path / "inside.scl").write_text(inside)
     settings = settings_class("vrr")(program=str(tmp_path / "inside.scl"))
-    reasoner = settings.reasoning.load(compgen_scl.program_path("triangle_boxes.scl"))
+    reasoner = settings.load_program(compgen_scl.program_path("triangle_boxes.scl"))
     boxes = [("box", row) for row in [(0, 0, 0, 9, 9), (1, 2, 2, 4, 4), (2, 8, 8, 12, 12)]]
     triangles = [("shape", (number, "triangle")) for number in range(3)]
     assert list(reasoner.derive((*boxes, *triangles), "deciding_pair")) == [(1, 0)]

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from io import TextIOWrapper
 from typing import Any, Protocol
 
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.errors import InputError
 
 BAD_INPUT = 2
@@ -43,10 +43,10 @@ def command(body: Callable[[Sequence[str]], None]) -> Command:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return BROKEN_PIPE
         except (InputError, OSError) as error:
-            tell(f"error: {error}")
+            log(f"error: {error}")
             return BAD_INPUT
         except KeyboardInterrupt as interrupt:
-            tell(f"interrupted: {interrupt}" if interrupt.args else "interrupted")
+            log(f"interrupted: {interrupt}" if interrupt.args else "interrupted")
             return INTERRUPTED
         finally:
             warnings.formatwarning = usual

@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 
-from compgen_scl._console import printable, tell
+from compgen_scl._console import log, printable
 from compgen_scl.cli.command import command, new_parser, print_json
 from compgen_scl.cli.flags import add_task_flags, given_settings
 from compgen_scl.sweep import Comparison, compare
@@ -37,7 +37,7 @@ def main(argv: Sequence[str]) -> None:
         )
     (_print_json if arguments.json else _print_tables)(comparison)
     if comparison.failures:
-        tell(f"error: {len(comparison.failures)} of the runs failed; {comparison.report} says why")
+        log(f"error: {len(comparison.failures)} of the runs failed; {comparison.report} says why")
         sys.exit(_SOME_RUNS_FAILED)
 
 

@@ -11,15 +11,14 @@ from operator import add
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from compgen_scl.engine import Proof
-    from compgen_scl.engine.facts import Fact, Row
+    from compgen_scl.engine import Fact, Proof, Row
     from compgen_scl.engine.grounding.database import Rows
 
 _ROWS_IN_A_BLOCK = 10_000
 
 
 @dataclass(frozen=True)
-class Listing:
+class RowListing:
     rows: Sequence[Row]
     tags: Sequence[float | None] = ()
     """One for each row, or none at all. So it is with each field below."""
@@ -28,10 +27,10 @@ class Listing:
     standard_errors: Sequence[float | None] = ()
     """These two are as in `Precision`."""
 
-    def blocks(self) -> Iterator[Listing]:
+    def blocks(self) -> Iterator[RowListing]:
         for start in range(0, len(self.rows), _ROWS_IN_A_BLOCK):
             block = slice(start, start + _ROWS_IN_A_BLOCK)
-            yield Listing(*(column[block] for column in vars(self).values()))
+            yield RowListing(*(column[block] for column in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,13 @@ class EncodedListing:
 
     rows: Rows
 
-    def blocks(self) -> Iterator[Listing]:
+    def blocks(self) -> Iterator[RowListing]:
         encoded = self.rows.encoded
         for start in range(0, len(encoded), _ROWS_IN_A_BLOCK):
-            yield Listing(self.rows.symbols.decode_rows(encoded[start : start + _ROWS_IN_A_BLOCK], self.rows.types))
+            yield RowListing(self.rows.symbols.decode_rows(encoded[start : start + _ROWS_IN_A_BLOCK], self.rows.types))
 
 
-def text_of(relation: str, listing: Listing | EncodedListing, provenance: str) -> Iterator[str]:
+def text_of(relation: str, listing: RowListing | EncodedListing, provenance: str) -> Iterator[str]:
     """Yield blocks of lines: each row as a fact, with its proofs below it."""
     from compgen_scl.engine.syntax.printer import show_value
 
@@ -63,7 +62,7 @@ def text_of(relation: str, listing: Listing | EncodedListing, provenance: str) -
         yield "\n".join(lines)
 
 
-def json_of(listings: Mapping[str, Listing | EncodedListing]) -> Iterator[str]:
+def json_of(listings: Mapping[str, RowListing | EncodedListing]) -> Iterator[str]:
     """Yield pieces of the JSON object that has each relation's rows, one a line."""
     yield "{"
     for number, (relation, listing) in enumerate(listings.items()):

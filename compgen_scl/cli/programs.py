@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from compgen_scl._shipped import program_path, shipped_programs
 from compgen_scl.cli.command import command, new_parser, print_json
-from compgen_scl.reasoning.programs import program_path, shipped_programs
 
 _FORMAT = 1
 

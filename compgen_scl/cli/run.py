@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from compgen_scl._console import printable, tell
+from compgen_scl._console import log, printable
 from compgen_scl.cli.command import command, new_parser, rare_collections
-from compgen_scl.cli.listing import EncodedListing, Listing, json_of, json_value, text_of
+from compgen_scl.cli.listing import EncodedListing, RowListing, json_of, json_value, text_of
 
 if TYPE_CHECKING:
     from compgen_scl.engine import Absence, Context, Derivation, Profile
@@ -22,7 +22,7 @@ _NOT_ALL_EXACT = "Probabilities are exact, except where a row says otherwise."
 
 class _Report(NamedTuple):
     provenance: str
-    relations: Mapping[str, Listing | EncodedListing]
+    relations: Mapping[str, RowListing | EncodedListing]
     why: list[Derivation]
     why_not: list[Absence]
     profile: Profile | None
@@ -35,7 +35,7 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--provenance", help=f"a name, or file.py:Class (default: {usual})")
     parser.add_argument("--k", type=int, help="proofs kept or shown for each row (default: 3); alone, it means top-k")
     parser.add_argument("--worlds", type=int, default=4096, help="how many are drawn, if any are (default: 4096)")
-    parser.add_argument("--seed", type=int, default=0, help="of the samplers, and of sampledworlds (default: 0)")
+    parser.add_argument("--seed", type=int, default=0, help="of whatever is sampled (default: 0)")
     parser.add_argument("--query", action="append", metavar="RELATION", help="print this relation; may be repeated")
     parser.add_argument("--explain", action="store_true", help="show the best proofs of each row")
     parser.add_argument("--json", action="store_true", help="write only JSON to standard output")
@@ -67,7 +67,7 @@ def main(argv: Sequence[str]) -> None:
 
     with warnings.catch_warnings():
         warnings.simplefilter("default", ScallopWarning)
-        warnings.showwarning = lambda message, *_: tell(f"warning: {message}")  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: log(f"warning: {message}")  # type: ignore[assignment]
         report = _report(arguments)
     if arguments.json:
         for text in _as_json(report):
@@ -78,9 +78,6 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _report(arguments: Namespace) -> _Report:
-    import torch
-
-    torch.manual_seed(arguments.seed % 2**63)
     context = _context(arguments)
     profiles = arguments.profile or arguments.show_plan
     return _Report(
@@ -96,26 +93,28 @@ def _context(arguments: Namespace) -> Context:
     from compgen_scl.engine import Context, Limits
 
     k, limits = 3 if arguments.k is None else arguments.k, Limits(**dict(arguments.limit))
-    context = Context(arguments.provenance or "unit", k=k, worlds=arguments.worlds, limits=limits)
+    context = Context(arguments.provenance or "unit", k=k, worlds=arguments.worlds, limits=limits, seed=arguments.seed)
     context.import_file(arguments.file)
     if arguments.provenance or not context.states_probabilities():
         return context
     return context.clone("auto" if arguments.k is None or arguments.explain else "topkproofs")
 
 
-def _listings(context: Context, arguments: Namespace) -> Mapping[str, Listing | EncodedListing]:
-    if context.provenance == "unit" and not arguments.explain:
-        return {relation: EncodedListing(rows) for relation, rows in context._encoded_rows(arguments.query).items()}
-    return {relation: _listing(context, relation, arguments.explain) for relation in context._run(arguments.query)}
+def _listings(context: Context, arguments: Namespace) -> Mapping[str, RowListing | EncodedListing]:
+    context.run(arguments.query)
+    return {relation: _listing(context, relation, arguments.explain) for relation in context.computed_relations()}
 
 
-def _listing(context: Context, relation: str, explain: bool) -> Listing:
-    found = context.relation(relation)
+def _listing(context: Context, relation: str, explain: bool) -> RowListing | EncodedListing:
     if context.provenance == "proofs":
-        return Listing([row for _, row in found], proofs=[proofs for proofs, _ in found])
-    proofs = context.proofs(relation) if explain else None
-    tags = context._as_numbers(found)
-    listing = Listing(list(tags), list(tags.values()), () if proofs is None else [proofs.get(row, []) for row in tags])
+        found = context.relation(relation)
+        return RowListing([row for _, row in found], proofs=[proofs for proofs, _ in found])
+    if context.provenance == "unit" and not explain and (rows := context.current_run().result(relation).rows[0]):
+        return EncodedListing(rows)
+    proofs, tags = context.proofs(relation) if explain else None, context.current_run().numbers(relation)
+    listing = RowListing(
+        list(tags), list(tags.values()), () if proofs is None else [proofs.get(row, []) for row in tags]
+    )
     if (precision := context.precision(relation)) is None:
         return listing
     errors = [None if math.isnan(error) else error for error in precision.standard_errors.tolist()]

@@ -1,64 +1,25 @@
-"""Scallop on tensors, behind scallopy's API: `import compgen_scl.engine as scallopy`."""
+"""Scallop on tensors, behind scallopy's API: `import compgen_scl.engine as scallopy`.
 
-import builtins as _builtins
+Each name is imported when it is first used, so that a program without tensors runs without torch.
+"""
 
-from compgen_scl.engine import errors as _errors
-from compgen_scl.engine import io
-from compgen_scl.engine import values as _values
-from compgen_scl.engine.api.context import Context
-from compgen_scl.engine.api.input_mapping import InputMapping
-from compgen_scl.engine.api.module import Module
-from compgen_scl.engine.debugging.profile import Profile
-from compgen_scl.engine.debugging.why import Derivation
-from compgen_scl.engine.debugging.why_not import Absence
-from compgen_scl.engine.errors import ScallopError, ScallopWarning
-from compgen_scl.engine.explanation import Proof
-from compgen_scl.engine.fact_files import CSVFileOptions
-from compgen_scl.engine.foreign.attributes import ForeignAttributeProcessor, foreign_attribute
-from compgen_scl.engine.foreign.decorators import Facts, foreign_function, foreign_predicate
-from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter
-from compgen_scl.engine.foreign.plugins import Plugin, PluginRegistry
-from compgen_scl.engine.limits import Limits
-from compgen_scl.engine.provenance.precision import Precision
-from compgen_scl.engine.provenance.semiring import Semiring
-from compgen_scl.engine.values import Scalar as _Scalar
+from __future__ import annotations
 
-# Upstream's other names for these.
-ScallopContext = Context
-ForwardFunction = ScallopForwardFunction = Module
-Map = InputMapping
-Generic = GenericTypeParameter
-ff, fp = foreign_function, foreign_predicate
+import typing as _typing
+from importlib import import_module as _import_module
 
-i8, i16, i32, i64, i128, isize = _Scalar.i8, _Scalar.i16, _Scalar.i32, _Scalar.i64, _Scalar.i128, _Scalar.isize
-u8, u16, u32, u64, u128, usize = _Scalar.u8, _Scalar.u16, _Scalar.u32, _Scalar.u64, _Scalar.u128, _Scalar.usize
-f32, f64, char, bool, Entity = _Scalar.f32, _Scalar.f64, _Scalar.char, _Scalar.bool, _Scalar.Entity
-String = Symbol = _Scalar.String
-DateTime, Duration = _Scalar.DateTime, _Scalar.Duration
-Any, Number, Float = _values.ANY, _values.NUMBER, _values.FLOAT
-Integer, SignedInteger, UnsignedInteger = _values.INTEGER, _values.SIGNED, _values.UNSIGNED
-Tensor = "Tensor"  # It is refused by name wherever it is used.
+if _typing.TYPE_CHECKING:
+    from compgen_scl.engine.api.exports import *  # noqa: F403
+    from compgen_scl.engine.api.module import Module
 
-
-def torch_tensor_enabled() -> _builtins.bool:
-    """Whether a column may hold tensors, which upstream's programs ask before they use one."""
-    return False
-
-
-class ScallopProvenance:
-    def __init_subclass__(cls) -> None:
-        raise _errors.unsupported("a `ScallopProvenance`", "Subclass `Semiring`, whose methods work on tensors.")
-
-
-Provenance = ScallopProvenance
-
+    ForwardFunction = ScallopForwardFunction = Module
 
 # fmt: off
-__all__ = [  # noqa: RUF022
-    "Context", "Module", "InputMapping", "CSVFileOptions", "io",
+__all__ = [  # noqa: RUF022, F405
+    "Context", "Module", "InputMapping", "CSVFileOptions", "io", "Sample", "FactBatch", "Inference", "Row", "Fact",
     "foreign_function", "foreign_predicate", "Facts", "GenericTypeParameter",
     "foreign_attribute", "Plugin", "PluginRegistry", "ForeignFunction", "ForeignPredicate", "ForeignAttributeProcessor",
-    "Semiring", "Precision",
+    "Semiring", "ScoreKind", "score_kind", "Precision", "measure", "Measurement",
     "Proof", "Derivation", "Absence", "Profile", "Limits", "ScallopError", "ScallopWarning",
     "ScallopContext", "ForwardFunction", "ScallopForwardFunction", "Map", "Generic", "ff", "fp",
     "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize",
@@ -66,3 +27,17 @@ __all__ = [  # noqa: RUF022
     "Number", "Float", "Integer", "SignedInteger", "UnsignedInteger",
 ]
 # fmt: on
+
+_NEED_TORCH = "Module", "ForwardFunction", "ScallopForwardFunction"
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name in _NEED_TORCH:
+        return _import_module(f"{__name__}.api.module").Module
+    if not name.startswith("_") and name in vars(exports := _import_module(f"{__name__}.api.exports")):
+        return globals().setdefault(name, vars(exports)[name])
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

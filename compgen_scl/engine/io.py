@@ -1,5 +1,5 @@
 """scallopy's `io` module."""
 
-from compgen_scl.engine.fact_files import CSVFileOptions
+from compgen_scl.engine.builtins.fact_files import CSVFileOptions
 
 __all__ = ["CSVFileOptions"]

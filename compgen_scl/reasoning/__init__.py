@@ -1,1 +1,1 @@
-"""How tasks reach either engine. Private."""
+"""How a task's programs reach the engine that the run has chosen, and how a user's program replaces a shipped one."""

@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from compgen_scl.engine.analysis.compiler import compile_program
-from compgen_scl.engine.analysis.draft import Draft
 from compgen_scl.engine.analysis.imports import imported_file
 from compgen_scl.engine.analysis.program import Program
-from compgen_scl.engine.errors import Source, Span, new_error, within_python_depth
-from compgen_scl.engine.foreign.files import read_text
-from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.analysis.source import ProgramSource
+from compgen_scl.engine.syntax.files import read_text
 from compgen_scl.engine.syntax.parser import parse
 from compgen_scl.engine.syntax.tree import Import, Item, RelationType
+from compgen_scl.engine.values.errors import Source, Span, new_error, within_python_depth
+from compgen_scl.engine.values.limits import Limits
 from compgen_scl.reasoning import kept_program
 from compgen_scl.reasoning.migration import migrated
 
@@ -35,9 +35,7 @@ class Bundle:
 
     @cached_property
     def program(self) -> Program:
-        draft = Draft(Limits())
-        draft.add(self.items)
-        return compile_program(draft)
+        return compile_program(ProgramSource(Limits()).with_items(self.items))
 
 
 @within_python_depth()

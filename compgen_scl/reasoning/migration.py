@@ -13,11 +13,11 @@ from lark import Token, Tree, UnexpectedInput
 
 from compgen_scl.engine.analysis.declarations import Declarations
 from compgen_scl.engine.analysis.scopes import local_names, mentioned
-from compgen_scl.engine.errors import Source
-from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.builder import loose_among_commas
 from compgen_scl.engine.syntax.parser import concrete_tree, parse
+from compgen_scl.engine.values.errors import Source
+from compgen_scl.engine.values.limits import Limits
 
 Edit = tuple[int, int, str]
 """Where a piece of the text starts and ends, and what takes its place."""

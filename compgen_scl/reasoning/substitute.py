@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from compgen_scl._shipped import program_path
 from compgen_scl.engine.analysis.declarations import Declarations
 from compgen_scl.engine.syntax.tree import Enumeration, RelationType
 from compgen_scl.errors import InputError
 from compgen_scl.reasoning.bundle import Bundle, bundle
-from compgen_scl.reasoning.programs import program_path
 
 _RENAMED = {("names", 3): "mentions", ("asked", 2): "asked_word"}
 """The relations of relevance.scl that had other names before 0.2.0, by those names and their numbers of columns."""
@@ -30,9 +30,12 @@ def substitute(path: Path, outputs: Mapping[str, Sequence[str]]) -> Substitute:
     own = bundle(path)
     interfaces = [_Interface(bundle(program_path(name)), relations) for name, relations in outputs.items()]
     interface = max(interfaces, key=lambda each: len(own.program.types.keys() & each.relations))
-    if misfits := [*_former_names(own)] or [*interface.misfit_relations(own), *interface.misfit_constants(own)]:
+    if mismatches := [*_former_names(own)] or [
+        *interface.mismatched_relations(own),
+        *interface.mismatched_constants(own),
+    ]:
         name = interface.shipped.path.name
-        listed = "".join(f"\n  {each}" for each in misfits)
+        listed = "".join(f"\n  {each}" for each in mismatches)
         raise InputError(
             f"{path} cannot take the place of {name}:{listed}\n"
             f"`compgen-scl programs {name}` gives the path of that file, whose first lines explain its relations"
@@ -68,7 +71,7 @@ class _Interface:
     def relations(self) -> list[str]:
         return [*inputs_of(self.shipped), *self.outputs]
 
-    def misfit_relations(self, own: Bundle) -> Iterator[str]:
+    def mismatched_relations(self, own: Bundle) -> Iterator[str]:
         for relation in self.relations:
             needed, found = self.shipped.program.types[relation], own.program.types.get(relation)
             signature = f"{relation}({', '.join(map(str, needed))})"
@@ -80,7 +83,7 @@ class _Interface:
                 columns = ", ".join(map(str, found))
                 yield f"the relation `{relation}` has the columns ({columns}); make it `type {signature}`"
 
-    def misfit_constants(self, own: Bundle) -> Iterator[str]:
+    def mismatched_constants(self, own: Bundle) -> Iterator[str]:
         """Members cross to Python as bare numbers, so another order would silently change their meaning."""
         declarations = _declarations(self.shipped)
         used = {

@@ -1,27 +1,26 @@
-"""A reasoner on upstream's `scallopy` package."""
+"""Upstream's `scallopy` package, behind the methods of our `Module`."""
 
 from __future__ import annotations
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from compgen_scl.engine import InputMapping
-from compgen_scl.engine.explanation import Proof
-from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row, Sample
+from compgen_scl.engine import Fact, FactBatch, Inference, InputMapping, Module, Proof, Row, Sample
+from compgen_scl.engine.runtime.measurement import timed
 from compgen_scl.errors import InputError
 from compgen_scl.reasoning.bundle import Bundle
-from compgen_scl.reasoning.embedded import EmbeddedReasoner
+from compgen_scl.reasoning.timing import timed_call
 
 PROVENANCES = (
     "diffaddmultprob",
@@ -47,14 +46,14 @@ def import_scallopy() -> ModuleType:
         ) from error
 
 
-def upstream_module(program: Path, provenance: str, k: int, options: Mapping[str, Any]) -> Any:
+def _scallopy_module(program: Path | Bundle, provenance: str, k: int, options: Mapping[str, Any]) -> Any:
     """Give scallopy's `Module`, with its own `InputMapping` in place of each of ours."""
     scallopy = import_scallopy()
 
     def converted(mapping: Any) -> Any:
         if not isinstance(mapping, InputMapping):
             return mapping
-        rows: list[Any] = list(mapping._rows)
+        rows: list[Any] = list(mapping.rows)
         for size in reversed(mapping.shape):
             rows = [rows[start : start + size] for start in range(0, len(rows), size)]
         names = ("disjunctive", "disjunctive_dim", "retain_threshold", "retain_k", "sample_dim", "sample_strategy")
@@ -67,20 +66,29 @@ def upstream_module(program: Path, provenance: str, k: int, options: Mapping[str
     return scallopy.Module(file=str(program), provenance=provenance, k=k, **{**options, "input_mappings": mappings})
 
 
-class UpstreamReasoner:
+class UpstreamModule(nn.Module):
     """Gives upstream's numbers, quirks included. It may leave out a row whose probability is 0, unless that is wanted.
 
     Upstream cannot take gradients reliably through a program that states probabilities of its own.
     """
 
-    def __init__(self, program: Path | Bundle, provenance: str, k: int) -> None:
+    def __init__(
+        self,
+        program: Path | Bundle,
+        provenance: str,
+        k: int,
+        options: Mapping[str, Any],
+        on_our_engine: Callable[[], Module],
+    ) -> None:
+        super().__init__()
         if provenance not in PROVENANCES:
             raise InputError(
                 f"scallopy has no differentiable provenance called {provenance!r}; "
                 f"choose from {', '.join(PROVENANCES)}, or use the embedded engine"
             )
         scallopy = import_scallopy()
-        self._program = program
+        self._program, self._on_our_engine = program, cache(on_our_engine)
+        self._with_options = cache(partial(_scallopy_module, program, provenance, k, options))
         self._tagged = scallopy.Context(provenance=provenance, k=k)
         self._certain = scallopy.Context(provenance="unit")
         with self._reporting_failure():
@@ -92,8 +100,21 @@ class UpstreamReasoner:
             # Upstream numbers the program's exclusive groups from 0, and the caller's too. Empty groups use up ids.
             for relation in self._tagged.relations()[:1]:
                 self._tagged.add_facts(relation, [], disjunctions=[[]] * _RESERVED_GROUP_IDS)
+        if options:
+            self._with_options()
+
+    def forward(self, **inputs: Any) -> Any:
+        module = self._with_options()
+        module.train(self.training)
+        return timed_call(module, **inputs)
 
     def infer(self, batch: FactBatch, relation: str, wanted: Sequence[Sequence[Row]] | None = None) -> Inference:
+        def infer(probabilities: Tensor) -> Inference:
+            return self._infer(FactBatch(batch.samples, probabilities), relation, wanted)
+
+        return timed_call(infer, probabilities=batch.probabilities)
+
+    def _infer(self, batch: FactBatch, relation: str, wanted: Sequence[Sequence[Row]] | None) -> Inference:
         if not batch.samples:
             return Inference([], batch.probabilities.new_zeros(0, 0))
         # Upstream pads its inputs with tensors that it makes on the CPU.
@@ -112,24 +133,20 @@ class UpstreamReasoner:
     def prefetch(self, samples: Sequence[Sample], relation: str, wanted: Sequence[Sequence[Row]]) -> None:
         """Upstream keeps nothing between calls."""
 
-    def derive(self, facts: tuple[Fact, ...], relation: str) -> Sequence[Row]:
+    def derive(self, facts: Iterable[Fact], relation: str) -> Sequence[Row]:
         rows_by_relation = defaultdict(list)
         for name, row in facts:
             rows_by_relation[name].append(row)
-        with self._reporting_failure():
+        with timed(), self._reporting_failure():
             context = self._certain.clone()
             for name, rows in rows_by_relation.items():
                 context.add_facts(name, rows)
             context.run()
             return sorted(context.relation(relation))
 
-    def proofs(self, batch: FactBatch, relation: str, rows: Sequence[Row], k: int) -> list[dict[Row, list[Proof]]]:
+    def explain(self, batch: FactBatch, relation: str, rows: Sequence[Row], k: int) -> list[dict[Row, list[Proof]]]:
         """Upstream's proofs do not name their facts, so these come from the embedded engine."""
-        return self._embedded.proofs(batch, relation, rows, k)
-
-    @cached_property
-    def _embedded(self) -> EmbeddedReasoner:
-        return EmbeddedReasoner(self._program, "difftopkproofs", k=1)
+        return self._on_our_engine().explain(batch, relation, rows, k)
 
     @contextmanager
     def _reporting_failure(self) -> Iterator[None]:

@@ -23,11 +23,11 @@ from typing import Any
 
 import compgen_scl
 from compgen_scl._atomic import uninterrupted
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl._shipped import DATA, PROGRAMS
 from compgen_scl.errors import InputError
 from compgen_scl.sweep.folder import SweepFolder
-from compgen_scl.sweep.grid import Failure, Result, Run
+from compgen_scl.sweep.grid import Failure, RunResult, SweepRun
 from compgen_scl.sweep.job import Work, Workers, perform, task_files
 from compgen_scl.tasks.blame import is_installed
 from compgen_scl.tasks.registry import portable, python_file, short_name
@@ -67,7 +67,7 @@ def cluster_workers(
 ) -> Iterator[Workers]:
     payload = Payload.of(work, settings, provenances)
     if settings.device.startswith("cuda:"):
-        tell(f"warning: Ray chooses each run's GPU, so --device {settings.device} is taken as cuda")
+        log(f"warning: Ray chooses each run's GPU, so --device {settings.device} is taken as cuda")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     # Under `uv run`, Ray would otherwise start its workers with uv too, in a folder that has no project.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
@@ -129,8 +129,8 @@ class Payload:
         return cls(work, contents, paths, semirings)
 
     def perform(
-        self, run: Run, kept: Mapping[str, bytes], seconds: float, scratch: Path
-    ) -> tuple[Result | Failure | None, dict[str, bytes]]:
+        self, run: SweepRun, kept: Mapping[str, bytes], seconds: float, scratch: Path
+    ) -> tuple[RunResult | Failure | None, dict[str, bytes]]:
         """Take a turn at a run, from the files that are `kept` of it. Give how it ended, and its files."""
         for name, content in {**self.contents, **{f"run/{name}": each for name, each in kept.items()}}.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
@@ -162,14 +162,14 @@ class _Cluster:
         self._check_has_gpu()
         # Retries are ours to make: if Ray may retry at all, it retries a run that ran out of memory for ever.
         self._take_turn = ray.remote(num_cpus=1, num_gpus=self._gpus, max_calls=1, max_retries=0)(take_turn)
-        self._running: dict[Any, Run] = {}
-        self._losses: Counter[Run] = Counter()
+        self._running: dict[Any, SweepRun] = {}
+        self._losses: Counter[SweepRun] = Counter()
 
-    def submit(self, run: Run) -> None:
+    def submit(self, run: SweepRun) -> None:
         turn = pickle.dumps((run, _files_of(self._folder.of(run)), TURN_SECONDS))
         self._running[self._take_turn.remote(self._payload, turn)] = run
 
-    def collect(self) -> tuple[Run, Result | Failure]:
+    def collect(self) -> tuple[SweepRun, RunResult | Failure]:
         errors = self._ray.exceptions
         while True:
             done = self._next_done()
@@ -201,7 +201,7 @@ class _Cluster:
                 "start such a node (an autoscaler must keep one running), or use --device cpu"
             )
 
-    def _store(self, run: Run, files: dict[str, bytes]) -> None:
+    def _store(self, run: SweepRun, files: dict[str, bytes]) -> None:
         folder = RunFolder(self._folder.of(run))
         if SETTINGS in files:  # The node's paths mean nothing here.
             here = {"task": portable(self._task), "settings": run.settings(self._settings).saved()}

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from compgen_scl._atomic import write_atomically
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.errors import InputError
-from compgen_scl.sweep.grid import Grid, Result, Run, Variant
+from compgen_scl.sweep.grid import Grid, RunResult, SweepRun, Variant
 from compgen_scl.sweep.job import Work, task_files
 from compgen_scl.sweep.results import FORMAT, RUNS
 from compgen_scl.tasks.registry import portable, python_file, short_name
@@ -34,7 +34,7 @@ _VARIED = ("provenance", "k", "learning_rate", "seed")
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
-class _Order(BaseModel):
+class _SweepRecord(BaseModel):
     """The content of `sweep.json`."""
 
     task: str
@@ -51,7 +51,7 @@ class SweepFolder:
 
     def begin(self, work: Work, settings: Settings, grid: Grid) -> None:
         """Record the sweep, unless that would mix its runs with those of another."""
-        order = _Order(
+        order = _SweepRecord(
             task=portable(work.task),
             settings={name: value for name, value in work.settings.items() if name not in _VARIED},
             checksums=_input_checksums(work, settings),
@@ -60,7 +60,9 @@ class SweepFolder:
             task_files={name: checksum([file]) for name, file in task_files(work.task).items()},
         )
         if (self.path / SWEEP).exists():
-            self._take_over(_read(self.path / SWEEP, _Order, "restore it, or choose another --out"), order, settings)
+            self._take_over(
+                _read(self.path / SWEEP, _SweepRecord, "restore it, or choose another --out"), order, settings
+            )
         elif any(not entry.name.startswith(".") for entry in self.path.iterdir()):
             raise InputError(f"{self.path} holds other files; choose an --out that is new or empty")
         self.write(SWEEP, _encode(order))
@@ -69,23 +71,23 @@ class SweepFolder:
         """That setting of the sweep, if one has begun. Its default has changed, and the same command must resume."""
         if not (self.path / SWEEP).is_file():
             return None
-        order = _read(self.path / SWEEP, _Order, "restore it, or choose another --out")
+        order = _read(self.path / SWEEP, _SweepRecord, "restore it, or choose another --out")
         return order.settings.get("wmc_with_disjunctions", False)
 
-    def of(self, run: Run) -> Path:
+    def of(self, run: SweepRun) -> Path:
         return self.path / RUNS / run.name
 
-    def result(self, run: Run) -> Result | None:
+    def result(self, run: SweepRun) -> RunResult | None:
         file = self.of(run) / RESULT
-        return _read(file, Result, "delete it to have that run measured again") if file.exists() else None
+        return _read(file, RunResult, "delete it to have that run measured again") if file.exists() else None
 
-    def keep(self, run: Run, result: Result) -> None:
+    def keep(self, run: SweepRun, result: RunResult) -> None:
         write_atomically(self.of(run) / RESULT, _encode(result))
 
     def write(self, name: str, content: bytes) -> None:
         write_atomically(self.path / name, content)
 
-    def _take_over(self, earlier: _Order, order: _Order, settings: Settings) -> None:
+    def _take_over(self, earlier: _SweepRecord, order: _SweepRecord, settings: Settings) -> None:
         """What only failed may change freely, so that a mistake can be mended in place. And the grid may grow."""
         change = next(_other_inputs(earlier, order, settings), None)
         edited = _edited(earlier.semirings, order.semirings)
@@ -99,13 +101,13 @@ class SweepFolder:
                 for run in _possible_runs(variant, earlier.grid):
                     self._set_aside(run)
 
-    def _set_aside(self, run: Run) -> None:
+    def _set_aside(self, run: SweepRun) -> None:
         folder = self.of(run)
         if (folder / WEIGHTS).exists():
             kept = create_numbered(self.path / SET_ASIDE / run.name)
             for file in list(folder.iterdir()):
                 file.rename(kept / file.name)
-            tell(f"{folder} was trained for another sweep, so it is now {kept}")
+            log(f"{folder} was trained for another sweep, so it is now {kept}")
         elif folder.is_dir():
             RunFolder(folder).remove_run()
 
@@ -119,11 +121,11 @@ def claim(path: Path) -> Iterator[SweepFolder]:
         yield SweepFolder(path)
 
 
-def _possible_runs(variant: Variant, grid: Grid) -> Iterator[Run]:
-    return (Run(variant, rate, seed) for rate in grid.learning_rates for seed in grid.seeds)
+def _possible_runs(variant: Variant, grid: Grid) -> Iterator[SweepRun]:
+    return (SweepRun(variant, rate, seed) for rate in grid.learning_rates for seed in grid.seeds)
 
 
-def _other_inputs(earlier: _Order, order: _Order, settings: Settings) -> Iterator[str]:
+def _other_inputs(earlier: _SweepRecord, order: _SweepRecord, settings: Settings) -> Iterator[str]:
     if short_name(earlier.task) != short_name(order.task):
         yield f"of --task {earlier.task}"
     for name in _edited(earlier.task_files, order.task_files):

@@ -54,7 +54,7 @@ class Request:
         return tuple(range(self.settings.seed, self.settings.seed + self.seed_count))
 
 
-class Result(BaseModel, frozen=True, allow_inf_nan=False):
+class RunResult(BaseModel, frozen=True, allow_inf_nan=False):
     """Accuracies, errors and distances are fractions."""
 
     release: str
@@ -94,7 +94,7 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Run:
+class SweepRun:
     variant: Variant
     learning_rate: float
     seed: int
@@ -116,7 +116,7 @@ class Run:
         return common.replace(provenance=provenance, k=k, learning_rate=self.learning_rate, seed=self.seed)
 
 
-Outcomes = Mapping[Run, Result | Failure]
+Outcomes = Mapping[SweepRun, RunResult | Failure]
 
 
 @dataclass(frozen=True)
@@ -128,27 +128,27 @@ class Grid:
     def __len__(self) -> int:
         return len(self.variants) * (len(self.learning_rates) + len(self.seeds) - 1)
 
-    def trials(self, variant: Variant) -> list[Run]:
+    def trials(self, variant: Variant) -> list[SweepRun]:
         """The runs that choose a variant's learning rate. The winner is also the run of the first seed."""
-        return [Run(variant, rate, self.seeds[0]) for rate in self.learning_rates]
+        return [SweepRun(variant, rate, self.seeds[0]) for rate in self.learning_rates]
 
-    def finals(self, variant: Variant, outcomes: Outcomes) -> list[Run]:
+    def finals(self, variant: Variant, outcomes: Outcomes) -> list[SweepRun]:
         """A run for each seed at the learning rate that did best on dev, or none while that is still open."""
         trials = self.trials(variant)
         if len(trials) > 1 and any(trial not in outcomes for trial in trials):
             return []
         middle = sum(map(_log, self.learning_rates)) / len(trials)
 
-        def merit(trial: Run) -> tuple[float, float]:
+        def merit(trial: SweepRun) -> tuple[float, float]:
             outcome = outcomes.get(trial)
-            dev = outcome.dev_accuracy if isinstance(outcome, Result) else None
+            dev = outcome.dev_accuracy if isinstance(outcome, RunResult) else None
             # Rounded, so that equal scores tie whatever the order of their terms.
             return -1 if dev is None else round(dev, 9), -abs(_log(trial.learning_rate) - middle)
 
         best = max(trials, key=merit)
         return [replace(best, seed=seed) for seed in self.seeds]
 
-    def runs(self, outcomes: Outcomes) -> Iterator[Run]:
+    def runs(self, outcomes: Outcomes) -> Iterator[SweepRun]:
         """Every run that is known to be needed, given those that have ended."""
         for variant in self.variants:
             yield from dict.fromkeys([*self.trials(variant), *self.finals(variant, outcomes)])

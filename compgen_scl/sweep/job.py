@@ -17,7 +17,7 @@ from typing import Any, Protocol
 import torch
 
 from compgen_scl.errors import InputError
-from compgen_scl.sweep.grid import Failure, Result, Run
+from compgen_scl.sweep.grid import Failure, RunResult, SweepRun
 from compgen_scl.sweep.measures import measure
 from compgen_scl.tasks.blame import TaskError, definition, is_users
 from compgen_scl.tasks.registry import BUILT_IN, blamed, python_file, settings_class, task_class
@@ -60,13 +60,13 @@ class Work:
 class Workers(Protocol):
     """Each run gets a fresh process, so that it can neither break another nor warm another's caches."""
 
-    def submit(self, run: Run) -> None: ...
+    def submit(self, run: SweepRun) -> None: ...
 
-    def collect(self) -> tuple[Run, Result | Failure]:
+    def collect(self) -> tuple[SweepRun, RunResult | Failure]:
         """Wait for any submitted run to end. Its files are then in its folder."""
 
 
-def perform(work: Work, run: Run, folder: Path, seconds: float = math.inf) -> Result | Failure | None:
+def perform(work: Work, run: SweepRun, folder: Path, seconds: float = math.inf) -> RunResult | Failure | None:
     """Train a run from wherever its folder has got to, and measure it. Give None if it paused after `seconds`."""
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)  # The number of threads changes the sums, so it must not follow --jobs.

@@ -19,7 +19,7 @@ from types import ModuleType
 from typing import Any
 
 from compgen_scl.sweep.folder import SweepFolder
-from compgen_scl.sweep.grid import Failure, Result, Run
+from compgen_scl.sweep.grid import Failure, RunResult, SweepRun
 from compgen_scl.sweep.job import Work, Workers, perform
 
 # No task is among these: importing spaCy asks CUDA for its devices, and after that no forked process can use it.
@@ -44,17 +44,17 @@ class _Pool:
 
     def __init__(self, work: Path, folder: SweepFolder, jobs: int) -> None:
         self._work, self._folder, self._jobs = work, folder, jobs
-        self._waiting: deque[Run] = deque()
-        self._running: dict[Any, tuple[Run, BaseProcess]] = {}
+        self._waiting: deque[SweepRun] = deque()
+        self._running: dict[Any, tuple[SweepRun, BaseProcess]] = {}
         self._context: Any = multiprocessing.get_context("spawn")
         if "forkserver" in multiprocessing.get_all_start_methods():
             self._context = multiprocessing.get_context("forkserver")
             self._context.set_forkserver_preload(list(PRELOADED))
 
-    def submit(self, run: Run) -> None:
+    def submit(self, run: SweepRun) -> None:
         self._waiting.append(run)
 
-    def collect(self) -> tuple[Run, Result | Failure]:
+    def collect(self) -> tuple[SweepRun, RunResult | Failure]:
         while self._waiting and len(self._running) < self._jobs:
             self._start(self._waiting.popleft())
         receiver: Any = wait(self._running)[0]
@@ -73,7 +73,7 @@ class _Pool:
             process.kill()
             process.join()
 
-    def _start(self, run: Run) -> None:
+    def _start(self, run: SweepRun) -> None:
         receiver, sender = self._context.Pipe(duplex=False)
         with sender, _without_main():
             process = self._context.Process(target=_serve, args=(self._work, run, self._folder.of(run), sender))
@@ -91,7 +91,7 @@ def _without_main() -> Iterator[None]:
         sys.modules["__main__"] = main
 
 
-def _serve(work: Path, run: Run, folder: Path, sender: Connection) -> None:
+def _serve(work: Path, run: SweepRun, folder: Path, sender: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The sweep hears Ctrl-C too, and stops its workers itself.
     os.dup2(2, 1)  # Standard output belongs to the sweep's result.
     threading.Thread(target=_end_with_the_sweep, daemon=True).start()

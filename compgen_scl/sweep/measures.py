@@ -9,12 +9,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from compgen_scl import __version__
-from compgen_scl._console import tell
+from compgen_scl import __version__, engine
+from compgen_scl._console import log
 from compgen_scl.engine.provenance.registry import depends_on_k
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.coverage import REFERENCES, CoveredReasoning
-from compgen_scl.sweep.grid import Result
+from compgen_scl.sweep.grid import RunResult
 from compgen_scl.tasks.settings import Settings
 from compgen_scl.tasks.task import Dataset, Task, held_out
 from compgen_scl.training.evaluator import load
@@ -29,7 +28,9 @@ Answers = Mapping[Hashable, float]
 """The score of each answer to one example."""
 
 
-def measure(name: str, settings: Settings, dataset: Dataset[Any], folder: RunFolder, run: Mapping[str, Any]) -> Result:
+def measure(
+    name: str, settings: Settings, dataset: Dataset[Any], folder: RunFolder, run: Mapping[str, Any]
+) -> RunResult:
     """`run` is what `train` gave."""
     tests = held_out(run["accuracy"])
     examples = [(split, example) for split in tests for example in dataset.splits[split]]
@@ -43,7 +44,7 @@ def measure(name: str, settings: Settings, dataset: Dataset[Any], folder: RunFol
         task = load(folder, name, settings)
         sized = task.by_size([example for _, example in examples])
         by_size = accuracy(predict(task, {str(size): sized[size] for size in sorted(sized)}))
-        references, ours = list(REFERENCES), _distributions(task, sample)
+        ours = _distributions(task, sample)
 
         def distance_from(provenance: str) -> float | None:
             usual_k = Settings.model_fields["k"].default  # The reference must be the same for every run.
@@ -53,16 +54,15 @@ def measure(name: str, settings: Settings, dataset: Dataset[Any], folder: RunFol
         try:
             reference, distance = "exact", distance_from("exact")
         except InputError as error:
-            tell(f"the distance is measured from auto, since exact fails: {error}")
+            log(f"the distance is measured from auto, since exact fails: {error}")
             reference, distance = "auto", distance_from("auto")
-            references.remove("exact")
         coverage, untrained_coverage = (
-            _coverage(task, settings, sample, references, trained) if depends_on_k(settings.provenance) else None
+            _coverage(task, settings, sample, trained) if depends_on_k(settings.provenance) else None
             for trained in (True, False)
         )
 
     *_, stage = run["timings"]["stages"].values()
-    return Result(
+    return RunResult(
         release=__version__,
         accuracy=run["accuracy"],
         accuracy_by_size={int(size): share for size, share in by_size.items()},
@@ -108,18 +108,17 @@ def _distance(ours: Sequence[Answers | None], exact: Sequence[Answers | None]) -
     return fmean(distances) if distances and math.isfinite(sum(distances)) else None
 
 
-def _coverage(
-    task: Task[Any], settings: Settings, sample: Mapping[str, Sequence[Any]], references: list[str], trained: bool
-) -> float | None:
+def _coverage(task: Task[Any], settings: Settings, sample: Mapping[str, Sequence[Any]], trained: bool) -> float | None:
     """Training under top-k makes a network sure, even of what is wrong. So the untrained one is measured as well."""
-    reasoning = CoveredReasoning(**vars(settings.reasoning), references=references)
-    copy = type(task).restore(settings.with_reasoning(reasoning), json.loads(json.dumps(task.state())))
+    # Only our engine can be measured. It keeps nearly the same proofs as upstream.
+    copy = type(task).restore(settings.replace(engine="embedded"), json.loads(json.dumps(task.state())))
     if trained:
         copy.model.load_state_dict(task.model.state_dict())
     copy.model.to(settings.device)
     try:
-        predict(copy, sample)
+        with engine.measure(coverage=True) as reasoning:
+            predict(copy, sample)
     except InputError as error:
-        tell(f"warning: the coverage cannot be measured: {error}")
+        log(f"warning: the coverage cannot be measured: {error}")
         return None
-    return reasoning.coverage()
+    return reasoning.coverage

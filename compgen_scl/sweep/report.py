@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from compgen_scl._console import one_line
-from compgen_scl.sweep.grid import Failure, Grid, Outcomes, Result, Run
+from compgen_scl.sweep.grid import Failure, Grid, Outcomes, RunResult, SweepRun
 from compgen_scl.sweep.measures import CONFIDENCE_BINS, SAMPLE_SIZE
 from compgen_scl.sweep.results import RUNS, Spread, Summary
 from compgen_scl.tasks.registry import short_name, task_class
@@ -22,7 +22,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@!#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -62,7 +62,7 @@ def _results(size: str, grid: Grid, outcomes: Outcomes, summaries: Sequence[Summ
     if coverage := coverage_table(summaries):
         yield _markdown(coverage)
         yield (
-            "This is the share of the probability, by `exact` or else by `sampledworlds`, that the kept proofs cover "
+            "This is the share of the probability, by `auto`, that the kept proofs cover "
             "on the same examples. Only the facts in those proofs get a gradient."
         )
         yield from (f"**Warning:** {_text(warning)}." for warning in coverage_warnings(summaries))
@@ -93,13 +93,13 @@ def _changed_settings(settings: Settings) -> str:
     return _text(", ".join(changed)) or "none"
 
 
-def accuracy_table(title: str, summaries: Sequence[Summary], splits: Iterable[str]) -> Table:
+def accuracy_table(title: str, summaries: Sequence[Summary], splits: Iterable[str]) -> ReportTable:
     shown = list(splits)
     rows = [[one_line(each.label), *(_percent(each.accuracy.get(split)) for split in shown)] for each in summaries]
-    return Table(title, ["Provenance", *map(one_line, shown)], rows)
+    return ReportTable(title, ["Provenance", *map(one_line, shown)], rows)
 
 
-def cost_table(summaries: Sequence[Summary]) -> Table:
+def cost_table(summaries: Sequence[Summary]) -> ReportTable:
     reference = " or ".join(sorted({each.distance_from for each in summaries}))
     headings = ["Provenance", "Learning rate", "Seeds", "Calibration error, %", f"Distance from {reference}, %"]
     rows = [
@@ -114,13 +114,15 @@ def cost_table(summaries: Sequence[Summary]) -> Table:
         ]
         for each in summaries
     ]
-    return Table("Calibration and cost", [*headings, "Reasoning a step, ms", "Training, s"], rows)
+    return ReportTable("Calibration and cost", [*headings, "Reasoning a step, ms", "Training, s"], rows)
 
 
-def coverage_table(summaries: Sequence[Summary]) -> Table | None:
+def coverage_table(summaries: Sequence[Summary]) -> ReportTable | None:
     measured = [each for each in summaries if each.coverage or each.untrained_coverage]
     rows = [[one_line(each.label), _percent(each.untrained_coverage), _percent(each.coverage)] for each in measured]
-    return Table("Coverage of the kept proofs in %", ["Provenance", "Untrained", "Trained"], rows) if rows else None
+    return (
+        ReportTable("Coverage of the kept proofs in %", ["Provenance", "Untrained", "Trained"], rows) if rows else None
+    )
 
 
 def coverage_warnings(summaries: Sequence[Summary]) -> Iterator[str]:
@@ -135,22 +137,22 @@ def coverage_warnings(summaries: Sequence[Summary]) -> Iterator[str]:
                 break
 
 
-def size_table(summaries: Sequence[Summary], size: str) -> Table:
+def size_table(summaries: Sequence[Summary], size: str) -> ReportTable:
     sizes = sorted({count for each in summaries for count in each.accuracy_by_size})
     rows = [[one_line(each.label), *(_percent(each.accuracy_by_size.get(n)) for n in sizes)] for each in summaries]
-    return Table(f"Accuracy in %, by the {size}", ["Provenance", *map(str, sizes)], rows)
+    return ReportTable(f"Accuracy in %, by the {size}", ["Provenance", *map(str, sizes)], rows)
 
 
-def learning_rate_table(grid: Grid, outcomes: Outcomes) -> Table:
-    def cell(trial: Run) -> str:
+def learning_rate_table(grid: Grid, outcomes: Outcomes) -> ReportTable:
+    def cell(trial: SweepRun) -> str:
         outcome = outcomes.get(trial)
-        if not isinstance(outcome, Result) or outcome.dev_accuracy is None:
+        if not isinstance(outcome, RunResult) or outcome.dev_accuracy is None:
             return "failed" if outcome else ""
         return f"{100 * outcome.dev_accuracy:.1f}" + " (chosen)" * (trial in grid.finals(trial.variant, outcomes))
 
     rows = [[one_line(str(variant)), *map(cell, grid.trials(variant))] for variant in grid.variants]
     title = f"Dev accuracy in % with seed {grid.seeds[0]}, by learning rate"
-    return Table(title, ["Provenance", *(f"{rate:g}" for rate in grid.learning_rates)], rows)
+    return ReportTable(title, ["Provenance", *(f"{rate:g}" for rate in grid.learning_rates)], rows)
 
 
 def _percent(spread: Spread | None, digits: int = 1) -> str:
@@ -162,7 +164,7 @@ def _number(spread: Spread, digits: int, scale: float = 1) -> str:
     return " ± ".join(f"{scale * figure:.{digits}f}" for figure in figures)
 
 
-def _markdown(table: Table) -> str:
+def _markdown(table: ReportTable) -> str:
     headings, *rows = ("| " + " | ".join(map(_text, cells)) + " |" for cells in [table.headings, *table.rows])
     return "\n".join([f"## {table.title}", "", headings, "|---|" + "---:|" * (len(table.headings) - 1), *rows])
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, TypeVar
 
-from compgen_scl.sweep.grid import Failure, Grid, Outcomes, Result, Run, Variant
+from compgen_scl.sweep.grid import Failure, Grid, Outcomes, RunResult, SweepRun, Variant
 from compgen_scl.tasks.task import held_out
 
 FORMAT = 1
@@ -69,7 +69,7 @@ def summarise(grid: Grid, outcomes: Outcomes) -> list[Summary]:
     summaries = []
     for variant in grid.variants:
         runs = grid.finals(variant, outcomes)
-        by_seed = {run.seed: outcome for run in runs if isinstance(outcome := outcomes.get(run), Result)}
+        by_seed = {run.seed: outcome for run in runs if isinstance(outcome := outcomes.get(run), RunResult)}
         if not by_seed:
             continue
         results = list(by_seed.values())
@@ -123,7 +123,7 @@ class Comparison:
         return self.folder / REPORT
 
 
-def records(runs: Iterable[Run], outcomes: Outcomes) -> list[dict[str, Any]]:
+def records(runs: Iterable[SweepRun], outcomes: Outcomes) -> list[dict[str, Any]]:
     """Give one for each of the runs that has ended. All have the same keys."""
     rows = [_record(run, outcomes[run]) for run in runs if run in outcomes]
     accuracies = dict.fromkeys(column for row in rows for column in row if column.startswith("accuracy_"))
@@ -138,7 +138,7 @@ def spreadsheet(rows: Sequence[Mapping[str, Any]]) -> bytes:
     return text.getvalue().encode(errors="backslashreplace")
 
 
-def _record(run: Run, outcome: Result | Failure) -> dict[str, Any]:
+def _record(run: SweepRun, outcome: RunResult | Failure) -> dict[str, Any]:
     row: dict[str, Any] = {"provenance": run.variant.provenance, "k": run.variant.k, "seed": run.seed}
     row |= {"learning_rate": run.learning_rate, "folder": f"{RUNS}/{run.name}", "format": FORMAT}
     if isinstance(outcome, Failure):

@@ -9,12 +9,12 @@ from statistics import fmean
 from typing import Any
 
 from compgen_scl import __version__
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.engine.provenance.registry import depends_on_k
 from compgen_scl.errors import InputError
 from compgen_scl.sweep.cluster import check_cluster, cluster_workers
 from compgen_scl.sweep.folder import SweepFolder, claim
-from compgen_scl.sweep.grid import RATE_FACTORS, Failure, Grid, Request, Result, Run, Variant
+from compgen_scl.sweep.grid import RATE_FACTORS, Failure, Grid, Request, RunResult, SweepRun, Variant
 from compgen_scl.sweep.job import Work, Workers
 from compgen_scl.sweep.local import local_workers
 from compgen_scl.sweep.plots import plots
@@ -78,7 +78,7 @@ def _learning_rates(request: Request, splits: Sequence[str]) -> tuple[float, ...
     if len(given) > 1:
         raise InputError("a learning rate is chosen on dev, and the data has no such split; add one, or give one rate")
     if not given:
-        tell(f"warning: the data has no dev split on which to choose learning rates, so every run gets {usual:g}")
+        log(f"warning: the data has no dev split on which to choose learning rates, so every run gets {usual:g}")
     return given or (usual,)
 
 
@@ -91,9 +91,9 @@ def _workers(request: Request, work: Work, settings: Settings, folder: SweepFold
 class _Sweep:
     def __init__(self, task: str, settings: Settings, data: str, grid: Grid, folder: SweepFolder) -> None:
         self._task, self._settings, self._data, self._grid, self._folder = task, settings, data, grid, folder
-        self._outcomes: dict[Run, Result | Failure] = {}
+        self._outcomes: dict[SweepRun, RunResult | Failure] = {}
 
-    def due(self) -> list[Run]:
+    def due(self) -> list[SweepRun]:
         """Give the runs that are still needed, after taking up those that the folder has already."""
         while True:
             needed = [run for run in self._grid.runs(self._outcomes) if run not in self._outcomes]
@@ -104,24 +104,24 @@ class _Sweep:
 
     def train(self, workers: Workers) -> None:
         kept = f", done already: {len(self._outcomes)}" if self._outcomes else ""
-        tell(f"Comparing on {self._data}. Runs: {len(self._grid)}{kept}")
-        submitted: set[Run] = set()
+        log(f"Comparing on {self._data}. Runs: {len(self._grid)}{kept}")
+        submitted: set[SweepRun] = set()
         while due := self.due():
             for run in due:
                 if run not in submitted:
                     submitted.add(run)
                     workers.submit(run)
             run, outcome = workers.collect()
-            if isinstance(outcome, Result):
+            if isinstance(outcome, RunResult):
                 self._folder.keep(run, outcome)
             self._outcomes[run] = outcome
             self._write_spreadsheets()
-            tell(f"[{len(self._outcomes)}/{len(self._grid)}] {run}: {_describe(outcome)}")
+            log(f"[{len(self._outcomes)}/{len(self._grid)}] {run}: {_describe(outcome)}")
 
     def write_up(self) -> Comparison:
         outcomes = {run: self._outcomes[run] for run in self._grid.runs(self._outcomes)}
-        if others := {each.release for each in outcomes.values() if isinstance(each, Result)} - {__version__}:
-            tell(f"warning: some of these runs were trained by another release ({', '.join(sorted(others))})")
+        if others := {each.release for each in outcomes.values() if isinstance(each, RunResult)} - {__version__}:
+            log(f"warning: some of these runs were trained by another release ({', '.join(sorted(others))})")
         summaries = summarise(self._grid, outcomes)
         finals = self._write_spreadsheets()
         self._folder.write(REPORT, report(self._task, self._settings, self._data, self._grid, outcomes, summaries))
@@ -129,7 +129,7 @@ class _Sweep:
             for name, png in plots(summaries, task_class(self._task).size_name).items():
                 self._folder.write(name, png)
         for warning in coverage_warnings(summaries):
-            tell(f"warning: {warning}")
+            log(f"warning: {warning}")
         failures = [record for record in records(outcomes, outcomes) if record["status"] == "failed"]
         return Comparison(short_name(self._task), self._data, self._folder.path, finals, summaries, failures)
 
@@ -143,7 +143,7 @@ class _Sweep:
         return finals
 
 
-def _describe(outcome: Result | Failure) -> str:
+def _describe(outcome: RunResult | Failure) -> str:
     if isinstance(outcome, Failure):
         return f"failed: {outcome.reason}"
     test = fmean(outcome.accuracy[split] for split in held_out(outcome.accuracy))

@@ -46,7 +46,7 @@ def explained(place: str, files: Collection[str] = ()) -> Iterator[None]:
         raise TaskError(f"{file}:{line}: {reason}\n    {linecache.getline(file, line).strip()}") from error
 
 
-def misfit(code: Any, wanted: str, given: object) -> TaskError:
+def mismatch(code: Any, wanted: str, given: object) -> TaskError:
     """Say that a task's class or method gave the wrong kind of thing."""
     code = code if hasattr(code, "__name__") else type(code)
     found = "None" if given is None else type(given).__name__

@@ -16,8 +16,9 @@ from pydantic.fields import FieldInfo
 from compgen_scl.errors import InputError
 
 if TYPE_CHECKING:
+    from compgen_scl.engine import Module
+    from compgen_scl.reasoning.choice import Reasoning
     from compgen_scl.reasoning.substitute import Substitute
-    from compgen_scl.reasoning.timing import TimedReasoning
 
 _REQUIREMENTS = {
     "bool_type": "true or false",
@@ -106,8 +107,8 @@ class Settings(BaseModel):
             changes["provenance"] = _auto_or_top_k(changes)
         return type(self)(**self._values() | changes)
 
-    def with_reasoning(self, reasoning: TimedReasoning) -> Self:
-        """Give a copy whose task reaches its engine another way, such as one that is being measured."""
+    def with_reasoning(self, reasoning: Reasoning) -> Self:
+        """Give a copy whose task reaches its engine another way, such as a benchmark's peer."""
         copy = self.replace()
         vars(copy)["reasoning"] = reasoning
         return copy
@@ -159,12 +160,17 @@ class Settings(BaseModel):
         return substitute(Path(self.program), self.logic)
 
     @cached_property
-    def reasoning(self) -> TimedReasoning:
-        from compgen_scl.reasoning.timing import TimedReasoning
+    def reasoning(self) -> Reasoning:
+        from compgen_scl.reasoning.choice import Reasoning
 
-        return TimedReasoning(
-            self.engine, self.provenance, self.k, self.substitute, self.worlds, self.wmc_with_disjunctions
-        )
+        return Reasoning(self.engine, self.provenance, self.k, self.substitute, self.worlds, self.wmc_with_disjunctions)
+
+    def load_program(self, file: str | Path, **options: Any) -> Module:
+        """Give a `.scl` file as a `Module`, on the run's engine and with its provenance and k.
+
+        This is `Task.load_program` for a part of a task that has only the settings. The path is taken as it is.
+        """
+        return self.reasoning.load(Path(file), **options)
 
     def _values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in type(self).model_fields}

@@ -17,6 +17,8 @@ from compgen_scl.tasks.settings import Settings as CommonSettings
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
+    from compgen_scl.engine import Module
+
 Example = TypeVar("Example")
 
 
@@ -148,13 +150,13 @@ class Task(ABC, Generic[Example]):
         """Give the part of the model's `state_dict` that a run keeps: all that trains, and all that `restore` lacks."""
         return self.model.state_dict()
 
-    def load_program(self, file: str | Path, **options: Any) -> Callable[..., Any]:
+    def load_program(self, file: str | Path, **options: Any) -> Module:
         """Give a `.scl` file as a scallopy `Module`, on the run's engine and with its provenance and k.
 
         A relative path starts at the task's Python file. `options` are the module's, such as `input_mappings`.
         """
         folder = Path(inspect.getfile(type(self))).parent
-        return self.settings.reasoning.module(folder / file, **options)
+        return self.settings.load_program(folder / file, **options)
 
     def loss(self, batch: Sequence[Example]) -> Loss | Tensor:
         """Give the mean loss of a batch of training examples."""

@@ -63,7 +63,10 @@ class Checkpoints:
         return Checkpoint(weights, header["state"], str(header.get("position")), header.get("progress"), adam)
 
     def load(self, task: Task[Any], checkpoint: Checkpoint) -> None:
-        if checkpoint.weights.keys() == task.saved_weights().keys():
+        # A weight may have a second name that the run did not save it under, as a program's learnable tag does.
+        wanted, saved = task.saved_weights(), checkpoint.weights.keys()
+        loaded = {wanted[name].data_ptr() for name in saved & wanted.keys()}
+        if saved <= wanted.keys() and all(weight.data_ptr() in loaded for weight in wanted.values()):
             with suppress(RuntimeError):
                 task.model.load_state_dict(checkpoint.weights, strict=False)
                 return

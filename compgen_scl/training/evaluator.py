@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
-from compgen_scl._console import progress_bar, tell
-from compgen_scl.engine.provenance.precision import tally_precision
+from compgen_scl import engine
+from compgen_scl._console import log, progress_bar
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.registry import blamed, short_name, task_class
 from compgen_scl.tasks.settings import Settings
@@ -35,7 +35,7 @@ def load(folder: RunFolder, name: str, settings: Settings) -> Task[Any]:
     task = task_class(name).restore(settings, checkpoint.state)
     checkpoints.load(task, checkpoint)
     if not folder.is_finished():
-        tell(f"warning: {folder.path} is unfinished; its weights are from {checkpoint.position}")
+        log(f"warning: {folder.path} is unfinished; its weights are from {checkpoint.position}")
     task.model.to(settings.device).eval()
     return task
 
@@ -45,8 +45,8 @@ def measure(name: str, task: Task[Any], dataset: Dataset[Any]) -> tuple[dict[str
     examples = sum(map(len, dataset.splits.values()))
     if not examples:
         raise InputError(f"{dataset.name} has no examples to score; choose other --data")
-    tell(f"Scoring {examples} examples")
-    with progress_bar("scoring", examples) as advance, tally_precision() as precision:
+    log(f"Scoring {examples} examples")
+    with progress_bar("scoring", examples) as advance, engine.measure() as reasoning:
         predictions = predict(task, dataset.splits, advance)
-    scores = {**asdict(score(dataset, predictions)), "precision": precision.summary()}
+    scores = {**asdict(score(dataset, predictions)), "precision": reasoning.precision}
     return {"format": FORMAT, "task": short_name(name), **scores}, predictions

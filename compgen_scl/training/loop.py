@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from compgen_scl.engine.provenance.precision import tally_precision
+from compgen_scl.engine import measure
+from compgen_scl.engine.runtime.measurement import Stopwatch
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.timing import Stopwatch, time_reasoning
-from compgen_scl.tasks.blame import misfit
+from compgen_scl.tasks.blame import mismatch
 from compgen_scl.tasks.task import Loss, Stage
 
 
@@ -31,7 +32,7 @@ class Epoch:
     seconds: float
     reasoning_seconds: float
     precision: dict[str, Any] | None = None
-    """How the probabilities were found, as `PrecisionTally` sums it up."""
+    """How the probabilities were found, as `Measurement.precision` sums it up."""
 
 
 def new_optimiser(stage: Stage[Any]) -> torch.optim.Adam:
@@ -62,8 +63,8 @@ def fit(
         loss_sum, counted, unexplained, skipped, updates = 0.0, 0, 0, 0, 0
         # Batches are as even as can be: a last batch of one would get a whole step, and break batch normalisation.
         batches = torch.randperm(len(stage.examples), generator=shuffler).tensor_split(steps)
-        device = parameters[0].device
-        with Stopwatch(device) as stopwatch, time_reasoning(device) as reasoning, tally_precision() as precision:
+        wait = partial(_wait_for, parameters[0].device)
+        with Stopwatch(wait) as stopwatch, measure(wait=wait) as reasoning:
             for step, indices in enumerate(batches):
                 share = (epoch + step / steps) / stage.epochs
                 rising = (share + 1 / (steps * stage.epochs)) / stage.warm_up if stage.warm_up else 1
@@ -103,15 +104,20 @@ def fit(
             skipped_steps=skipped,
             seconds=stopwatch.seconds,
             reasoning_seconds=reasoning.seconds,
-            precision=precision.summary(),
+            precision=reasoning.precision,
         )
+
+
+def _wait_for(device: torch.device) -> None:
+    if device.type != "cpu":
+        torch.zeros((), device=device).item()  # Any kind of device has finished its work when this returns.
 
 
 def _loss(stage: Stage[Any], batch: Sequence[Any]) -> Loss:
     result = stage.loss(batch)
     loss = result if isinstance(result, Loss) else Loss(result)
     if not (isinstance(loss.value, Tensor) and loss.value.numel() == 1):
-        raise misfit(stage.loss, "the mean over the batch, as a tensor of one number", loss.value)
+        raise mismatch(stage.loss, "the mean over the batch, as a tensor of one number", loss.value)
     return loss
 
 

@@ -12,10 +12,9 @@ from typing import Any
 
 import torch
 
-from compgen_scl.engine.facts import FactBatch, Sample
+from compgen_scl.engine import FactBatch, Module, Sample
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.reasoner import Reasoner
-from compgen_scl.tasks.blame import TaskError, definition, misfit
+from compgen_scl.tasks.blame import TaskError, definition, mismatch
 from compgen_scl.tasks.registry import task_class
 from compgen_scl.tasks.settings import Settings
 from compgen_scl.tasks.task import Dataset, Stage, Task
@@ -46,11 +45,11 @@ def warm_up(settings: Settings) -> None:
             paths.sum().backward()
 
 
-def _probe(settings: Settings) -> Reasoner:
+def _probe(settings: Settings) -> Module:
     with TemporaryDirectory() as folder:
         program = Path(folder, "probe.scl")
         program.write_text("type edge(i32, i32)\nrel path(a, c) = edge(a, c) or path(a, b) and edge(b, c)")
-        return settings.reasoning.load(program)
+        return settings.load_program(program)
 
 
 def load_data(task: str, settings: Settings) -> Dataset[Any]:
@@ -58,7 +57,7 @@ def load_data(task: str, settings: Settings) -> Dataset[Any]:
     with seeded(0):  # Data that is made up must be the same for every seed, and in `evaluate`.
         dataset = load(settings)
         if not (isinstance(dataset, Dataset) and isinstance(dataset.splits, Mapping)):
-            raise misfit(load, 'a Dataset, as in Dataset("name", {"train": [...], "test": [...]})', dataset)
+            raise mismatch(load, 'a Dataset, as in Dataset("name", {"train": [...], "test": [...]})', dataset)
         splits = {
             str(name): each if isinstance(each, Sequence) else list(each) for name, each in dataset.splits.items()
         }
@@ -76,9 +75,9 @@ def create_task(task: str, settings: Settings, dataset: Dataset[Any]) -> Task[An
     kind = task_class(task)
     created = kind.create(settings, dataset)
     if not isinstance(created, Task):
-        raise misfit(kind.create, "the task", created)
+        raise mismatch(kind.create, "the task", created)
     if not isinstance(model := getattr(created, "model", None), torch.nn.Module):
-        raise misfit(kind, "its networks as self.model, a torch.nn.Module", model)
+        raise mismatch(kind, "its networks as self.model, a torch.nn.Module", model)
     return created
 
 
@@ -86,12 +85,12 @@ def stages_of(task: Task[Any], dataset: Dataset[Any]) -> list[Stage[Any]]:
     """Give the stages that have something to do."""
     given = task.stages(dataset.splits["train"])
     if not (isinstance(given, Sequence) and all(isinstance(stage, Stage) for stage in given)):
-        raise misfit(task.stages, "a list of Stage", given)
+        raise mismatch(task.stages, "a list of Stage", given)
     stages = [stage for stage in given if len(stage.examples) and stage.epochs]
     if not stages:
         raise InputError(f"the train split of {dataset.name} has nothing to learn from; add more examples")
     if len({stage.name for stage in stages}) < len(stages):
-        raise misfit(task.stages, "each stage a name of its own", [stage.name for stage in stages])
+        raise mismatch(task.stages, "each stage a name of its own", [stage.name for stage in stages])
     kept = {tensor.data_ptr() for tensor in task.saved_weights().values()}
     for stage in stages:
         trained = {name: each for name, each in stage.network.named_parameters() if each.requires_grad}

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from compgen_scl.tasks.blame import misfit
+from compgen_scl.tasks.blame import mismatch
 from compgen_scl.tasks.task import Dataset, Example, Prediction, Task
 
 
@@ -38,7 +38,7 @@ def predict(
                 batch = examples[start : start + task.prediction_batch_size]
                 answers = task.predict(batch)
                 if not isinstance(answers, Sequence) or [type(each) for each in answers] != [Prediction] * len(batch):
-                    raise misfit(task.predict, f"a list of {len(batch)} Predictions, one for each example", answers)
+                    raise mismatch(task.predict, f"a list of {len(batch)} Predictions, one for each example", answers)
                 predictions.setdefault(split, []).extend(answers)
                 advance(len(batch))
     return predictions

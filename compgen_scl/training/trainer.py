@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from compgen_scl._atomic import uninterrupted
-from compgen_scl._console import one_line, progress_bar, tell
+from compgen_scl._console import log, one_line, progress_bar
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.registry import blamed, short_name
 from compgen_scl.tasks.settings import Settings
@@ -48,7 +48,7 @@ def train(name: str, settings: Settings, out: Path | None = None, overwrite: boo
     check_device(settings.device)
     check_reasoning(settings)
     with claim(out, Path("runs", short_name(name)), overwrite) as (folder, path):
-        result = _Run(name, settings, folder, resuming=False).complete()
+        result = _Training(name, settings, folder, resuming=False).complete()
     return result | {"run": str(path)}
 
 
@@ -64,16 +64,16 @@ def resume(
     check_reasoning(settings)
     with locked(folder.path, f"{folder.path} is being trained already; wait for that command, or stop it"):
         if folder.is_finished():
-            tell(f"{folder.path} is finished already")
+            log(f"{folder.path} is finished already")
             (folder.path / CHECKPOINT).unlink(missing_ok=True)
             timings = {key: value for key, value in folder.read_json(TIMINGS).items() if key != "format"}
             result = folder.read_json(METRICS) | {"timings": timings}
         else:
-            result = _Run(name, settings, folder, resuming=True, seconds=seconds).complete(dataset)
+            result = _Training(name, settings, folder, resuming=True, seconds=seconds).complete(dataset)
     return result | {"run": str(folder.path)}
 
 
-class _Run:
+class _Training:
     def __init__(
         self, name: str, settings: Settings, folder: RunFolder, resuming: bool, seconds: float = math.inf
     ) -> None:
@@ -91,7 +91,7 @@ class _Run:
             task = create_task(name, settings, dataset)
             task.model.to(settings.device)
             with limited_threads(task.threads):
-                tell(f"Training {short_name(name)} on {len(dataset.splits['train'])} examples of {dataset.name}")
+                log(f"Training {short_name(name)} on {len(dataset.splits['train'])} examples of {dataset.name}")
                 self._train(task, dataset, None if loaded else checksum(data_parts(settings)))
                 return self._finish(task, dataset)
 
@@ -107,7 +107,7 @@ class _Run:
             raise KeyboardInterrupt(self._what_is_kept()) from None
         except Exception:
             if self._position:
-                tell(self._what_is_kept())
+                log(self._what_is_kept())
             elif is_new:
                 self._folder.remove_run()
             raise
@@ -139,11 +139,11 @@ class _Run:
                     dev_accuracy = accuracy(predict(task, dev_samples)) if stage is stages[-1] else {}
                     self._history.add(epoch, dev_accuracy)
                     self._save(task, stage, epoch, optimiser, plan)
-                    tell(f"{self._position}: {_describe(epoch, dev_accuracy)}")
+                    log(f"{self._position}: {_describe(epoch, dev_accuracy)}")
                     if perf_counter() > self._pause_at:
                         raise Paused
             if epoch.unexplained == epoch.examples:
-                tell(
+                log(
                     "warning: every training label had probability 0, so the last epoch learned nothing from them; "
                     "check that the data suits the task, or try another --provenance"
                 )
@@ -166,7 +166,7 @@ class _Run:
 
     def _restore(self, task: Task[Any], plan: dict[str, Any]) -> Checkpoint | None:
         if not (self._folder.path / CHECKPOINT).exists():
-            tell(f"{self._folder.path} has no checkpoint, so training starts from the first epoch")
+            log(f"{self._folder.path} has no checkpoint, so training starts from the first epoch")
             return None
         checkpoint = self._checkpoints.read(to_resume=True)
         progress = checkpoint.progress or {}
@@ -180,7 +180,7 @@ class _Run:
         self._started -= progress["seconds"]
         self._position = checkpoint.position
         restore_random_state(progress["random"], self._settings.device)
-        tell(f"Resuming after {checkpoint.position}")
+        log(f"Resuming after {checkpoint.position}")
         return checkpoint
 
     def _finish(self, task: Task[Any], dataset: Dataset[Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.tasks.task import Example, Loss, Stage, Task
 from compgen_scl.training.loop import fit
 from compgen_scl.training.scoring import accuracy, predict
@@ -39,6 +39,6 @@ def train_and_score(task: Task[Example], splits: Mapping[str, Sequence[Example]]
         point = {"epoch": epoch.number, "loss": epoch.loss, "seconds": epoch.seconds}
         if epoch.number % math.ceil(stage.epochs / DEV_CHECKS) == 0:
             point |= accuracy(predict(task, {watched: splits[watched]}))
-            tell(f"epoch {epoch.number}/{stage.epochs}: loss {epoch.loss:.4f}, {watched} {point[watched]:.0%}")
+            log(f"epoch {epoch.number}/{stage.epochs}: loss {epoch.loss:.4f}, {watched} {point[watched]:.0%}")
         curve.append(point)
     return {"accuracy": accuracy(predict(task, held_out)), "curve": curve}

@@ -1,4 +1,4 @@
-"""The picture task's `Reasoner`, on DeepProbLog."""
+"""The picture task's `Module`, on DeepProbLog."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from itertools import chain, combinations
 from problog.logic import Term, Var, list2term
 from torch import Tensor
 
-from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row
+from compgen_scl.engine import Fact, FactBatch, Inference, Row
 from compgen_scl.tasks.vrr.scene import SHAPES
 from eval.peer.program import Probability, Program, beliefs_of, inference_of, number_of, output
 

@@ -17,7 +17,7 @@ from deepproblog.query import Query
 from problog.logic import Constant, Term
 from torch import Tensor
 
-from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row
+from compgen_scl.engine import Fact, FactBatch, Inference, Row
 from eval.stories import PROGRAMS
 
 Probability = Tensor | float

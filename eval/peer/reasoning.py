@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from compgen_scl.reasoning.reasoner import Reasoner, Reasoning
-from compgen_scl.reasoning.timing import TimedReasoning
+from compgen_scl.engine import FactBatch, Inference
+from compgen_scl.reasoning.choice import Reasoning
+from compgen_scl.reasoning.timing import timed_call
 from compgen_scl.tasks.settings import Settings
 from eval.peer.pictures import Pictures
 from eval.peer.relevance import Relevance
@@ -20,19 +21,33 @@ _COUNTERPARTS: dict[str, Callable[[], Any]] = {
     "relevance.scl": Relevance,
     "word_problem.scl": Answers,
 }
-"""Each has as much of `Reasoner` as training and scoring use."""
+"""Each has as much of `Module` as training and scoring use."""
 
 
-class _Counterparts(Reasoning):
-    def load(self, program: Path) -> Reasoner:
-        if program.name in ("people.scl", "transfers.scl"):
+class _Timed:
+    """A counterpart whose `infer` is timed as our own engine's is."""
+
+    def __init__(self, counterpart: Any) -> None:
+        self._counterpart = counterpart
+
+    def infer(self, batch: FactBatch, *request: Any, **options: Any) -> Inference:
+        def infer(probabilities: Any) -> Inference:
+            return self._counterpart.infer(FactBatch(batch.samples, probabilities), *request, **options)
+
+        return timed_call(infer, probabilities=batch.probabilities)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._counterpart, name)
+
+
+class DeepProbLogReasoning(Reasoning):
+    """Loads the ProbLog counterpart of a shipped program."""
+
+    def load(self, file: Path, **options: Any) -> Any:
+        if file.name in ("people.scl", "transfers.scl"):
             # They have no probabilities, and prepare the networks' input once, as the tokeniser does for all.
-            return super().load(program)
-        return _COUNTERPARTS[program.name]()
-
-
-class DeepProbLogReasoning(TimedReasoning, _Counterparts):
-    """Loads the ProbLog counterpart of a shipped program, and times it as our own engine is timed."""
+            return super().load(file, **options)
+        return _Timed(_COUNTERPARTS[file.name]())
 
 
 def on_deepproblog(settings: Settings) -> Settings:

@@ -1,4 +1,4 @@
-"""The `Reasoner` that judges which quantities of a word problem count, on DeepProbLog."""
+"""The `Module` that judges which quantities of a word problem count, on DeepProbLog."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import torch
 from problog.logic import Constant, Term
 from torch import Tensor
 
-from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row, Sample
+from compgen_scl.engine import Fact, FactBatch, Inference, Row, Sample
 from compgen_scl.tasks.wps.clause_reader.logic.relations import UNNAMED, Aspect
 from eval.peer.choices import Choices, Option
 from eval.peer.program import Probability, Program, beliefs_of, inference_of

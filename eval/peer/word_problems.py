@@ -1,4 +1,4 @@
-"""The `Reasoner` that answers word problems, on DeepProbLog."""
+"""The `Module` that answers word problems, on DeepProbLog."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from problog.logic import Constant, Term, Var, list2term
 from torch import Tensor
 
-from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row, Sample
+from compgen_scl.engine import Fact, FactBatch, Inference, Row, Sample
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Question, Role, Unknown
 from eval.peer.choices import Choices, Option
 from eval.peer.program import Probability, Program, beliefs_of, inference_of

@@ -9,10 +9,12 @@ import torch
 
 from compgen_scl.engine import Limits
 from compgen_scl.engine.backends.batch import CircuitBatch
+from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
 from compgen_scl.engine.backends.evaluators.dispatch import evaluator
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, OR, PARTIAL, UNGROUPED
 from compgen_scl.engine.provenance.registry import find_provenance
+from compgen_scl.engine.values.arrays import new_seed
 from tests.engine import reference
 
 
@@ -64,13 +66,22 @@ def random_batch(seed, ties=False):
     return circuits, torch.tensor(tags, dtype=torch.float64, requires_grad=True)
 
 
-def run(backend, provenance, circuits, tags, log_space=False, device="cpu"):
+class Evaluated(torch.autograd.Function):
+    @staticmethod
+    def forward(context, tags, evaluate):
+        context.evaluation = evaluate(tags.detach().numpy(), new_seed)
+        return torch.from_numpy(context.evaluation.values.copy())
+
+    @staticmethod
+    def backward(context, gradients):
+        return torch.from_numpy(context.evaluation.gradient(gradients.numpy())), None
+
+
+def run(backend, provenance, circuits, tags, log_space=False, rewrites=True):
     """Give (samples, outputs), as probabilities."""
-    batch = CircuitBatch([provenance._rewrite(circuit, Limits()) for circuit in circuits])
-    evaluate = evaluator(provenance, backend(batch, torch.device(device)), Limits(), log_space)
-    values = evaluate(tags.to(device).log()).values.exp() if log_space else evaluate(tags.to(device)).values
-    assert values.device.type == device
-    return values.cpu()
+    batch = CircuitBatch([provenance.rewrite(circuit, Limits()) if rewrites else circuit for circuit in circuits])
+    evaluate = evaluator(provenance, batch, EvaluationOptions(backend, Limits(), log_space))
+    return Evaluated.apply(tags.log(), evaluate).exp() if log_space else Evaluated.apply(tags, evaluate)
 
 
 def assert_same(got, want, tags, gradients=True):
@@ -89,7 +100,7 @@ def check_against_reference(run, name, seed, log_space=False):
     expected = SEMIRINGS | {"exact": reference.exact}
     expect = expected.get(name) or partial(reference.top_k, k=k, exclusive=exclusive)
     want = [
-        expect(provenance._rewrite(circuit, Limits()) if name in SEMIRINGS else circuit, own[: circuit.inputs])
+        expect(provenance.rewrite(circuit, Limits()) if name in SEMIRINGS else circuit, own[: circuit.inputs])
         for circuit, own in zip(circuits, tags, strict=True)
     ]
     want = torch.nn.utils.rnn.pad_sequence(want, batch_first=True)

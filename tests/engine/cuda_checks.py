@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import numba
+import numpy as np
 import torch
 
 from compgen_scl.engine.backends import cuda
@@ -35,7 +36,7 @@ def compile():
     compiled = set()
 
     def compile_instead(backend, kernel, _, *arguments):
-        arguments = (each.numpy() if torch.is_tensor(each) else each for each in (*backend._circuits, *arguments))
+        arguments = *backend._circuits, *arguments
         numba.cuda.compile_ptx(kernel.py_func, tuple(map(numba.typeof, arguments)), cc=(8, 0))
         compiled.add(kernel)
 
@@ -43,6 +44,9 @@ def compile():
     gpu = SimpleNamespace(compute_capability=(8, 0))
     with (
         patch.object(cuda.CudaBackend, "_launch", compile_instead),
+        patch.object(cuda.CudaBackend, "_uploaded", lambda _, *arrays: arrays),
+        patch.object(cuda.CudaBackend, "_scratch", lambda _, shape, dtype=float: np.empty(shape, dtype)),
+        patch.object(cuda.cuda, "gpus", [None]),
         patch("numba.cuda.dispatcher.get_current_device", lambda: gpu),
     ):
         for name in ("diffaddmultprob", "difftopkproofs", "sampledworlds"):

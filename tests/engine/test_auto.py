@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from compgen_scl.engine import Context, Facts, InputMapping, Limits, Module, ScallopError, foreign_predicate
-from compgen_scl.engine.backends.devices import backend_for
+from compgen_scl.engine.backends.cpu import CpuBackend
 from compgen_scl.engine.circuit.circuit import NOT
 from compgen_scl.engine.circuit.negation import negating_only_inputs
 from compgen_scl.engine.provenance.topk import TopK
@@ -134,7 +134,7 @@ def test_negation_normal_form_is_equivalent_without_cycles_and_never_holds_in_mo
         if normal is not circuit:
             rewritten += 1
             truth, below = reference.exact(circuit, tags), reference.exact(normal, tags)
-            assert (run(backend_for, TopK(2), [normal], tags[None])[0] <= below + 1e-12).all()
+            assert (run(CpuBackend, TopK(2), [normal], tags[None])[0] <= below + 1e-12).all()
             assert (below <= truth + 1e-12).all()
             assert circuit.is_cyclic or torch.allclose(below, truth)
     assert rewritten > 30

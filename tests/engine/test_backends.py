@@ -11,6 +11,7 @@ import torch
 
 from compgen_scl.engine import Limits
 from compgen_scl.engine.backends.batch import CircuitBatch
+from compgen_scl.engine.backends.cpu import CpuBackend
 from compgen_scl.engine.backends.devices import backend_for
 from compgen_scl.engine.backends.tensors import TorchEvaluator
 from compgen_scl.engine.circuit.circuit import NOT
@@ -30,15 +31,15 @@ def test_the_random_circuits_have_cycles_negation_and_groups():
 @pytest.mark.parametrize("name", PROVENANCES)
 def test_the_kernels_match_the_reference(name, log_space, device):
     for seed in SEEDS[:: 1 + 2 * log_space]:
-        check_against_reference(partial(run, backend_for, device=device), name, seed, log_space)
+        check_against_reference(partial(run, backend_for(device)), name, seed, log_space)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [*SEMIRINGS, "exact"])
 def test_torch_operations_match_the_reference(name, device):
-    def in_torch(semiring, circuits, tags, _):
-        batch = CircuitBatch([semiring._rewrite(circuit, Limits()) for circuit in circuits])
-        return TorchEvaluator(semiring, batch, Limits())(tags.to(device)).cpu()
+    def in_torch(provenance, circuits, tags, _):
+        batch = CircuitBatch([provenance.rewrite(circuit, Limits()) for circuit in circuits])
+        return TorchEvaluator(provenance.semiring, batch, Limits())(tags.to(device)).cpu()
 
     for seed in SEEDS[:16]:
         check_against_reference(in_torch, name, seed)
@@ -52,7 +53,7 @@ def test_two_threads_give_what_one_does(name, monkeypatch):
     for threads in (1, 2):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
         torch.manual_seed(0)
-        values = run(backend_for, find_provenance(name, 2), circuits * 9, tags.repeat(9, 1))
+        values = run(CpuBackend, find_provenance(name, 2), circuits * 9, tags.repeat(9, 1))
         results.append((values, *torch.autograd.grad(values.sum(), tags)))
     torch.testing.assert_close(*results, rtol=0, atol=0)
 

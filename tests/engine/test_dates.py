@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compgen_scl.engine import dates
+from compgen_scl.engine.values import dates
 from tests.engine.running import column, context_for, refusal, rows
 
 

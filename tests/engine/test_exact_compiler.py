@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from compgen_scl.engine import Limits
-from compgen_scl.engine.backends.devices import backend_for
+from compgen_scl.engine.backends.cpu import CpuBackend
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, UNGROUPED
 from compgen_scl.engine.circuit.exact import bottom_up as bottom_up_module
@@ -20,8 +20,8 @@ from compgen_scl.engine.circuit.exact.narrow_order import narrow_order
 from compgen_scl.engine.circuit.exact.order import Order
 from compgen_scl.engine.circuit.exact.top_down import top_down
 from compgen_scl.engine.circuit.exact.weights import add_probabilities
-from compgen_scl.engine.limits import LimitExceeded
 from compgen_scl.engine.provenance.exact import Exact
+from compgen_scl.engine.values.limits import LimitExceeded
 from tests.engine import reference
 from tests.engine.circuits import assert_same, random_circuit, random_tags, run
 
@@ -64,9 +64,7 @@ def finished(attempt):
 
 
 def sums_and_products(circuit, tags):
-    exact = Exact()
-    exact._rewrite = lambda circuit, _: circuit
-    return run(backend_for, exact, [circuit], tags[None])[0]
+    return run(CpuBackend, Exact(), [circuit], tags[None], rewrites=False)[0]
 
 
 def check(circuit, order, diagram_and_roots, rng):

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compgen_scl.engine import Context, CSVFileOptions, Limits, ScallopError
-from compgen_scl.engine.analysis import stated
-from compgen_scl.engine.fact_files import splitting
-from compgen_scl.engine.foreign import files
+from compgen_scl.engine.analysis import inline_facts
+from compgen_scl.engine.builtins.fact_files import splitting
+from compgen_scl.engine.syntax import files
 from tests.engine.running import context_for, refusal, rows
 
 PERSON, PAIR, EDGE = "name: String, age: i32", "parent: String, child: String", "i32, i32"
@@ -191,7 +191,7 @@ def test_what_a_csv_writer_writes_comes_back_in_blocks_of_any_size(load, facts, 
 
 
 def test_a_file_of_facts_gets_no_object_for_each_and_joins_the_programs_own(load, monkeypatch):
-    monkeypatch.setattr(stated, "Stated", None)
+    monkeypatch.setattr(inline_facts, "InlineFact", None)
     edges = [(n * 7919 % 101 - 50, -n) for n in range(20_000)]
     assert load("\n".join(f"{a},{b}" for a, b in edges), "i32, i32)\nrel q(99, 0") == [*sorted(edges), (99, 0)]
 

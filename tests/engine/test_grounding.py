@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compgen_scl.engine import InputMapping, Limits, Module, ScallopError, foreign_function
-from compgen_scl.engine.facts import FactBatch, Sample
 from compgen_scl.engine.grounding.grounder import Grounder
-from compgen_scl.engine.values import BOUNDS, Scalar
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl.engine.values.facts import FactBatch, Sample
+from compgen_scl.engine.values.types import BOUNDS, Scalar
+from compgen_scl.reasoning.choice import Reasoning
 from tests.engine.running import DIGIT_SUM, column, context_for, digit_sum, refusal, rows, tags
 
 approx = pytest.approx
@@ -95,7 +95,7 @@ def test_strings_that_are_only_tested_are_not_kept(test):
     module = Module(program=program, provenance="unit", output_relation="q", limits=Limits(tuples=50))
     found, _ = module(p=[[str(number) for number in range(20)]])
     assert found == [("7", "12") if "==" in test else ("9", "9")]
-    assert module._session._grounder.symbols.words < 30 * 24
+    assert module._current().session._grounder.symbols.words < 30 * 24
 
 
 def test_a_badly_ordered_rule_starts_from_its_small_relation():

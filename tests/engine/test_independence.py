@@ -30,6 +30,11 @@ EXTRA_RULES = [
 ]
 
 
+def grounded(module, inputs, groups=None):
+    loaded = module._current()
+    return loaded.session.ground(partial(loaded.read, inputs, groups), loaded.outputs)
+
+
 def random_sample(rng):
     """For each input, its tagged facts and its groups. A relation may be empty, certain, or partly either."""
     sample, values = {}, range(rng.choice([2, 3, 4]))
@@ -63,7 +68,7 @@ def outcome(module, samples, position):
     if isinstance(total, torch.Tensor) and total.requires_grad:
         total.backward()
     tags = [tag for name in INPUTS for tag, _ in inputs[name][position] if tag is not None]
-    _, groundings = module._session.ground(partial(module._read, inputs, groups), module._outputs)
+    _, groundings = grounded(module, inputs, groups)
     return (
         groundings[position].circuit,
         {fact: value.item() for fact, value in values.items() if value > 1e-6},
@@ -124,6 +129,6 @@ def test_a_huge_amount_in_the_batch_does_not_change_how_others_are_added_up():
 
     def circuit(*batch):
         module = new()
-        return module._session.ground(partial(module._read, {"a": batch}, None), module._outputs)[1][0].circuit
+        return grounded(module, {"a": batch})[1][0].circuit
 
     assert circuit(small, huge) is circuit(small)

@@ -2,7 +2,7 @@ import errno
 
 import pytest
 
-from compgen_scl.engine import compiled, kernel_cache
+from compgen_scl.engine.jit import decorators, disk_cache
 
 DAMAGE = {
     "emptied": lambda content: b"",
@@ -18,7 +18,7 @@ def own_cache(tmp_path, monkeypatch):
 
 def compilations(*arguments):
     """How often a new process would compile a kernel, to call it with each argument."""
-    double = compiled.kernel(lambda x: 2 * x)
+    double = decorators.kernel(lambda x: 2 * x)
     assert [repr(double(argument)) for argument in arguments] == [repr(2 * argument) for argument in arguments]
     return double.stats.cache_misses.total()
 
@@ -47,7 +47,7 @@ def refusing(code):
 
 
 def test_a_lock_of_another_user_is_done_without(monkeypatch):
-    monkeypatch.setattr(kernel_cache.FileLock, "acquire", refusing(errno.EACCES))
+    monkeypatch.setattr(disk_cache.FileLock, "acquire", refusing(errno.EACCES))
     assert [compilations(1), compilations(1)] == [1, 0]
 
 

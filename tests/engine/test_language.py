@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from compgen_scl.engine import Context, Module
-from compgen_scl.engine.values import BOUNDS, Scalar
+from compgen_scl.engine.values.types import BOUNDS, Scalar
 from tests.engine.running import column, context_for, refusal, rows, tags
 
 approx = pytest.approx

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from compgen_scl.engine import Facts, Limits, Module, ScallopError, foreign_function, foreign_predicate
-from compgen_scl.engine.cache import Cache
 from compgen_scl.engine.grounding import database
+from compgen_scl.engine.grounding.cache import Cache
 from compgen_scl.engine.grounding.hashing import CHUNK
 from tests.engine.running import column, context_for, refusal, rows, value_and_gradient
 

@@ -2,8 +2,8 @@ import warnings
 
 import pytest
 
+from compgen_scl._shipped import shipped_programs
 from compgen_scl.engine import ScallopWarning
-from compgen_scl.reasoning.programs import shipped_programs
 from tests.engine.running import column, context_for
 
 FACTS = 'type e(i32, i32), f(f32)\nrel colour = {(1, "red"), (2, "blue")}\nconst LIMIT = 3\n'

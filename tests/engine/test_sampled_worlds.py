@@ -3,9 +3,10 @@ import random
 import pytest
 import torch
 
-from compgen_scl.engine import Module
+from compgen_scl.engine import Limits, Module
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.cpu import CpuBackend
+from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
 from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
 from tests.engine.circuits import random_batch
 from tests.engine.running import digit_sum, tags, value_and_gradient
@@ -67,19 +68,17 @@ def test_a_fact_of_probability_zero_has_a_gradient():
 def sampled(seed, worlds=4096, samples=1):
     circuits, tags = random_batch(seed)
     batch = CircuitBatch(circuits * samples)
-    return circuits, tags, WorldEvaluator(worlds, CpuBackend(batch, torch.device("cpu")), log_space=False)
+    return circuits, tags, WorldEvaluator(worlds, batch, EvaluationOptions(CpuBackend, Limits()))
 
 
 @pytest.mark.filterwarnings("ignore:a row that the loss depends on")
 @pytest.mark.parametrize("seed", range(12))
 def test_the_kernels_gradient_is_that_of_the_estimate_in_the_same_worlds(seed):
     _, tags, evaluator = sampled(seed, worlds=8192)
-    gradients = []
-    for in_torch in (False, True):
-        values = evaluator.estimate(tags, seed + 1)[0].values
-        loss = (values * torch.linspace(1, 2, values.shape[1])).sum()
-        gradients += torch.autograd.grad(loss, tags, create_graph=in_torch)
-    torch.testing.assert_close(*gradients)
+    evaluation, _ = evaluator.estimate(tags.detach().numpy(), seed + 1)
+    weights = torch.linspace(1, 2, evaluation.values.size, dtype=torch.float64).view(evaluation.values.shape)
+    [in_torch] = torch.autograd.grad(evaluation.in_torch(tags), tags, weights)
+    torch.testing.assert_close(torch.from_numpy(evaluation.gradient(weights.numpy())), in_torch)
 
 
 def test_second_derivatives_approach_the_true_ones():
@@ -96,6 +95,6 @@ def test_second_derivatives_approach_the_true_ones():
 @pytest.mark.parametrize("seed", range(6))
 def test_the_standard_error_is_the_spread_of_the_estimates(seed):
     _, tags, evaluator = sampled(seed, samples=300)
-    values, _, errors = evaluator.estimate(tags.detach().repeat(300, 1), 1)[0]
-    spread, claimed = values.view(300, -1).std(0).float(), errors.view(300, -1).mean(0)
+    evaluation, _ = evaluator.estimate(tags.detach().repeat(300, 1).numpy(), 1)
+    spread, claimed = evaluation.values.reshape(300, -1).std(0), evaluation.errors.reshape(300, -1).mean(0)
     torch.testing.assert_close(claimed, spread, rtol=0.15, atol=1 / 4000)

@@ -17,8 +17,9 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 import compgen_scl
-from compgen_scl.engine import InputMapping, Module, ScallopError, compiled, kernel_cache
+from compgen_scl.engine import InputMapping, Module, ScallopError
 from compgen_scl.engine.backends import devices
+from compgen_scl.engine.jit import decorators, disk_cache
 from tests.engine.running import DIGIT_SUM, digit_sum, value_and_gradient
 
 KINDS = ["difftopkproofs", "exact", "diffaddmultprob", "sampledworlds"]
@@ -167,10 +168,10 @@ def test_a_forked_worker_runs_threads_of_its_own(monkeypatch):
 
 def test_a_kernel_is_compiled_under_a_lock_and_a_terminal_is_told_once(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(compiled._NOTICE, "_is_due", True)
+    monkeypatch.setattr(decorators._NOTICE, "_is_due", True)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    double, held = compiled.kernel(lambda x: 2 * x), []
-    monkeypatch.setattr(kernel_cache, "FileLock", lambda path, mode: held.append(path) or FileLock(path, mode=mode))
+    double, held = decorators.kernel(lambda x: 2 * x), []
+    monkeypatch.setattr(disk_cache, "FileLock", lambda path, mode: held.append(path) or FileLock(path, mode=mode))
     assert (double(1), double(0.5), double(2)) == (2, 1.0, 4)
     assert len(held) == 2 and held[0] == held[1] and tmp_path in held[0].parents
     assert capsys.readouterr().err.count("Compiling") == 1
@@ -197,7 +198,7 @@ def test_a_gpu_without_the_extra_gets_the_cpu_kernels_and_one_warning(monkeypatc
     monkeypatch.setattr(devices, "find_spec", lambda name: None)
     devices._has_cuda_extra.cache_clear()
     with pytest.warns(UserWarning, match="`cuda` extra") as warned:
-        assert not any(devices.has_own_kernels(torch.device("cuda")) for _ in range(2))
+        assert not any(devices.has_own_kernels("cuda") for _ in range(2))
     devices._has_cuda_extra.cache_clear()
     assert len(warned) == 1
 

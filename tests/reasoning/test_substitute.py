@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from compgen_scl.engine.facts import FactBatch, Sample
+from compgen_scl._shipped import program_path, shipped_programs
+from compgen_scl.engine import FactBatch, Sample
 from compgen_scl.errors import InputError
 from compgen_scl.reasoning.bundle import bundle
-from compgen_scl.reasoning.programs import program_path, shipped_programs
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl.reasoning.choice import Reasoning
 from compgen_scl.reasoning.substitute import substitute
 
 PICTURES = {"triangle_boxes.scl": ("positive", "deciding_pair")}
@@ -109,7 +109,7 @@ def test_only_the_replaced_program_changes(write):
 def test_a_reasoner_gives_the_best_proof_first(write):
     reasoner = Reasoning().load(write("type coin(i32) rel any() = coin(_)"))
     coins = FactBatch([Sample(uncertain=(("coin", (1,)), ("coin", (2,))))], torch.tensor([0.25, 0.5]))
-    [proofs] = reasoner.proofs(coins, "any", [()], k=2)
+    [proofs] = reasoner.explain(coins, "any", [()], k=2)
     assert [(proof.probability, *proof.facts) for proof in proofs[()]] == [
         (0.5, ("coin", (2,))),
         (0.25, ("coin", (1,))),

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from compgen_scl._shipped import PROGRAMS
-from compgen_scl.engine.facts import FactBatch, Sample
+from compgen_scl.engine import FactBatch, Sample
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl.reasoning.choice import Reasoning
 from compgen_scl.reasoning.upstream import PROVENANCES, call_arguments, import_scallopy
 from compgen_scl.tasks.registry import settings_class, task_class
 from compgen_scl.tasks.vrr.generator import RECIPES

@@ -15,7 +15,7 @@ from compgen_scl import evaluate, train
 from compgen_scl.errors import InputError
 from compgen_scl.sweep import cluster as cluster_module
 from compgen_scl.sweep.folder import SweepFolder
-from compgen_scl.sweep.grid import Failure, Run, Variant
+from compgen_scl.sweep.grid import Failure, SweepRun, Variant
 from compgen_scl.sweep.job import Work
 from compgen_scl.tasks import Dataset
 from compgen_scl.tasks.vrr.settings import VrrSettings
@@ -23,7 +23,7 @@ from compgen_scl.tasks.vrr.task import PictureTask
 from tests.sweep.loopback_cluster import LOOPBACK_ONLY
 
 ROOT = Path(__file__).parents[2]
-RUN = Run(Variant("exact", None), 0.1, 0)
+RUN = SweepRun(Variant("exact", None), 0.1, 0)
 
 needs_ray = pytest.mark.skipif(not cluster_module.find_spec("ray"), reason="needs the ray extra")
 

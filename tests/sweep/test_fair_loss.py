@@ -4,9 +4,7 @@ import pytest
 import torch
 from PIL import Image
 
-from compgen_scl.engine import Semiring
-from compgen_scl.engine.provenance.base import Scores
-from compgen_scl.engine.provenance.registry import scores_of
+from compgen_scl.engine import ScoreKind, Semiring, score_kind
 from compgen_scl.tasks.task import Dataset
 from compgen_scl.tasks.vrr import task as pictures_task
 from compgen_scl.tasks.vrr.scene import Box, Scene
@@ -24,17 +22,17 @@ class LogSum(Semiring):
 @pytest.mark.parametrize(
     ("scores", "names"),
     [
-        (Scores.PROBABILITIES, "exact difftopkproofs difftopbottomkclauses diffsamplekproofs diffmaxmultprob"),
-        (Scores.ESTIMATES, "diffaddmultprob diffnandmultprob"),
-        (Scores.DEGREES, "diffminmaxprob diffnandminprob"),
+        (ScoreKind.PROBABILITIES, "exact difftopkproofs difftopbottomkclauses diffsamplekproofs diffmaxmultprob"),
+        (ScoreKind.ESTIMATES, "diffaddmultprob diffnandmultprob"),
+        (ScoreKind.DEGREES, "diffminmaxprob diffnandminprob"),
     ],
 )
 def test_each_provenance_is_known_by_what_its_scores_are(scores, names):
-    assert set(map(scores_of, names.split())) == {scores}
+    assert set(map(score_kind, names.split())) == {scores}
 
 
 def test_a_users_semiring_is_judged_by_what_it_recovers():
-    assert LogSum()._scores is Scores.ESTIMATES
+    assert score_kind(LogSum()) is ScoreKind.ESTIMATES
 
 
 @pytest.mark.parametrize(

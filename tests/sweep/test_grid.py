@@ -1,6 +1,6 @@
 import pytest
 
-from compgen_scl.sweep.grid import Failure, Grid, Result, Run, Variant
+from compgen_scl.sweep.grid import Failure, Grid, RunResult, SweepRun, Variant
 
 EXACT = Variant("exact", None)
 GRID = Grid((EXACT,), (0.001, 0.004, 0.016), (0, 1))
@@ -10,7 +10,9 @@ def scored(dev, test):
     if dev is None:
         return Failure("broke")
     measures = dict.fromkeys(["calibration_error", "exact_distance", "reasoning_ms", "training_seconds"], 0)
-    return Result(release="1", accuracy={"train": test, "cps_dev": dev, "cps": test}, accuracy_by_size={}, **measures)
+    return RunResult(
+        release="1", accuracy={"train": test, "cps_dev": dev, "cps": test}, accuracy_by_size={}, **measures
+    )
 
 
 @pytest.mark.parametrize(
@@ -25,7 +27,7 @@ def scored(dev, test):
 )
 def test_the_learning_rate_is_chosen_on_dev_alone_and_a_tie_goes_to_the_middle(dev, chosen):
     outcomes = {trial: scored(d, test=1 - (d or 0)) for trial, d in zip(GRID.trials(EXACT), dev, strict=True)}
-    assert GRID.finals(EXACT, outcomes) == [Run(EXACT, chosen, 0), Run(EXACT, chosen, 1)]
+    assert GRID.finals(EXACT, outcomes) == [SweepRun(EXACT, chosen, 0), SweepRun(EXACT, chosen, 1)]
     assert len(list(GRID.runs(outcomes))) == len(GRID) == 4
 
 
@@ -35,6 +37,6 @@ def test_later_seeds_wait_for_every_trial():
 
 
 def test_semirings_of_one_class_name_get_different_plain_folders():
-    first, second = (Run(Variant(name, None), 0.1, 0).name for name in ("../a.py:Own", "b.py:Own"))
+    first, second = (SweepRun(Variant(name, None), 0.1, 0).name for name in ("../a.py:Own", "b.py:Own"))
     assert first != second
     assert first.startswith("Own-")

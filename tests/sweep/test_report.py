@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from compgen_scl.sweep.grid import Grid, Result, Variant
+from compgen_scl.sweep.grid import Grid, RunResult, Variant
 from compgen_scl.sweep.plots import plots
 from compgen_scl.sweep.report import coverage_warnings, report
 from compgen_scl.sweep.results import summarise
@@ -17,7 +17,7 @@ MEASURES = {"calibration_error": 0, "exact_distance": None, "reasoning_ms": 1, "
 @pytest.mark.slow
 def test_a_users_names_stay_text_in_the_report_and_the_plots():
     grid = Grid((Variant(f"_{AWKWARD}.py:Own", None),), (0.1,), (0,))
-    result = Result(release="1", accuracy={"train": 1, AWKWARD: 0.5}, accuracy_by_size={}, **MEASURES)
+    result = RunResult(release="1", accuracy={"train": 1, AWKWARD: 0.5}, accuracy_by_size={}, **MEASURES)
     outcomes = dict.fromkeys(grid.runs({}), result)
     summaries = summarise(grid, outcomes)
 
@@ -34,6 +34,6 @@ def test_a_users_names_stay_text_in_the_report_and_the_plots():
 def test_proofs_that_cover_almost_nothing_get_a_warning(untrained, trained, when):
     grid = Grid((Variant("difftopkproofs", 3),), (0.1,), (0,))
     shares = {"untrained_coverage": untrained, "coverage": trained}
-    result = Result(release="1", accuracy={"train": 1}, accuracy_by_size={}, **MEASURES, **shares)
+    result = RunResult(release="1", accuracy={"train": 1}, accuracy_by_size={}, **MEASURES, **shares)
     warnings = coverage_warnings(summarise(grid, dict.fromkeys(grid.runs({}), result)))
     assert [f"with {when} networks" in each for each in warnings] == ([True] if when else [])

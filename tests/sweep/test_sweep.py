@@ -11,7 +11,7 @@ from PIL import Image
 from compgen_scl import train
 from compgen_scl._shipped import DATA
 from compgen_scl.sweep.folder import SweepFolder, claim
-from compgen_scl.sweep.grid import Grid, Run, Variant
+from compgen_scl.sweep.grid import Grid, SweepRun, Variant
 from compgen_scl.sweep.job import Work
 from compgen_scl.tasks import Dataset
 from compgen_scl.tasks.vrr.settings import VrrSettings
@@ -148,7 +148,7 @@ def test_a_sweep_resumes_only_with_its_own_settings_and_data_and_a_grid_no_small
 
 def test_other_settings_set_an_unfinished_run_aside(tmp_path):
     folder, grid = SweepFolder(tmp_path), Grid((Variant("exact", None),), (0.1,), (0,))
-    run = folder.of(Run(grid.variants[0], 0.1, 0))
+    run = folder.of(SweepRun(grid.variants[0], 0.1, 0))
     for epochs in 1, 2, 3:
         settings = VrrSettings(epochs=epochs)
         folder.begin(Work.of("vrr", settings, Dataset("none", {})), settings, grid)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from compgen_scl.engine.errors import Span, new_error, unknown, unsupported
-from compgen_scl.engine.fact_files import CSVFileOptions
+from compgen_scl.engine.builtins.fact_files import CSVFileOptions
 from compgen_scl.engine.syntax import tree as ast
+from compgen_scl.engine.values.errors import Span, new_error, unknown, unsupported
 
 _HINTS = {"scheduler", "storage", "no_temp_relation"}
 """These tune upstream's evaluation, and change no result."""

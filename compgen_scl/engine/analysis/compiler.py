@@ -6,58 +6,66 @@ import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from compgen_scl.engine.analysis.attributes import Attributes, read_attributes
 from compgen_scl.engine.analysis.declarations import Declarations, typed_literal
 from compgen_scl.engine.analysis.demand import apply_demand
-from compgen_scl.engine.analysis.draft import Draft
 from compgen_scl.engine.analysis.entities import PARSED, Entities, collecting_calls, collecting_input
 from compgen_scl.engine.analysis.inference import TypeInference
+from compgen_scl.engine.analysis.inline_facts import FactColumns, InlineFacts
 from compgen_scl.engine.analysis.lints import dead_rules, misspelt_variables
 from compgen_scl.engine.analysis.lowering import Lowering, with_new_terms
 from compgen_scl.engine.analysis.ordering import check_safety
 from compgen_scl.engine.analysis.overloads import resolve_overloads
-from compgen_scl.engine.analysis.program import DEMAND, Program, Stated, checked_row
-from compgen_scl.engine.analysis.stated import FactColumns, StatedFacts
+from compgen_scl.engine.analysis.program import DEMAND, InlineFact, Program
+from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.analysis.strata import stratify
 from compgen_scl.engine.analysis.tags import divisions_behind_tags, rounded_tag
-from compgen_scl.engine.errors import ScallopWarning, nearest, unknown, unsupported, warning, within_python_depth
-from compgen_scl.engine.fact_files import read_facts
-from compgen_scl.engine.facts import Row
-from compgen_scl.engine.foreign import standard
-from compgen_scl.engine.foreign.files import read_text
+from compgen_scl.engine.builtins import standard
+from compgen_scl.engine.builtins.fact_files import read_facts
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values import INTEGER, Scalar
+from compgen_scl.engine.syntax.files import read_text
+from compgen_scl.engine.values.errors import ScallopWarning, nearest, unknown, unsupported, warning, within_python_depth
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.types import INTEGER, Scalar
 
 Types = Mapping[str, tuple[Scalar, ...]]
 
 
+_COMPILED: WeakKeyDictionary[ProgramSource, Program] = WeakKeyDictionary()
+
+
+def compile_program(source: ProgramSource) -> Program:
+    """A source cannot change, so it is compiled once, and warns once."""
+    return _COMPILED.get(source) or _COMPILED.setdefault(source, _compile(source))
+
+
 @within_python_depth()
-def compile_program(draft: Draft, certain: Collection[str] = ()) -> Program:
-    """`certain` names the relations whose facts Python gives without tags."""
-    declarations = Declarations(draft.items)
-    attributes = read_attributes(draft.items)
-    flat = Lowering(draft.items, declarations, draft.limits, draft.functions)
-    entities = Entities(declarations, draft.limits)
+def _compile(source: ProgramSource) -> Program:
+    declarations = Declarations(source.items)
+    attributes = read_attributes(source.items)
+    flat = Lowering(source.items, declarations, source.limits, source.functions)
+    entities = Entities(declarations, source.limits)
     derived = {clause.head.relation for clause in flat.clauses}
     defined = derived | {facts.name.text for facts in flat.fact_sets}
 
     # A program's own relation hides a standard predicate, and a type may describe one written in Python.
-    own = defined | (declarations.relations.keys() - draft.predicates.keys())
-    functions = {name: entities.parsing_function(f) for name, f in (standard.FUNCTIONS | draft.functions).items()}
-    predicates = standard.PREDICATES | draft.predicates | flat.choices
+    own = defined | (declarations.relations.keys() - source.predicates.keys())
+    functions = {name: entities.parsing_function(f) for name, f in {**standard.FUNCTIONS, **source.functions}.items()}
+    predicates = {**standard.PREDICATES, **source.predicates, **flat.choices}
     predicates = {name: entities.parsing_predicate(each) for name, each in predicates.items() if name not in own}
 
-    _warn(_undeclared_relations(flat, own | draft.inputs.keys() | predicates.keys()))
-    for item in draft.items:
+    _warn(_undeclared_relations(flat, own | source.inputs.keys() | predicates.keys()))
+    for item in source.items:
         if isinstance(item, ast.Rule | ast.AggregateRule):
             _warn(misspelt_variables(item, declarations.constants))
 
     inference = TypeInference(declarations, functions, predicates)
-    _infer(inference, flat, {name: row for name, row in draft.inputs.items() if row and name not in own})
+    _infer(inference, flat, {name: row for name, row in source.inputs.items() if row and name not in own})
     _keep_fractions_for_tags(inference, flat)
     types = {name: columns for name, columns in inference.relation_types().items() if name not in predicates}
-    if untyped := draft.inputs.keys() - types.keys():
+    if untyped := source.inputs.keys() - types.keys():
         raise unknown("relation", min(untyped), types, hint="Declare it with `type` or `add_relation`.")
     if query := next((query for query in flat.queries if query.text not in types), None):
         raise unknown("relation", query.text, types, query.span, "Declare it with `type`, or give it facts or rules.")
@@ -71,7 +79,7 @@ def compile_program(draft: Draft, certain: Collection[str] = ()) -> Program:
     for clause in clauses:
         check_safety(clause, predicates)
 
-    fed = {name for name in types if "#" not in name and (name in draft.inputs or name not in derived)}
+    fed = {name for name in types if "#" not in name and (name in source.inputs or name not in derived)}
     collecting = [each for clause in guarded for each in collecting_calls(clause, functions, predicates)]
     for constructor in list(declarations.constructors.values())[:1]:
         collecting += [
@@ -84,8 +92,8 @@ def compile_program(draft: Draft, certain: Collection[str] = ()) -> Program:
         types[PARSED] = (Scalar.Entity,)
 
     field_names = {name: [column.name for column in each.columns] for name, each in declarations.relations.items()}
-    stated = _facts(draft, flat, attributes, types, field_names, entities)
-    inputs = draft.inputs.keys() | (declarations.relations.keys() - derived)
+    stated = _facts(source, flat, attributes, types, field_names, entities)
+    inputs = source.inputs.keys() | (declarations.relations.keys() - derived)
     _warn(dead_rules(typed, stated, closed={name for name in defined - inputs if "#" not in name}))
 
     return Program(
@@ -97,9 +105,9 @@ def compile_program(draft: Draft, certain: Collection[str] = ()) -> Program:
         frozenset(attributes.hidden),
         functions,
         predicates,
-        draft.limits,
+        source.limits,
         {name: entities.parse for name in fed if Scalar.Entity in types[name]},
-        frozenset(certain),
+        source.certain,
     )
 
 
@@ -145,33 +153,33 @@ def _keep_fractions_for_tags(inference: TypeInference, flat: Lowering) -> None:
 
 
 def _facts(
-    draft: Draft,
+    source: ProgramSource,
     flat: Lowering,
     attributes: Attributes,
     types: Types,
     field_names: Mapping[str, list[str | None]],
     entities: Entities,
-) -> dict[str, StatedFacts]:
-    stated: dict[str, StatedFacts] = defaultdict(StatedFacts)
+) -> dict[str, InlineFacts]:
+    stated: dict[str, InlineFacts] = defaultdict(InlineFacts)
     for facts in flat.fact_sets:
         stated[facts.name.text] += _stated(facts, types)
     for name, options, span in attributes.files:
-        if (path := Path(options.path)) not in draft.tables:
-            draft.tables[path] = read_text(path, span)
-        read = read_facts(draft.tables[path], options, types[name], field_names.get(name, ()), draft.limits, span)
+        if (path := Path(options.path)) not in source.file_texts:
+            source.file_texts[path] = read_text(path, span)
+        read = read_facts(source.file_texts[path], options, types[name], field_names.get(name, ()), source.limits, span)
         stated[name] += FactColumns(*read, span)
-    for name, given in draft.facts.items():
-        rows_given = (checked_row(name, types[name], fact.row, entities.parse) for fact in given)
-        stated[name] += [Stated(row, fact.tag, fact.group) for row, fact in zip(rows_given, given, strict=True)]
+    for name, given in source.facts.items():
+        for part in given.in_order():
+            stated[name] += part.checked(types[name], entities.parse)
     return dict(stated)
 
 
-def _stated(facts: ast.FactSet, types: Types) -> Iterator[Stated]:
+def _stated(facts: ast.FactSet, types: Types) -> Iterator[InlineFact]:
     for tag, terms in facts.elements:
         literals = [term for term in terms if isinstance(term, ast.Literal)]
         row = tuple(literal.value for literal in map(typed_literal, literals, types[facts.name.text]))
         value = tag.value if isinstance(tag, ast.Literal) else None
-        yield Stated(
+        yield InlineFact(
             row,
             value,
             facts if facts.exclusive else None,

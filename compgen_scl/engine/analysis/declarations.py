@@ -10,10 +10,10 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import TypeVar
 
-from compgen_scl.engine.errors import ScallopError, new_error, unknown, unsupported
-from compgen_scl.engine.foreign.standard import LEFT_OUT
+from compgen_scl.engine.builtins.standard import LEFT_OUT
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values import FLOAT, NUMBER, SCALARS, Scalar, Undefined, coerce, fingerprint
+from compgen_scl.engine.values.errors import ScallopError, new_error, unknown, unsupported
+from compgen_scl.engine.values.types import FLOAT, NUMBER, SCALARS, Scalar, Undefined, coerce, fingerprint
 
 Meaning = TypeVar("Meaning")
 

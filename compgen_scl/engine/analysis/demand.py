@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from compgen_scl.engine.analysis.ordering import Predicates, order
 from compgen_scl.engine.analysis.program import DEMAND, TERM, Clause, atom_of
-from compgen_scl.engine.errors import new_error
 from compgen_scl.engine.syntax.tree import Atom, Literal, Not, Operation, Term, Variable
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values.errors import new_error
+from compgen_scl.engine.values.types import Scalar
 
 Patterns = Mapping[str, Sequence[bool]]
 """For each relation that is computed on demand, which columns are bound."""

@@ -16,13 +16,13 @@ from typing import Any, TypeVar
 from compgen_scl.engine.analysis.declarations import Declarations
 from compgen_scl.engine.analysis.ordering import Predicates, order
 from compgen_scl.engine.analysis.program import DEMAND, TERM, Clause
-from compgen_scl.engine.errors import ScallopError, ScallopWarning, Source, Span, new_error
-from compgen_scl.engine.facts import Row
-from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
-from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.parser import parse_expression
-from compgen_scl.engine.values import ParsedEntity, Scalar, Undefined, fingerprint
+from compgen_scl.engine.values.errors import ScallopError, ScallopWarning, Source, Span, new_error
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.limits import Limits
+from compgen_scl.engine.values.types import ParsedEntity, Scalar, Undefined, fingerprint
 
 Result = TypeVar("Result")
 

@@ -6,11 +6,11 @@ import os
 from pathlib import Path
 
 from compgen_scl._shipped import PROGRAMS
-from compgen_scl.engine.errors import Source, Span
-from compgen_scl.engine.foreign.files import read_text
-from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.syntax.files import read_text
 from compgen_scl.engine.syntax.parser import parse
 from compgen_scl.engine.syntax.tree import Import, Item
+from compgen_scl.engine.values.errors import Source, Span
+from compgen_scl.engine.values.limits import Limits
 
 
 def imported_file(statement: Import) -> Path:

@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from compgen_scl.engine import values
-from compgen_scl.engine.aggregators import KEYS
 from compgen_scl.engine.analysis.declarations import Declarations, typed_literal
 from compgen_scl.engine.analysis.program import TERM, Aggregation, Clause, FixedTag
 from compgen_scl.engine.analysis.tags import ToReal
-from compgen_scl.engine.errors import Span, new_error, unknown, unsupported
-from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter, Type
-from compgen_scl.engine.foreign.standard import LEFT_OUT, TIME_OPERATORS
+from compgen_scl.engine.builtins.aggregators import KEYS
+from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter, Type
+from compgen_scl.engine.builtins.standard import LEFT_OUT, TIME_OPERATORS
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values import ANY, BOUNDS, FLOAT, INTEGER, NUMBER, SIGNED, TIME, Family, Scalar
+from compgen_scl.engine.values import types as scalars
+from compgen_scl.engine.values.errors import Span, new_error, unknown, unsupported
+from compgen_scl.engine.values.types import ANY, BOUNDS, FLOAT, INTEGER, NUMBER, SIGNED, TIME, Family, Scalar
 
 _BOOL = frozenset({Scalar.bool})
 _WRITTEN_AS_STRINGS = TIME | {Scalar.String, Scalar.char, Scalar.Entity}
@@ -265,7 +265,7 @@ class TypeInference:
             if isinstance(term, ast.Literal):
                 return typed_literal(term, type)
             term = replace(term, type=type, operands=tuple(map(annotate, term.operands)))
-            if isinstance(term, ast.Cast) and not values.can_cast(source := types_of(term)[0], type):
+            if isinstance(term, ast.Cast) and not scalars.can_cast(source := types_of(term)[0], type):
                 raise new_error(f"{source} cannot be cast to {type}", "Use `if ... then ... else`.", term.span)
             return term
 

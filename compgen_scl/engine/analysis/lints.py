@@ -10,13 +10,13 @@ from functools import lru_cache
 from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
-from compgen_scl.engine.analysis.program import Clause, Stated
-from compgen_scl.engine.analysis.stated import column_of
-from compgen_scl.engine.errors import ScallopWarning, Span, nearest, warning
-from compgen_scl.engine.graphs import components
+from compgen_scl.engine.analysis.components import components
+from compgen_scl.engine.analysis.inline_facts import column_of
+from compgen_scl.engine.analysis.program import Clause, InlineFact
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.printer import show, show_value
-from compgen_scl.engine.values import INTEGER
+from compgen_scl.engine.values.errors import ScallopWarning, Span, nearest, warning
+from compgen_scl.engine.values.types import INTEGER
 
 _COMPARISONS = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -81,7 +81,7 @@ class _Flaw:
 
 
 def dead_rules(
-    clauses: Sequence[Clause], facts: Mapping[str, Collection[Stated]], closed: Collection[str]
+    clauses: Sequence[Clause], facts: Mapping[str, Collection[InlineFact]], closed: Collection[str]
 ) -> Iterator[ScallopWarning]:
     """`closed` holds the relations that get no rows but from the program's own rules and facts."""
     rules: dict[str, list[Clause]] = defaultdict(list)
@@ -155,7 +155,10 @@ class _Columns:
     """The values that a column can hold, where the program spells them all out."""
 
     def __init__(
-        self, rules: Mapping[str, Sequence[Clause]], facts: Mapping[str, Collection[Stated]], closed: Collection[str]
+        self,
+        rules: Mapping[str, Sequence[Clause]],
+        facts: Mapping[str, Collection[InlineFact]],
+        closed: Collection[str],
     ) -> None:
         self._rules, self._facts, self._closed = rules, facts, closed
         self._known: dict[tuple[str, int], set[Any] | None] = {}

@@ -8,19 +8,19 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from compgen_scl.engine.aggregators import AGGREGATORS, KEYS, STRING_JOIN_ALL, VALUES, Aggregator
 from compgen_scl.engine.analysis.declarations import Declarations
 from compgen_scl.engine.analysis.program import CHOICE, DEMAND, TERM, Aggregation, Clause, FixedTag, Origin
 from compgen_scl.engine.analysis.scopes import local_names, mentioned, names_around, names_bound_around
 from compgen_scl.engine.analysis.tags import check_odds, on_reals
-from compgen_scl.engine.errors import Span, new_error, unknown, unsupported
-from compgen_scl.engine.foreign.interface import ForeignPredicate
-from compgen_scl.engine.foreign.standard import choice
-from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.builtins.aggregators import AGGREGATORS, KEYS, STRING_JOIN_ALL, VALUES, Aggregator
+from compgen_scl.engine.builtins.interface import ForeignPredicate
+from compgen_scl.engine.builtins.standard import choice
+from compgen_scl.engine.builtins.tag_aggregators import TAG_AGGREGATORS, WEIGHING, Weighted
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.printer import show
-from compgen_scl.engine.tag_aggregators import TAG_AGGREGATORS, WEIGHING, Weighted
-from compgen_scl.engine.values import FLOAT, NUMBER, Scalar
+from compgen_scl.engine.values.errors import Span, new_error, unknown, unsupported
+from compgen_scl.engine.values.limits import Limits
+from compgen_scl.engine.values.types import FLOAT, NUMBER, Scalar
 
 Conjunction = list[ast.Term]
 Signed = tuple[ast.Term, bool]

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from compgen_scl.engine.analysis.program import Clause, atom_of
-from compgen_scl.engine.errors import new_error, unsupported
-from compgen_scl.engine.foreign.interface import ForeignPredicate
+from compgen_scl.engine.builtins.interface import ForeignPredicate
 from compgen_scl.engine.syntax.tree import Atom, Not, Operation, Term, Variable, Wildcard
-from compgen_scl.engine.values import INTEGER
+from compgen_scl.engine.values.errors import new_error, unsupported
+from compgen_scl.engine.values.types import INTEGER
 
 Predicates = Mapping[str, ForeignPredicate]
 

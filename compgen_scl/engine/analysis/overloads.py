@@ -7,8 +7,8 @@ from functools import partial
 
 from compgen_scl.engine.analysis.inference import types_of
 from compgen_scl.engine.analysis.program import Clause
-from compgen_scl.engine.foreign.interface import ForeignFunction
-from compgen_scl.engine.foreign.standard import TIME_OPERATORS
+from compgen_scl.engine.builtins.interface import ForeignFunction
+from compgen_scl.engine.builtins.standard import TIME_OPERATORS
 from compgen_scl.engine.syntax import tree as ast
 
 

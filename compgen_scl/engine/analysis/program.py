@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from compgen_scl.engine.aggregators import Aggregator
-from compgen_scl.engine.errors import Span, new_error, unknown
-from compgen_scl.engine.facts import Row
-from compgen_scl.engine.foreign.interface import ForeignFunction, ForeignPredicate
-from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.builtins.aggregators import Aggregator
+from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.syntax.tree import Atom, Not, Term
-from compgen_scl.engine.values import BOUNDS, Scalar, Undefined, coerce
+from compgen_scl.engine.values.errors import Span, new_error, unknown
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.limits import Limits
+from compgen_scl.engine.values.types import BOUNDS, Scalar, Undefined, coerce
 
 DEMAND = "demand#"
 """The prefix of relations that say which rows are asked for. Like all that the compiler makes, they hold a `#`."""
@@ -85,7 +85,7 @@ class Aggregation:
         return [self.elements, self.groups] if self.groups else [self.elements]
 
 
-class Stated(NamedTuple):
+class InlineFact(NamedTuple):
     """A fact that is part of the program."""
 
     row: Row
@@ -108,7 +108,7 @@ class Stratum:
 class Program:
     types: Mapping[str, tuple[Scalar, ...]]
     field_names: Mapping[str, Sequence[str | None]]
-    facts: Mapping[str, Collection[Stated]]
+    facts: Mapping[str, Collection[InlineFact]]
     strata: tuple[Stratum, ...]
     queries: tuple[str, ...]
     hidden: frozenset[str]

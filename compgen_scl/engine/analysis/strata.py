@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
+from compgen_scl.engine.analysis.components import components
 from compgen_scl.engine.analysis.program import Aggregation, Clause, Stratum, atom_of
-from compgen_scl.engine.errors import new_error
-from compgen_scl.engine.graphs import components
 from compgen_scl.engine.syntax.tree import Not
+from compgen_scl.engine.values.errors import new_error
 
 _REMEDY = "Split the relation in two, so that what is negated or aggregated no longer depends on the result."
 

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from compgen_scl.engine.analysis.program import Aggregation, Clause
-from compgen_scl.engine.errors import ScallopError, Span, new_error
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values import FLOAT, NUMBER, Scalar
+from compgen_scl.engine.values.errors import ScallopError, Span, new_error
+from compgen_scl.engine.values.types import FLOAT, NUMBER, Scalar
 
 _ARITHMETIC = {"+", "-", "*", "/", "%"}
 _REAL_FUNCTIONS = {"abs", "sign", "floor", "ceil", "min", "max", "pow", "powf", "exp", "exp2", "log", "log2"}

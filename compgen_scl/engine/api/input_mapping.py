@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.errors import new_error
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.errors import new_error
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class InputMapping:
-    """`mapping` is a list or range, nested for more axes; a dict from column to values; or one tuple or value.
+    """Which fact each element of an input tensor stands for.
+
+    `mapping` is a list or range, nested for more axes; a dict from column to values; or one tuple or value.
 
     `disjunctive` makes a sample's facts one exclusive group, and `disjunctive_dim` makes groups along an axis. The
     `retain` options drop unlikely facts before grounding: `retain_k` keeps k in all, or k along `sample_dim`.
@@ -34,18 +36,18 @@ class InputMapping:
         sample_strategy: str = "top",
         supports_disjunctions: bool = False,
     ) -> None:
-        self.supports_disjunctions = supports_disjunctions
+        self._mapping, self.supports_disjunctions = mapping, supports_disjunctions
         self.kind, self.shape, elements = _read(mapping)
         self.is_singleton = bool(elements) and not any(isinstance(element, tuple) for element in elements)
-        self._rows = tuple(element if isinstance(element, tuple) else (element,) for element in elements)
+        self.rows = tuple(element if isinstance(element, tuple) else (element,) for element in elements)
         self.disjunctive = disjunctive or disjunctive_dim is not None
         self.disjunctive_dim, self.sample_dim = disjunctive_dim, sample_dim
         self.retain_threshold, self.retain_k, self.sample_strategy = retain_threshold, retain_k, sample_strategy
         self._check()
 
     def _check(self) -> None:
-        nested = any(isinstance(value, tuple | list | dict) for row in self._rows for value in row)
-        if nested or len(set(map(len, self._rows))) > 1:
+        nested = any(isinstance(value, tuple | list | dict) for row in self.rows for value in row)
+        if nested or len(set(map(len, self.rows))) > 1:
             raise new_error("a mapping's elements are not rows of one relation", "Give flat tuples of one length.")
         for name, axis in (("disjunctive_dim", self.disjunctive_dim), ("sample_dim", self.sample_dim)):
             if axis is not None and axis not in range(self.dimension):
@@ -57,14 +59,13 @@ class InputMapping:
         if self.retain_k is not None and not (isinstance(self.retain_k, int) and self.retain_k > 0):
             raise new_error(f"`retain_k` is {self.retain_k!r}", "Give a whole number of at least 1.")
 
-    def _retaining(self, k: int) -> InputMapping:
-        other = copy.copy(self)
-        other.retain_k, other.sample_dim, other.sample_strategy = k, None, "top"
-        other._check()
-        return other
+    def retaining(self, k: int) -> InputMapping:
+        """The same mapping, but keeping only each sample's k likeliest facts."""
+        return InputMapping(self._mapping, self.disjunctive, self.disjunctive_dim, self.retain_threshold, k)
 
     @property
     def dimension(self) -> int:
+        """How many axes one sample's tensor has."""
         return len(self.shape)
 
     def process_tensor(self, tensor: Tensor, batched: bool = False) -> list[Any]:
@@ -73,45 +74,49 @@ class InputMapping:
         With `supports_disjunctions`, each tag is `(probability, number of its exclusive group or None)`.
         """
         single = tensor.shape == self.shape
-        values = self._flattened(tensor[None] if single else tensor, "the tensor")
-        kept = self._retained(values)
-        labels, groups = np.unique(self._groups(), return_inverse=True)
+        values = self.flattened(tensor[None] if single else tensor, "the tensor")
+        kept = self.retained(values)
+        labels, groups = np.unique(self.group_numbers(), return_inverse=True)
         facts = []
         for number, (sample, mask) in enumerate(zip(values, kept.tolist(), strict=True)):
             own = (groups + number * len(labels)).tolist() if self.disjunctive else itertools.repeat(None)
             tags = zip(sample, own, strict=False) if self.supports_disjunctions else sample
-            facts.append(list(itertools.compress(zip(tags, self._rows, strict=True), mask)))
+            facts.append(list(itertools.compress(zip(tags, self.rows, strict=True), mask)))
         return facts[0] if single and not batched else facts
 
-    def _flattened(self, tensor: Tensor, name: str) -> Tensor:
-        """(samples, *shape) -> (samples, facts)"""
-        return tensor.reshape(self._batch_size(tensor, name), len(self._rows))
+    def flattened(self, tensor: Tensor, name: str) -> Tensor:
+        """From (samples, *shape) to (samples, facts). An error calls the tensor by `name`."""
+        return tensor.reshape(self.batch_size(tensor, name), len(self.rows))
 
-    def _batch_size(self, tensor: Tensor, name: str) -> int:
+    def batch_size(self, tensor: Tensor, name: str) -> int:
+        """The number of samples in a tensor, whose shape is checked."""
         if tensor.dim() == 0 or tensor.shape[1:] != self.shape:
             expected = ", ".join(["batch", *map(str, self.shape)])
             raise new_error(f"{name} has shape {tuple(tensor.shape)}", f"Its mapping needs the shape ({expected}).")
         return tensor.shape[0]
 
-    def _groups(self) -> Array:
+    def group_numbers(self) -> Array:
         """(facts,): the number of each one's exclusive group, or -1."""
         if self.disjunctive_dim is None:
-            return np.full(len(self._rows), 0 if self.disjunctive else -1)
-        positions = np.arange(len(self._rows)).reshape(self.shape)
+            return np.full(len(self.rows), 0 if self.disjunctive else -1)
+        positions = np.arange(len(self.rows)).reshape(self.shape)
         return np.broadcast_to(
-            positions.min(self.disjunctive_dim, keepdims=True, initial=len(self._rows)), self.shape
+            positions.min(self.disjunctive_dim, keepdims=True, initial=len(self.rows)), self.shape
         ).ravel()
 
     @property
-    def _filters(self) -> bool:
+    def filters(self) -> bool:
+        """Whether any `retain` option is set."""
         return self.retain_k is not None or self.retain_threshold is not None
 
-    def _flat(self) -> InputMapping:
+    def without_axes(self) -> InputMapping:
         """The same filters, for listed facts, which have no axes."""
         return InputMapping(None, False, None, self.retain_threshold, self.retain_k, None, self.sample_strategy)
 
-    def _retained(self, values: Tensor, log_space: bool = False) -> Tensor:
-        """(samples, facts) -> which of them are kept."""
+    def retained(self, values: Tensor, log_space: bool = False) -> Tensor:
+        """Which of (samples, facts) the `retain` options keep."""
+        import torch
+
         values = values.detach()
         kept = torch.ones_like(values, dtype=torch.bool)
         if self.retain_k is not None and values.numel():

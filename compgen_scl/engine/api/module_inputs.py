@@ -12,12 +12,11 @@ import torch
 from torch import Tensor
 
 from compgen_scl.engine.api.input_mapping import InputMapping
-from compgen_scl.engine.backends.tensors import Index
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.errors import new_error
-from compgen_scl.engine.facts import exclusive_groups, tagged_row
 from compgen_scl.engine.grounding.encoding import CERTAIN, Encoder
-from compgen_scl.engine.runtime.tags import EncodedBatch
+from compgen_scl.engine.runtime.requests import EncodedBatch
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.errors import new_error
+from compgen_scl.engine.values.facts import exclusive_groups, tagged_row
 
 Groups = Sequence[Sequence[int]]
 
@@ -31,6 +30,8 @@ class _Input(NamedTuple):
     """Sample after sample."""
     is_whole: bool = False
     """Whether every sample has all the facts of the mapping. The tags are then (samples, *its shape)."""
+    is_from_floats: bool = False
+    """Whether the tags were Python's numbers."""
 
 
 class InputReader:
@@ -39,7 +40,7 @@ class InputReader:
     ) -> None:
         self.encoder, self._mappings, self._certain, self._log_space = encoder, mappings, certain, log_space
         self._tables = {
-            relation: encoder.table(relation, mapping._rows, encoder.labels(relation, mapping._groups()))
+            relation: encoder.table(relation, mapping.rows, encoder.labels(relation, mapping.group_numbers()))
             for relation, mapping in mappings.items()
             if mapping.kind
         }
@@ -66,7 +67,7 @@ class InputReader:
         else:
             samples = list(map(b"".join, zip(*(input.samples for input in inputs), strict=True)))
             counts = list(map(sum, zip(*(input.counts for input in inputs), strict=True)))
-        return EncodedBatch(self.encoder, samples, counts, _joined_tags(inputs), facts_vary=not is_fixed)
+        return EncodedBatch(self.encoder, samples, counts, _joined_tags(inputs), not is_fixed)
 
     def _read(self, relation: str, value: Any, groups: Sequence[Groups] | None) -> _Input:
         if _is_list_of(value, Tensor) and value and len({sample.shape for sample in value}) == 1:
@@ -92,13 +93,13 @@ class InputReader:
             raise new_error(f"`{relation}` is a tensor, but has no mapping", "Add it to `input_mappings`.")
         mapping, table = self._mappings[relation], self._tables[relation]
         tensor = tensor if tensor.is_floating_point() else tensor.float()
-        if not mapping._filters:
-            samples = mapping._batch_size(tensor, f"`{relation}`")
+        if not mapping.filters:
+            samples = mapping.batch_size(tensor, f"`{relation}`")
             return _Input([self._whole[relation,]] * samples, [len(table)] * samples, tensor, is_whole=True)
-        values = mapping._flattened(tensor, f"`{relation}`")
+        values = mapping.flattened(tensor, f"`{relation}`")
         kept = self._kept(mapping, values)
         counts, places = kept.sum(1).tolist(), np.flatnonzero(kept)
-        return _Input(self.encoder.split(table[places % len(table)], counts), counts, Index(places)(values.flatten()))
+        return _Input(self.encoder.split(table[places % len(table)], counts), counts, _taken(values.flatten(), places))
 
     def _lists(self, relation: str, batch: Sequence[Any], groups: Sequence[Groups]) -> _Input:
         elements, lengths = list(chain.from_iterable(batch)), list(map(len, batch))
@@ -106,29 +107,33 @@ class InputReader:
             return _Input([b""] * len(batch), lengths)
         if set(map(type, elements)) != {tuple} or set(map(len, elements)) != {2}:
             elements = [tagged_row(relation, element) for element in elements]
-        standings = self.encoder.labels(relation, _group_numbers(relation, groups, lengths))
+        group_labels = self.encoder.labels(relation, _group_numbers(relation, groups, lengths))
         given, rows = zip(*elements, strict=True) if elements else ((), ())
         if type(None) in set(map(type, given)):
-            standings[[tag is None for tag in given]] = CERTAIN
+            group_labels[[tag is None for tag in given]] = CERTAIN
             given = tuple(tag for tag in given if tag is not None)
-        table, tags = self.encoder.table(relation, rows, standings), _stacked(relation, list(given)) if given else None
+        table, tags = (
+            self.encoder.table(relation, rows, group_labels),
+            _stacked(relation, list(given)) if given else None,
+        )
 
-        owners, doubted = np.arange(len(batch)).repeat(lengths), standings != CERTAIN
+        owners, doubted = np.arange(len(batch)).repeat(lengths), group_labels != CERTAIN
         counts, mapping = np.bincount(owners[doubted], minlength=len(batch)).tolist(), self._mappings.get(relation)
-        if tags is not None and mapping and mapping._filters:
-            kept = np.concatenate([self._kept(mapping._flat(), own[None])[0] for own in tags.split(counts)])
+        if tags is not None and mapping and mapping.filters:
+            kept = np.concatenate([self._kept(mapping.without_axes(), own[None])[0] for own in tags.split(counts)])
             stays = ~doubted
             stays[doubted] = kept
-            table, tags = table[stays], Index(np.flatnonzero(kept))(tags)
+            table, tags = table[stays], _taken(tags, np.flatnonzero(kept))
             lengths, counts = (
                 np.bincount(owners[each], minlength=len(batch)).tolist() for each in (stays, stays & doubted)
             )
-        return _Input(self.encoder.split(table, lengths), counts, tags)
+        is_from_floats = bool(given) and not isinstance(given[0], Tensor)
+        return _Input(self.encoder.split(table, lengths), counts, tags, is_from_floats=is_from_floats)
 
     def _kept(self, mapping: InputMapping, values: Tensor) -> Array:
         """(samples, facts). A bad tag is kept, so that it is reported."""
         is_valid = values <= 0 if self._log_space else values >= 0
-        kept = mapping._retained(values, self._log_space) | ~is_valid
+        kept = mapping.retained(values, self._log_space) | ~is_valid
         return np.array(kept.tolist(), bool).reshape(values.shape)
 
 
@@ -172,13 +177,25 @@ def _stacked(relation: str, tags: list[Any]) -> Tensor:
     return stacked.view(-1) if stacked.is_floating_point() else stacked.view(-1).float()
 
 
+def _taken(tags: Tensor, places: Array) -> Tensor:
+    return tags.index_select(0, torch.from_numpy(places).to(tags.device))
+
+
 def _joined_tags(inputs: Sequence[_Input]) -> Tensor:
     tensors = [input.tags for input in inputs if input.tags is not None]
-    if len(tensors) < 2:
-        return tensors[0].reshape(-1) if tensors else torch.zeros(0)
-    device = next((tensor.device for tensor in tensors if tensor.device.type != "cpu"), tensors[0].device)
+    if not tensors:
+        return torch.zeros(0, requires_grad=True)  # So that a loop can call `backward` after any batch.
+    if len(tensors) == 1:
+        return tensors[0].reshape(-1)
+    if not all(tensor.is_cpu for tensor in tensors):
+        device = next(tensor.device for tensor in tensors if not tensor.is_cpu)
+        tensors = [tensor.to(device) for tensor in tensors]
     if all(input.is_whole or input.tags is None for input in inputs):
         rows = [tensor.flatten(1) if tensor.dim() > 1 else tensor[:, None] for tensor in tensors]
-        return torch.cat([each.to(device) for each in rows], dim=1).view(-1)
-    owners = np.concatenate([np.arange(len(input.counts)).repeat(input.counts) for input in inputs])
-    return Index(owners.argsort(kind="stable"))(torch.cat([tensor.to(device).reshape(-1) for tensor in tensors]))
+        joined = torch.cat(rows, dim=1).view(-1)
+    else:
+        owners = np.concatenate([np.arange(len(input.counts)).repeat(input.counts) for input in inputs])
+        joined = _taken(torch.cat([tensor.reshape(-1) for tensor in tensors]), owners.argsort(kind="stable"))
+    # Doubles beside a network's floats give floats, as upstream's do and as the loss will expect. Python's don't count.
+    dtypes = {input.tags.dtype for input in inputs if input.tags is not None and not input.is_from_floats}
+    return joined.float() if joined.dtype is torch.float64 and len(dtypes) > 1 else joined

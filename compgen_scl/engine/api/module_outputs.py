@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from compgen_scl.engine.facts import Row, as_row
 from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.provenance.precision import Precision
-from compgen_scl.engine.runtime.session import Result, Shared
+from compgen_scl.engine.runtime.requests import RelationResult, Shared
+from compgen_scl.engine.values.facts import Row, as_row
 
 
 def wanted_rows(mapping: Any, arity: int) -> Sequence[Sequence[Row]] | Shared | None:
@@ -33,12 +33,14 @@ def _is_row(values: list[Any] | range, arity: int) -> bool:
     )
 
 
-def precision_of(result: Result, mapping: Any) -> Precision | None:
+def precision_of(result: RelationResult, mapping: Any) -> Precision | None:
     """A row that a sample cannot derive counts as exact."""
-    return result.precision(lambda part: as_row(shaped(Result(result.rows, part), mapping, absent=0))[-1])
+    return result.precision(
+        lambda part: as_row(shaped(RelationResult(result.rows, torch.from_numpy(part)), mapping, absent=0))[-1].numpy()
+    )
 
 
-def shaped(result: Result, mapping: Any, absent: float) -> Tensor | tuple[list[Row], Tensor]:
+def shaped(result: RelationResult, mapping: Any, absent: float) -> Tensor | tuple[list[Row], Tensor]:
     if mapping is not None:
         return result.values if isinstance(mapping, list | range) else result.values.squeeze(1)
     values, samples = result.values, [rows for rows in result.rows if rows]

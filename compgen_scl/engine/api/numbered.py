@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from torch import Tensor
-
 from compgen_scl.engine.analysis.program import Program
-from compgen_scl.engine.errors import new_error
-from compgen_scl.engine.explanation import Proof
-from compgen_scl.engine.facts import Fact, Row, tagged_row
+from compgen_scl.engine.debugging.proofs import Proof
+from compgen_scl.engine.values.arrays import is_tensor
+from compgen_scl.engine.values.errors import new_error
+from compgen_scl.engine.values.facts import Fact, Row, tagged_row
 
 Numbered = list[tuple[Fact, int]]
 Literals = list[tuple[bool, int | Fact]]
@@ -40,7 +39,7 @@ def split_inputs(inputs: Mapping[str, Any], certain: Iterable[str]) -> tuple[dic
     numbered: dict[int, Numbered] = {}
     for relation in inputs.keys() - certain:
         batch, plain[relation] = inputs[relation], []
-        if not isinstance(batch, list | tuple) or any(isinstance(elements, Tensor) for elements in batch):
+        if not isinstance(batch, list | tuple) or any(map(is_tensor, batch)):
             raise new_error(f"the facts of `{relation}` have no ids", _HINT)
         for sample, elements in enumerate(batch):
             facts, own = split_numbers(relation, elements)
@@ -50,7 +49,7 @@ def split_inputs(inputs: Mapping[str, Any], certain: Iterable[str]) -> tuple[dic
 
 
 def in_numbers(
-    proofs: Mapping[Row, Sequence[Proof]], numbered: Numbered, program: Program
+    proofs: Mapping[Row, Sequence[Proof]], numbered: Iterable[tuple[Fact, int]], program: Program
 ) -> dict[Row, list[Literals]]:
     numbers: dict[Fact, int] = {}
     for (relation, row), number in numbered:

@@ -3,56 +3,66 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Self
-
-import torch
-from torch import Tensor
+from typing import NamedTuple
 
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.kernels.proofs import Format
 from compgen_scl.engine.backends.slots import SlotPlan
+from compgen_scl.engine.values.arrays import Array
 
 
 class Proofs(NamedTuple):
     format: Format
-    bits: Tensor
+    bits: Array
     """(samples, outputs, proofs, words), best first."""
-    counts: Tensor
+    counts: Array
     """(samples, outputs)"""
     most: int
     """No output has more."""
 
 
+class Pass(NamedTuple):
+    """The arrays of a forward or a backward pass. One kernel serves both, so that it is compiled once."""
+
+    is_backward: bool
+    tags: Array
+    output_gradients: Array
+    """In a forward pass, any array of the right type."""
+    results: Array
+
+    @classmethod
+    def of(cls, tags: Array, output_gradients: Array | None, results: Array) -> Pass:
+        return cls(output_gradients is not None, tags, tags if output_gradients is None else output_gradients, results)
+
+
 class Backend(ABC):
     """The kernels, over one batch of circuits.
 
-    `tags` is (samples, inputs), and `upstream` (samples, outputs). Both are contiguous, detached and on `device`.
-    A method that takes `upstream` gives the gradient of what it gives without.
+    All arrays are contiguous, and in the host's memory. `tags` is (samples, inputs), and `output_gradients` is
+    (samples, outputs). A method that is given `output_gradients` gives the gradient of the tags in place of its values.
     """
 
-    def __init__(self, batch: CircuitBatch, device: torch.device) -> None:
-        self.batch, self.device = batch, device
-
-    def over(self, batch: CircuitBatch) -> Self:
-        """The same processor, for other circuits."""
-        return type(self)(batch, self.device)
+    def __init__(self, batch: CircuitBatch) -> None:
+        self.batch = batch
 
     @abstractmethod
-    def calculate(self, algebra: int, tags: Tensor, upstream: Tensor | None = None) -> Tensor:
+    def calculate(self, algebra: int, tags: Array, output_gradients: Array | None = None) -> Array:
         """The outputs under a built-in semiring."""
 
     @abstractmethod
-    def search(self, plan: SlotPlan, tags: Tensor, log_space: bool, seed: int) -> tuple[Proofs, Tensor]:
+    def search(self, plan: SlotPlan, tags: Array, log_space: bool, seed: int) -> tuple[Proofs, Array]:
         """The outputs' best proofs, and for each sample whether a larger k might find more."""
 
     @abstractmethod
-    def count(self, proofs: Proofs, tags: Tensor, log_space: bool, siblings: Tensor, upstream: Tensor | None) -> Tensor:
+    def count(
+        self, proofs: Proofs, tags: Array, log_space: bool, siblings: Array, output_gradients: Array | None
+    ) -> Array:
         """The probability that one of each output's proofs holds. `siblings` is from `ExclusiveGroups`."""
 
     @abstractmethod
-    def weigh_worlds(self, words: int, seed: int, tags: Tensor, upstream: Tensor | None = None) -> Tensor:
+    def weigh_worlds(self, words: int, seed: int, tags: Array, output_gradients: Array | None = None) -> Array:
         """(samples, 2, outputs + 1): the sum of the weights of the worlds in which each output holds, and of their
         squares. The last column is for all the worlds.
 
-        `upstream` has the baseline in that last column, and the gradient is (samples, 1, inputs).
+        `output_gradients` has the baseline in that last column, and the gradient is (samples, 1, inputs).
         """

@@ -5,11 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
-from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED, ZERO, Circuit
-from compgen_scl.engine.compiled import Array
+from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED, ZERO, Circuit, Wiring, wiring_at
+from compgen_scl.engine.jit import subroutine
+from compgen_scl.engine.values.arrays import Array
+
+
+class PackedCircuits(NamedTuple):
+    """A batch's circuits as kernels read them."""
+
+    code: Array
+    """The code of each distinct circuit, one after another."""
+    starts: Array
+    """(distinct circuits + 1,): where each begins."""
+    which: Array
+    """(samples,): the number of each one's circuit."""
+
+
+@subroutine
+def wiring_of(circuits: PackedCircuits, sample: int) -> Wiring:
+    return wiring_at(circuits.code, circuits.starts[circuits.which[sample]])
 
 
 class CircuitBatch:
@@ -22,6 +40,7 @@ class CircuitBatch:
         self.which = np.array([numbers[circuit] for circuit in circuits], np.int64)
         self.code = np.frombuffer(b"".join([circuit.encoding for circuit in numbers]), np.uint32)
         self.starts = np.array([0, *accumulate(circuit.size for circuit in numbers)], np.int64)
+        self.packed = PackedCircuits(self.code, self.starts, self.which)
         self.inputs = max(circuit.inputs for circuit in numbers)
         self.outputs = max(circuit.outputs for circuit in numbers)
         self.nodes = FIRST_INPUT + max(circuit.inputs + circuit.gate_count for circuit in numbers)

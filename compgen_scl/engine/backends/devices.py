@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.util import find_spec
-
-import torch
 
 from compgen_scl.engine.backends.base import Backend
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.cpu import CpuBackend
 
-
-def backend_for(batch: CircuitBatch, device: torch.device) -> Backend:
-    """A device that has no kernels is served by the CPU's."""
-    if has_own_kernels(device):
-        from compgen_scl.engine.backends.cuda import CudaBackend
-
-        return CudaBackend(batch, device)
-    return CpuBackend(batch, torch.device("cpu"))
+BackendFactory = Callable[[CircuitBatch], Backend]
 
 
-def has_own_kernels(device: torch.device) -> bool:
-    return device.type == "cuda" and torch.version.hip is None and _has_cuda_extra()
+def backend_for(device: str) -> BackendFactory:
+    """`device` is torch's name for where the tags are. One that has no kernels is served by the CPU's."""
+    if not has_own_kernels(device):
+        return CpuBackend
+    from compgen_scl.engine.backends.cuda import CudaBackend
+
+    return partial(CudaBackend, gpu=int(device.partition(":")[2] or sys.modules["torch"].cuda.current_device()))
+
+
+def has_own_kernels(device: str) -> bool:
+    return device.startswith("cuda") and sys.modules["torch"].version.hip is None and _has_cuda_extra()
 
 
 @cache

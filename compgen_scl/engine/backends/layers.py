@@ -13,7 +13,7 @@ import numpy as np
 
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, ZERO, Circuit
-from compgen_scl.engine.compiled import Array
+from compgen_scl.engine.values.arrays import Array
 
 _PADDING_TERM = ZERO, ONE
 _FREE_PADDING = 256
@@ -38,7 +38,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TorchLayout:
     """Nodes are ZERO, ONE, each part's inputs, and then layer after layer."""
 
     width: int
@@ -54,7 +54,7 @@ class Layout:
         return [layer for block in self.blocks for layer in block.layers]
 
 
-def lay_out(batch: CircuitBatch) -> Layout:
+def lay_out(batch: CircuitBatch) -> TorchLayout:
     parts, width, seats = _parts(batch)
     wirings, first_gate = [part.wiring for part in parts], FIRST_INPUT + len(parts) * batch.inputs
 
@@ -84,7 +84,7 @@ def lay_out(batch: CircuitBatch) -> Layout:
         Block(tuple(layer for _, layer in members), cyclic=cycle is not None)
         for cycle, members in groupby(cycles, key=lambda entry: entry[0])
     )
-    return Layout(width, seats, outputs, first_gate, blocks)
+    return TorchLayout(width, seats, outputs, first_gate, blocks)
 
 
 def _parts(batch: CircuitBatch) -> tuple[Sequence[Circuit], int, Array]:

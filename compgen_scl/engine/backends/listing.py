@@ -12,8 +12,8 @@ from compgen_scl.engine.backends.kernels.proofs import WORD
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED
 from compgen_scl.engine.circuit.exact.compiler import to_sum_product
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.limits import LimitExceeded, Limits
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.limits import LimitExceeded, Limits
 
 Literals = tuple[list[int], list[int]]
 """The inputs that a proof needs to hold, and those that it needs to fail."""
@@ -22,7 +22,7 @@ Literals = tuple[list[int], list[int]]
 def listed(proofs: Proofs, sample: int) -> Iterator[list[Literals]]:
     """Yield the proofs of each of a sample's outputs, best first."""
     negation, words, _ = proofs.format
-    for bits, count in zip(proofs.bits[sample].cpu().numpy(), proofs.counts[sample].tolist(), strict=True):
+    for bits, count in zip(proofs.bits[sample], proofs.counts[sample].tolist(), strict=True):
         holds = (bits[:count, :words, None] >> np.arange(WORD) & 1).reshape(count, words * WORD)
         yield [
             (np.flatnonzero(proof[:: 1 + negation]).tolist(), np.flatnonzero(proof[1::2]).tolist() if negation else [])

@@ -20,8 +20,9 @@ from compgen_scl.engine.circuit.circuit import (
     terms_of,
     wiring_at,
 )
-from compgen_scl.engine.compiled import Array, kernel, subroutine, whole
-from compgen_scl.engine.limits import LimitExceeded, Limits
+from compgen_scl.engine.jit import as_int64, kernel, subroutine
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.limits import LimitExceeded, Limits
 
 
 class SlotPlan(NamedTuple):
@@ -83,7 +84,7 @@ def _mark_entangled(wiring: Wiring, entangled: Array, numbers: Array) -> None:
     """A node's support has a bit for each group, and for each lone fact, that its proofs may draw on."""
     variables, groups, count = np.empty(len(wiring.groups), np.int64), 0, 0
     for fact in range(len(wiring.groups)):
-        first = fact if wiring.groups[fact] == UNGROUPED else whole(wiring.groups[fact]) - FIRST_INPUT
+        first = fact if wiring.groups[fact] == UNGROUPED else as_int64(wiring.groups[fact]) - FIRST_INPUT
         if first == fact:
             variables[fact], numbers[fact] = count, groups
             count, groups = count + 1, groups + (wiring.groups[fact] != UNGROUPED)
@@ -96,7 +97,7 @@ def _mark_entangled(wiring: Wiring, entangled: Array, numbers: Array) -> None:
     first = 0
     while first < len(wiring.kinds):
         end, node = block_end(wiring, first), wiring.first_gate + first
-        terms = range(whole(wiring.starts[first]), whole(wiring.starts[end]))
+        terms = range(as_int64(wiring.starts[first]), as_int64(wiring.starts[end]))
         for word in range(words):
             support = 0
             for term in terms:
@@ -135,7 +136,7 @@ def _plan(code: Array, starts: Array, negation: int, k: int, notes: Array, offse
                 candidates = 2 * k * len(wiring.groups)
             elif not wiring.depths[gate]:
                 widths[node] = min(k, candidates)
-            layer = whole(wiring.stages[gate]) + whole(wiring.depths[gate])
+            layer = as_int64(wiring.stages[gate]) + as_int64(wiring.depths[gate])
             layers[layer] += candidates if candidates >= 8 else 0
             slots[node], free, most_candidates = free, free + widths[node], max(most_candidates, layers[layer])
         for output in wiring.outputs:

@@ -11,15 +11,15 @@ from torch import Tensor
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.layers import Layer, lay_out
 from compgen_scl.engine.circuit.circuit import NOT, ONE, PARTIAL
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.errors import new_error
-from compgen_scl.engine.limits import LimitExceeded, Limits
 from compgen_scl.engine.provenance.semiring import Semiring
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.errors import new_error
+from compgen_scl.engine.values.limits import LimitExceeded, Limits
 
 _OPERANDS_AT_ONCE = 2**20
 
 
-class Index:
+class _TensorIndex:
     """Positions along a tensor's first axis, which are copied to each device once."""
 
     def __init__(self, positions: Array) -> None:
@@ -43,7 +43,7 @@ class _Gather:
     """Reads nodes from just the layers that hold them. One shared buffer would make the backward pass quadratic."""
 
     sources: list[int]
-    index: Index
+    index: _TensorIndex
 
     @classmethod
     def of(cls, nodes: Array, bounds: Array) -> _Gather:
@@ -51,7 +51,7 @@ class _Gather:
         sources = np.union1d(owners, [0] if not nodes.size else owners)
         sizes = bounds[sources + 1] - bounds[sources]
         shifts = sizes.cumsum() - sizes - bounds[sources]
-        return cls(sources.tolist(), Index(nodes + shifts[sources.searchsorted(owners)]))
+        return cls(sources.tolist(), _TensorIndex(nodes + shifts[sources.searchsorted(owners)]))
 
     def __call__(self, values: list[Tensor]) -> Tensor:
         return self.index(
@@ -67,7 +67,7 @@ class TorchEvaluator:
         self._outputs = _Gather.of(layout.outputs, bounds)
         occupants = np.zeros(len(layout.outputs) * layout.width, np.int64)
         occupants[layout.seats] = np.arange(len(batch))
-        self._seated, self._unseated = Index(occupants.reshape(-1, layout.width)), Index(layout.seats)
+        self._seated, self._unseated = _TensorIndex(occupants.reshape(-1, layout.width)), _TensorIndex(layout.seats)
         self._stride = max(32, _OPERANDS_AT_ONCE // max((layer.operands.size for layer in layout.layers), default=1))
         self._factors = {
             layer.start: [_Gather.of(side, bounds) for side in layer.operands[: 1 + (layer.operands[1] != ONE).any()]]
@@ -108,7 +108,7 @@ class TorchEvaluator:
         if layer.kind == NOT:
             return self._semiring.negate(left[0])
         terms = self._semiring.mult(left, *right) if right else left
-        return self._semiring._partial_sum(terms) if layer.kind == PARTIAL else self._semiring.sum(terms)
+        return self._semiring.sum_within_rule(terms) if layer.kind == PARTIAL else self._semiring.sum(terms)
 
     def _settle(self, layers: tuple[Layer, ...], values: list[Tensor]) -> None:
         for sweep in range(self._limits.rounds):

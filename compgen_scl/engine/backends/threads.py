@@ -1,4 +1,4 @@
-"""Share a batch's samples among as many threads as torch has.
+"""Share a batch's samples among as many threads as torch has, or without torch as there are cores.
 
 Kernels release the GIL, so plain threads will do. Numba's own do not survive a fork, or cannot be shared by callers.
 """
@@ -6,12 +6,11 @@ Kernels release the GIL, so plain threads will do. Numba's own do not survive a 
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-
-import torch
 
 _WORK_FOR_A_THREAD = 100_000
 """In steps of a few nanoseconds: less is done before another thread has woken."""
@@ -28,7 +27,10 @@ if hasattr(os, "register_at_fork"):
 
 def in_parallel(work: Callable[[int, int], None], samples: int, steps: int, pieces_each: int = 8) -> None:
     """Call `work(first, end)` on pieces that cover the samples. A thread that finishes early takes more of them."""
-    threads = min(torch.get_num_threads(), samples, steps // _WORK_FOR_A_THREAD)
+    threads = min(samples, steps // _WORK_FOR_A_THREAD)
+    if threads > 1:
+        torch = sys.modules.get("torch")
+        threads = min(threads, torch.get_num_threads() if torch else os.cpu_count() or 1)
     if threads < 2:
         work(0, samples)
         return

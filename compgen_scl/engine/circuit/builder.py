@@ -9,7 +9,8 @@ import numpy as np
 
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, NOT, ONE, OR, PARTIAL, UNGROUPED, ZERO, Circuit, Term
 from compgen_scl.engine.circuit.pruning import LEAF, by_gate, prune
-from compgen_scl.engine.compiled import Array, lean_kernel
+from compgen_scl.engine.jit import lean_kernel
+from compgen_scl.engine.values.arrays import Array
 
 
 class CircuitBuilder:

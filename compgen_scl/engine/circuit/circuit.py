@@ -1,4 +1,23 @@
-"""One sample's reasoning, with the symbols gone."""
+"""A circuit is one sample's reasoning with the symbols gone: a Boolean formula over its uncertain facts.
+
+Grounding makes it, and every provenance evaluates it. In database terms it is the *lineage* of the output rows. Its
+*nodes* are numbered: ZERO and ONE, then an *input* for each uncertain fact, then the *gates*. A gate is the `or` of its
+*terms*, each the `and` of two nodes, or it is the `not` of one node. For
+
+    rel wet() = rain() or sprinkler() and not broken()
+
+the circuit prints as
+
+    inputs 2..5 in groups [0, 0, 0]        2 is rain, 3 sprinkler and 4 broken
+    5 = not 4
+    6 = 2 or 3 and 5
+    outputs [6]
+
+A recursion may make a *cycle* of gates, which stands for its least fixed point. No `not` is ever on one.
+
+**Layout.** A circuit is one array of 32-bit numbers, its *code*, so that it can be hashed, shared and handed to a
+kernel as it is. `Wiring` names the parts of that array. Gates stand in an order of evaluation.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +29,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from compgen_scl.engine.compiled import Array, subroutine, whole
+from compgen_scl.engine.jit import as_int64, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 Term = tuple[int, int]
 
@@ -43,11 +63,11 @@ class Wiring(NamedTuple):
 @subroutine
 def wiring_at(code: Array, at: int) -> Wiring:
     """Unpack the circuit that starts there: the numbers of inputs, gates, terms and outputs, then the arrays."""
-    inputs, gates = whole(code[at]), whole(code[at + 1])
+    inputs, gates = as_int64(code[at]), as_int64(code[at + 1])
     starts = at + HEADER + inputs
     kinds = starts + gates + 1
     factors = kinds + 3 * gates
-    outputs = factors + 2 * whole(code[at + 2])
+    outputs = factors + 2 * as_int64(code[at + 2])
     return Wiring(
         FIRST_INPUT + inputs,
         code[at + HEADER : starts],
@@ -56,18 +76,18 @@ def wiring_at(code: Array, at: int) -> Wiring:
         code[kinds + gates : kinds + 2 * gates],
         code[kinds + 2 * gates : factors],
         code[factors:outputs],
-        code[outputs : outputs + whole(code[at + 3])],
+        code[outputs : outputs + as_int64(code[at + 3])],
     )
 
 
 @subroutine
 def terms_of(wiring: Wiring, gate: int) -> range:
-    return range(whole(wiring.starts[gate]), whole(wiring.starts[gate + 1]))
+    return range(as_int64(wiring.starts[gate]), as_int64(wiring.starts[gate + 1]))
 
 
 @subroutine
 def factors_of(wiring: Wiring, term: int) -> Term:
-    return whole(wiring.factors[2 * term]), whole(wiring.factors[2 * term + 1])
+    return as_int64(wiring.factors[2 * term]), as_int64(wiring.factors[2 * term + 1])
 
 
 @subroutine

@@ -15,7 +15,7 @@ import numpy as np
 
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import NOT, PARTIAL, Circuit
-from compgen_scl.engine.compiled import Array
+from compgen_scl.engine.values.arrays import Array
 
 
 def negating_only_inputs(circuit: Circuit) -> Circuit:

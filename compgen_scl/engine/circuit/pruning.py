@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, HEADER, NOT, ONE, PARTIAL, UNGROUPED, ZERO
-from compgen_scl.engine.compiled import Array, kernel, lean_kernel, mixed, subroutine, whole
+from compgen_scl.engine.jit import as_int64, kernel, lean_kernel, mixed, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 LEAF = 3
 """The kind of a builder's node that is a constant or an input."""
@@ -105,14 +106,14 @@ def _add_gate(gates: _Gates, new: int, end: int, kind: int, known: Array) -> int
         )
     if start == end or (certain and kind != PARTIAL):
         return ONE if (start == end) == (kind == NOT) else ZERO
-    first = whole(gates.factors[start])
+    first = as_int64(gates.factors[start])
     is_lone = end == start + 2 and gates.factors[start + 1] == ONE
     if is_lone and kind != NOT and (kind == PARTIAL or gates.kinds[first] != PARTIAL):
         return first
 
-    slot = whole(digest) & (len(known) - 1)
+    slot = as_int64(digest) & (len(known) - 1)
     while known[slot]:
-        other = whole(known[slot])
+        other = as_int64(known[slot])
         shift = gates.ends[other - 1] - start
         if gates.ends[other] == end + shift and gates.kinds[other] == kind:
             place = start

@@ -15,8 +15,8 @@ import numpy as np
 from compgen_scl.engine.circuit.builder import with_outputs
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, NOT, ONE, UNGROUPED, ZERO, Circuit
 from compgen_scl.engine.circuit.exact.compiler import to_sum_product
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.limits import Limits
 
 Assignment = dict[int, int]
 """Maps some nodes to 1 or 0, and minus each group that has a member among them to that member."""

@@ -6,19 +6,19 @@ from contextlib import suppress
 from typing import Any
 
 from compgen_scl.engine.analysis.declarations import Declarations
-from compgen_scl.engine.analysis.draft import Draft
 from compgen_scl.engine.analysis.program import Program
-from compgen_scl.engine.errors import Source, new_error
-from compgen_scl.engine.facts import Fact, as_row
+from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.parser import parse_expression
 from compgen_scl.engine.syntax.printer import show_fact
-from compgen_scl.engine.values import Undefined, coerce
+from compgen_scl.engine.values.errors import Source, new_error
+from compgen_scl.engine.values.facts import Fact, as_row
+from compgen_scl.engine.values.types import Undefined, coerce
 
 
-def read_pattern(relation: str, row: Any, draft: Draft, program: Program) -> Fact:
+def read_pattern(relation: str, row: Any, source: ProgramSource, program: Program) -> Fact:
     """It is a relation and a row, or an atom such as `path(0, _)`. None in the result stands for any value."""
-    relation, row = _parsed(relation, draft) if row is None else (relation, as_row(row))
+    relation, row = _parsed(relation, source) if row is None else (relation, as_row(row))
     types = program.columns(relation)
     with suppress(Undefined):
         if len(row) == len(types):
@@ -28,13 +28,13 @@ def read_pattern(relation: str, row: Any, draft: Draft, program: Program) -> Fac
     raise new_error(problem, "Give a value of each column's type, or `_` for any value.")
 
 
-def _parsed(text: str, draft: Draft) -> Fact:
-    atom = parse_expression(Source("<row>", text), draft.limits)
+def _parsed(text: str, source: ProgramSource) -> Fact:
+    atom = parse_expression(Source("<row>", text), source.limits)
     if not isinstance(atom, ast.Atom):
         raise new_error(
             f"`{text:.200}` is not a row", "Write a relation and its values, as in `path(0, _)` or `done()`."
         )
-    declarations = Declarations(draft.items)
+    declarations = Declarations(source.items)
 
     def value(term: ast.Term) -> Any:
         if isinstance(term, ast.Variable) and term.name not in declarations.constants:

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from compgen_scl.engine.analysis.inference import types_of
-from compgen_scl.engine.analysis.program import DEMAND, TERM, Clause, Program, Stated
+from compgen_scl.engine.analysis.program import DEMAND, TERM, Clause, InlineFact, Program
 from compgen_scl.engine.analysis.strata import stratify
-from compgen_scl.engine.errors import ScallopError, Span
-from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding.database import Grounding
 from compgen_scl.engine.plan.schedule import needed_strata
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.printer import show_value
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values.errors import ScallopError, Span
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.types import Scalar
 
 _CERTAIN = "certain#"
 _LONGEST_TERM = 60
@@ -57,7 +57,7 @@ class Snapshot:
         heads = {clause.head.relation: clause.head for clause in clauses}
         atoms = {atom.relation: atom for clause in clauses for atom in clause.atoms()} | heads
         types = {name: tuple(types_of(atom)) for name, atom in atoms.items() if name not in self.program.predicates}
-        facts = {name: list(map(Stated, given.get(name) or self._rows(name))) for name in types}
+        facts = {name: list(map(InlineFact, given.get(name) or self._rows(name))) for name in types}
         strata = tuple(stratify(types, clauses, ()))
         program = replace(self.program, types=types, facts=facts, strata=strata, refuses_overflow=False)
         try:

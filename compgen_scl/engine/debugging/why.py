@@ -12,12 +12,12 @@ from typing import Any, Literal, NamedTuple
 from compgen_scl.engine.analysis.demand import guard
 from compgen_scl.engine.analysis.inference import types_of
 from compgen_scl.engine.analysis.program import DEMAND, TERM, Aggregation, Clause, FixedTag, Program, atom_of
+from compgen_scl.engine.builtins.tag_aggregators import WEIGHING, Ranking, Sampler
 from compgen_scl.engine.debugging.snapshot import Snapshot, line_of, new_atom, sources_of, variables_of
-from compgen_scl.engine.errors import Span, new_error
-from compgen_scl.engine.facts import Fact, Row
 from compgen_scl.engine.plan.schedule import needed_strata
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.tag_aggregators import WEIGHING, Ranking, Sampler
+from compgen_scl.engine.values.errors import Span, new_error
+from compgen_scl.engine.values.facts import Fact, Row
 
 _WANTED = "wanted#"
 _SHOWN_ELEMENTS = 8

@@ -9,10 +9,10 @@ from typing import Any
 from compgen_scl.engine.analysis.ordering import Predicates, order
 from compgen_scl.engine.analysis.program import CHOICE, DEMAND, TERM, Clause, atom_of
 from compgen_scl.engine.debugging.snapshot import Snapshot, new_atom, variables_of
-from compgen_scl.engine.facts import Row
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.printer import show
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.types import Scalar
 
 _SHOWN = 3
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from compgen_scl.engine.analysis.inference import types_of
-from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.grounding.rules import RuleGrounder
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import Table, key_of
 from compgen_scl.engine.syntax.tree import Literal, Term
+from compgen_scl.engine.values.arrays import Array
 
 _FEW_RULES = 8
 """Up to this many rules are sooner tried than looked up."""

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from compgen_scl.engine.aggregators import VALUES, Combination, Extreme, Quantifier, Sum
 from compgen_scl.engine.analysis.program import Aggregation
+from compgen_scl.engine.builtins.aggregators import VALUES, Combination, Extreme, Quantifier, Sum
 from compgen_scl.engine.circuit.circuit import ONE, ZERO
-from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.grounding.database import Database
-from compgen_scl.engine.grounding.enumeration import Enumeration
+from compgen_scl.engine.grounding.enumeration import SubsetEnumeration
 from compgen_scl.engine.grounding.hashing import ABSENT
 from compgen_scl.engine.grounding.possibility import possible
 from compgen_scl.engine.grounding.sums import can_add_up, running_sums
 from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.plan.operators import SAMPLES
+from compgen_scl.engine.values.arrays import Array
 
 
 def ground_aggregation(aggregation: Aggregation, database: Database) -> None:
@@ -138,7 +138,7 @@ class _Members:
     def _enumerated(self, nodes: Array, groups: Array) -> Array:
         own, bounds = self._elements_of(groups)
         elements = self._database.symbols.decode_rows(self._rows[own], self._types)
-        enumeration = Enumeration(self._aggregation, self._database, self._samples[groups])
+        enumeration = SubsetEnumeration(self._aggregation, self._database, self._samples[groups])
         results = enumeration.results(elements, nodes[own].tolist(), bounds.tolist())
         results[:, 0] = groups[results[:, 0]]
         return results

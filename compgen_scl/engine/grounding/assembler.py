@@ -8,15 +8,15 @@ import numpy as np
 
 from compgen_scl.engine.analysis.inference import types_of
 from compgen_scl.engine.analysis.program import Program
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.foreign import standard
+from compgen_scl.engine.builtins import standard
 from compgen_scl.engine.grounding import machine
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.overflow import OverflowCheck
 from compgen_scl.engine.grounding.symbols import NATIVE, UNSIGNED_64, Symbols
 from compgen_scl.engine.plan.operators import Compute
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values import BOUNDS, FLOAT, Scalar
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.types import BOUNDS, FLOAT, Scalar
 
 _ARITHMETIC = {
     "+": machine.ADD,

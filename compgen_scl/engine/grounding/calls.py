@@ -9,21 +9,21 @@ import numpy as np
 
 from compgen_scl.engine.analysis.inference import types_of
 from compgen_scl.engine.analysis.program import Program
+from compgen_scl.engine.builtins import standard
 from compgen_scl.engine.circuit.circuit import ONE
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.errors import new_error
-from compgen_scl.engine.facts import Row
-from compgen_scl.engine.foreign import standard
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.expressions import NO_VALUE, ORDERINGS, function_of, returned_by
 from compgen_scl.engine.grounding.hashing import ABSENT
 from compgen_scl.engine.grounding.overflow import OverflowCheck, overflow_error
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN, Index, Table, bits_key, key_of, terms_key
-from compgen_scl.engine.limits import LimitExceeded
 from compgen_scl.engine.plan.operators import Compute, Invoke
 from compgen_scl.engine.syntax.tree import Literal, Operation, Variable
-from compgen_scl.engine.values import FLOAT, Overflow, Scalar
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.errors import new_error
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.limits import LimitExceeded
+from compgen_scl.engine.values.types import FLOAT, Overflow, Scalar
 
 _UNDEFINED, _DEFINED, _OVERFLOWED = range(3)
 

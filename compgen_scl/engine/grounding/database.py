@@ -11,21 +11,19 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, Circuit
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding.extremes import OPEN
 from compgen_scl.engine.grounding.leaves import Leaf, Leaves
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN, Table, columns_key
-from compgen_scl.engine.limits import LimitExceeded
 from compgen_scl.engine.plan.operators import SAMPLES
 from compgen_scl.engine.plan.schedule import Schedule
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values.arrays import Array, Tags, new_seed
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.limits import LimitExceeded
+from compgen_scl.engine.values.types import Scalar
 
 _WORDS_IN_AN_OBJECT = 24
 _CALLS_BEFORE_DRY_RUN = 50_000
@@ -88,7 +86,8 @@ class Database:
         """The distinct strings that the current stratum has computed, and their bytes."""
         self.instances = 0
         """Rows that have been projected, into a head or in mid-rule."""
-        self.evaluate: Callable[[Sequence[Grounding]], Tensor] | None = None
+        self.draw_seed: Callable[[], int] = new_seed
+        self.evaluate: Callable[[Sequence[Grounding]], Tags] | None = None
         """For a program that reads tags: (samples, most outputs), from a grounding for each sample."""
         self.memo: dict[object, tuple[Table, Array]] = {}
         """For each step that calls Python, the arguments that it has seen and its results."""
@@ -172,12 +171,12 @@ class Database:
         bounds = rows[:, 0].searchsorted(np.arange(self.samples + 1)).tolist()
         return [rows[start:end] for start, end in pairwise(bounds)]
 
-    def tags(self, rows: Array) -> Tensor:
+    def tags(self, rows: Array) -> Tags:
         """(rows,): the present tags of some of what `rows` gave, with their gradients."""
         assert self.evaluate, "only a stratum that reads tags may ask for them"
         cut, pieces = self.cutter(), self.by_sample(rows)
         values = self.evaluate([Grounding(*cut(sample, piece[:, -1].copy())) for sample, piece in enumerate(pieces)])
-        return torch.cat([own[: len(piece)] for own, piece in zip(values, pieces, strict=True)])
+        return values[np.nonzero(np.arange(values.shape[1]) < np.array(list(map(len, pieces)))[:, None])]
 
     def extremes_of(self, inputs: Array) -> list[int]:
         """The extreme of each of some inputs, which belong to one sample or to the program."""

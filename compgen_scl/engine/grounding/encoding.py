@@ -1,7 +1,7 @@
 """Check the facts that Python gives, and encode them.
 
-A sample becomes the bytes of a table of 64-bit integers, with a row for each fact: its relation, its standing and
-its values. Tables can be joined and filtered as they are, and equal samples have equal bytes.
+A sample becomes the bytes of a table of 64-bit integers, with a row for each fact: its relation, its group label
+and its values. Tables can be joined and filtered as they are, and equal samples have equal bytes.
 """
 
 from __future__ import annotations
@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 
 from compgen_scl.engine.analysis.program import Program
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.errors import new_error
-from compgen_scl.engine.facts import Fact, Sample
 from compgen_scl.engine.grounding.symbols import NATIVE, Symbols
-from compgen_scl.engine.values import BOUNDS, FLOAT, Scalar
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.errors import new_error
+from compgen_scl.engine.values.facts import Fact, Sample
+from compgen_scl.engine.values.types import BOUNDS, FLOAT, Scalar
 
-RELATION, STANDING, VALUES = 0, 1, 2
+RELATION, GROUP, VALUES = 0, 1, 2
 CERTAIN, INDEPENDENT = -2, -1
-"""Standings. Any other is the label of an exclusive group."""
+"""The group labels of facts that are in no exclusive group. A group's own label is 0 or more."""
 
 _PYTHON_TYPES = dict.fromkeys(NATIVE, int) | dict.fromkeys(FLOAT, float) | {Scalar.bool: bool, Scalar.String: str}
 
@@ -34,16 +34,16 @@ class Encoder:
         self.numbers = {relation: number for number, relation in enumerate(self.relations)}
         self.width = VALUES + max(map(len, program.types.values()), default=0)
 
-    def table(self, relation: str, rows: Sequence[Any], standings: Array | int) -> Array:
+    def table(self, relation: str, rows: Sequence[Any], group_labels: Array | int) -> Array:
         table = np.zeros((len(rows), self.width), np.int64)
         if not self._encode_plain(relation, rows, table[:, VALUES:]):
             checked = [self._program.row(relation, row) for row in rows]
             self._symbols.encode_rows(checked, self._program.types[relation], table[:, VALUES:])
-        table[:, RELATION], table[:, STANDING] = self.numbers[relation], standings
+        table[:, RELATION], table[:, GROUP] = self.numbers[relation], group_labels
         return table
 
     def labels(self, relation: str, groups: Array) -> Array:
-        """Standings that no other relation has, for groups that are numbered from 0, with -1 for none."""
+        """Group labels that no other relation has, for groups that are numbered from 0, with -1 for none."""
         return np.where(groups < 0, INDEPENDENT, groups * len(self.numbers) + self.numbers[relation])
 
     def split(self, table: Array, lengths: Sequence[int]) -> list[bytes]:
@@ -63,7 +63,7 @@ class Encoder:
         table = np.empty((len(facts), self.width), np.int64)
         for relation, own in places.items():
             table[own] = self.table(relation, [facts[place][1] for place in own], CERTAIN)
-        table[:, STANDING] = list(chain.from_iterable(map(_standings, samples)))
+        table[:, GROUP] = list(chain.from_iterable(map(_group_labels, samples)))
         return self.split(table, [len(sample.certain) + len(sample.uncertain) for sample in samples])
 
     def wanted(self, relation: str, samples: Sequence[Sequence[Any]]) -> list[bytes]:
@@ -79,19 +79,19 @@ class Encoder:
         return self.split(table, list(map(len, samples)))
 
     def facts(self, sample: bytes) -> Iterator[tuple[Fact, int]]:
-        """Yield each with its standing."""
+        """Yield each fact of the sample with its group label, which says whether it is certain or in which group."""
         for row in self.joined([sample])[0]:
             relation = self.relations[row[RELATION]]
             [values] = self._symbols.decode_rows(row[None, VALUES:], self._program.types[relation])
-            yield (relation, values), int(row[STANDING])
+            yield (relation, values), int(row[GROUP])
 
     def uncertain_facts(self, sample: bytes) -> list[Fact]:
-        return [fact for fact, standing in self.facts(sample) if standing != CERTAIN]
+        return [fact for fact, label in self.facts(sample) if label != CERTAIN]
 
     def keeping(self, sample: bytes, kept: Array) -> bytes:
         """The sample with only some of its uncertain facts."""
         table, _ = self.joined([sample])
-        stays = table[:, STANDING] == CERTAIN
+        stays = table[:, GROUP] == CERTAIN
         stays[~stays] = kept
         return table[stays].tobytes()
 
@@ -121,12 +121,12 @@ def _fit_floats(column: Array, scalar: Scalar) -> bool:
     return not np.isnan(column).any()
 
 
-def _standings(sample: Sample) -> list[int]:
-    standings = [INDEPENDENT] * len(sample.uncertain)
+def _group_labels(sample: Sample) -> list[int]:
+    group_labels = [INDEPENDENT] * len(sample.uncertain)
     for group, members in enumerate(sample.groups):
         for position in members:
-            if not 0 <= position < len(standings) or standings[position] not in (INDEPENDENT, group):
+            if not 0 <= position < len(group_labels) or group_labels[position] not in (INDEPENDENT, group):
                 problem = f"the exclusive group {members} names a fact that is missing, or is in another group"
                 raise new_error(problem, "List each fact's position at most once.")
-            standings[position] = group
-    return [CERTAIN] * len(sample.certain) + standings
+            group_labels[position] = group
+    return [CERTAIN] * len(sample.certain) + group_labels

@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from compgen_scl.engine.aggregators import Combination, Element, Fold, Listing
 from compgen_scl.engine.analysis.program import Aggregation
+from compgen_scl.engine.builtins.aggregators import Combination, Element, Fold, Listing
 from compgen_scl.engine.circuit.circuit import ONE, ZERO, Term
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.overflow import overflow_error
 from compgen_scl.engine.grounding.possibility import possible
-from compgen_scl.engine.limits import LimitExceeded
-from compgen_scl.engine.values import Overflow, Scalar, Undefined, coerce
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.limits import LimitExceeded
+from compgen_scl.engine.values.types import Overflow, Scalar, Undefined, coerce
 
 Members = Sequence[tuple[Element, int]]
 
@@ -31,7 +31,7 @@ def check_size(size: int, database: Database) -> None:
         raise LimitExceeded("circuit", "has too many possible results", "Aggregate over fewer uncertain facts")
 
 
-class Enumeration:
+class SubsetEnumeration:
     def __init__(self, aggregation: Aggregation, database: Database, samples: Array) -> None:
         """`samples` has the sample of each group."""
         self._aggregation, self._database, self._circuit = aggregation, database, database.circuit

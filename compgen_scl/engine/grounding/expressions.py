@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
 
-from compgen_scl.engine import values
 from compgen_scl.engine.analysis.inference import types_of
 from compgen_scl.engine.analysis.program import FixedTag, Program
-from compgen_scl.engine.errors import Span, new_error
-from compgen_scl.engine.facts import Row
-from compgen_scl.engine.foreign.interface import Foreign
+from compgen_scl.engine.builtins.interface import Foreign
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values import BOUNDS, FLOAT, INTEGER, NUMBER, Scalar, Undefined
+from compgen_scl.engine.values import types as scalars
+from compgen_scl.engine.values.errors import Span, new_error
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.types import BOUNDS, FLOAT, INTEGER, NUMBER, Scalar, Undefined
 
 NO_VALUE = (ArithmeticError, ValueError, IndexError)
 
@@ -73,7 +73,7 @@ def _on_integers(
 
     def value(row: Row) -> int:
         result = compute(left(row), right(row))
-        return result if low <= result <= high else values.coerce(result, type)
+        return result if low <= result <= high else scalars.coerce(result, type)
 
     return value
 
@@ -84,9 +84,9 @@ def operation_of(term: ast.Term, program: Program) -> Callable[..., Any]:
     assert type
     match term:
         case ast.Cast():
-            return lambda operand: values.cast(operand, sources[0], type)
+            return lambda operand: scalars.cast(operand, sources[0], type)
         case ast.New():
-            return lambda *operands: values.fingerprint([term.constructor, *operands])
+            return lambda *operands: scalars.fingerprint([term.constructor, *operands])
         case ast.Operation():
             operators = _UNARY if len(term.operands) == 1 else _ON_FLOATS if type in FLOAT else _BINARY
             return _bounded(operators[term.operator], term, program)
@@ -98,7 +98,7 @@ def operation_of(term: ast.Term, program: Program) -> Callable[..., Any]:
 
     def call(*operands: Any) -> Any:
         if function.takes_text:
-            operands = tuple(values.cast(*pair, Scalar.String) for pair in zip(operands, sources, strict=True))
+            operands = tuple(scalars.cast(*pair, Scalar.String) for pair in zip(operands, sources, strict=True))
         return checked(function.implementation(*operands))
 
     return _bounded(call, term, program) if type is Scalar.String else call
@@ -113,7 +113,7 @@ def _bounded(compute: Callable[..., Any], term: ast.Term, program: Program) -> C
         return result
 
     if (type := term.type) and type in NUMBER:
-        return lambda *operands: values.coerce(compute(*operands), type)
+        return lambda *operands: scalars.coerce(compute(*operands), type)
     return text if type is Scalar.String else compute
 
 
@@ -126,7 +126,7 @@ def returned_by(foreign: Foreign, type: Scalar, span: Span) -> Callable[[Any], A
         if getattr(value, "ndim", None) == 0:
             value = value.item()
         try:
-            return values.coerce(value, type)
+            return scalars.coerce(value, type)
         except Undefined:
             if value is None or (type in NUMBER and isinstance(value, Real if type in FLOAT else int)):
                 raise

@@ -11,13 +11,13 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from compgen_scl.engine.analysis.program import Program
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.errors import unsupported
-from compgen_scl.engine.grounding.encoding import CERTAIN, RELATION, STANDING, Encoder
+from compgen_scl.engine.grounding.encoding import CERTAIN, GROUP, RELATION, Encoder
 from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.plan.schedule import needed_strata
 from compgen_scl.engine.syntax.tree import Not
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.errors import unsupported
+from compgen_scl.engine.values.types import Scalar
 
 OPEN, IMPOSSIBLE = -1, 0
 NEARLY_ONE = 1 - 1e-6
@@ -40,11 +40,11 @@ class ExtremeFinder:
         if not self.relations:
             return [b""] * len(samples)
         facts, lengths = self._encoder.joined(samples)
-        uncertain = facts[:, STANDING] != CERTAIN
+        uncertain = facts[:, GROUP] != CERTAIN
         facts, owners = facts[uncertain], np.arange(len(samples)).repeat(lengths)[uncertain]
         watched = np.isin(facts[:, RELATION], self.relations)
         extremes, *others = (
-            np.where(watched, self._extremes(owners, facts[:, STANDING], chances), OPEN) for chances in probabilities()
+            np.where(watched, self._extremes(owners, facts[:, GROUP], chances), OPEN) for chances in probabilities()
         )
         if any((other != extremes).any() for other in others):
             feature = "`vmap` over an aggregate with `!`, where the slices differ in which facts can hold"
@@ -52,12 +52,12 @@ class ExtremeFinder:
         pieces = np.split(extremes, owners.searchsorted(np.arange(1, len(samples))))
         return [piece.tobytes() if (piece != OPEN).any() else b"" for piece in pieces]
 
-    def _extremes(self, owners: Array, standings: Array, chances: Array) -> Array:
+    def _extremes(self, owners: Array, group_labels: Array, chances: Array) -> Array:
         """Each argument is (facts,). Without a `not` or an aggregate below, only the zeros matter."""
         extremes = np.full(len(chances), OPEN)
         if self._negates:
-            grouped, extremes[chances == 1] = standings >= 0, 1
-            groups = Table((Scalar.i64, Scalar.i64)).number(np.column_stack([owners, standings])[grouped])
+            grouped, extremes[chances == 1] = group_labels >= 0, 1
+            groups = Table((Scalar.i64, Scalar.i64)).number(np.column_stack([owners, group_labels])[grouped])
             totals, sizes = np.bincount(groups, chances[grouped]), np.bincount(groups, chances[grouped] > 0)
             extremes[grouped] = np.where(totals >= NEARLY_ONE, sizes, OPEN)[groups]
         extremes[chances == 0] = IMPOSSIBLE

@@ -14,15 +14,13 @@ from itertools import accumulate, pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from compgen_scl.engine.analysis.program import Program
-from compgen_scl.engine.cache import Cache
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, UNGROUPED, ZERO
-from compgen_scl.engine.compiled import Array
+from compgen_scl.engine.grounding.cache import Cache
 from compgen_scl.engine.grounding.database import Database, Grounding, Rows
-from compgen_scl.engine.grounding.encoding import CERTAIN, RELATION, STANDING, VALUES, Encoder
+from compgen_scl.engine.grounding.encoding import CERTAIN, GROUP, RELATION, VALUES, Encoder
 from compgen_scl.engine.grounding.extremes import ExtremeFinder
 from compgen_scl.engine.grounding.renaming import Renamer
 from compgen_scl.engine.grounding.rules import Profile, TooLarge
@@ -32,22 +30,23 @@ from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.plan.names import nominal_domains
 from compgen_scl.engine.plan.schedule import Schedule, needed_strata, reads_tags, schedule
-from compgen_scl.engine.semantics import Semantics
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.plan.semantics import Semantics
+from compgen_scl.engine.values.arrays import Array, Tags
+from compgen_scl.engine.values.types import Scalar
 
-Evaluate = Callable[[Sequence[Grounding]], Tensor]
+Evaluate = Callable[[Sequence[Grounding]], Tags]
 """From a grounding for each sample of the batch to their present values, (samples, most outputs)."""
-_EvaluateSome = Callable[[list[int], Sequence[Grounding]], Tensor]
+_EvaluateSome = Callable[[list[int], Sequence[Grounding]], Tags]
 """The same for just the samples at some positions."""
 
 
-class Request(NamedTuple):
+class OutputRequest(NamedTuple):
     relations: tuple[str, ...]
     wanted: tuple[Sequence[bytes] | None, ...]
     """For each relation, the encoded rows that each sample wants, or None for all that could hold."""
 
 
-class _Sample(NamedTuple):
+class _SampleKey(NamedTuple):
     """All that a sample's tables depend on."""
 
     facts: bytes
@@ -57,7 +56,7 @@ class _Sample(NamedTuple):
 
 
 class _Job(NamedTuple):
-    sample: _Sample
+    sample: _SampleKey
     wanted: tuple[bytes | None, ...]
 
 
@@ -84,8 +83,10 @@ class _Target:
 
 
 class Grounder:
-    def __init__(self, program: Program, semantics: Semantics, rounds: int | None = None) -> None:
-        self.program, self.semantics, self._rounds = program, semantics, rounds
+    def __init__(
+        self, program: Program, semantics: Semantics, rounds: int | None, draw_seed: Callable[[], int]
+    ) -> None:
+        self.program, self.semantics, self._rounds, self._draw_seed = program, semantics, rounds, draw_seed
         self.symbols = Symbols()
         self.encoder = Encoder(program, self.symbols)
         self._strata: Cache[_Strata] = Cache(64)
@@ -107,7 +108,7 @@ class Grounder:
         return bool(self._target(tuple(relations)).extremes.relations)
 
     def ground(
-        self, samples: Sequence[bytes], request: Request, evaluate: Evaluate, probabilities: Callable[[], Array]
+        self, samples: Sequence[bytes], request: OutputRequest, evaluate: Evaluate, probabilities: Callable[[], Array]
     ) -> list[Grounding]:
         """`probabilities` gives those of the uncertain facts, sample after sample, as (slices of a `vmap`, facts)."""
         for cache in (self._groundings, self._strata, self._targets):
@@ -117,7 +118,7 @@ class Grounder:
         extremes = target.extremes(samples, probabilities)
         keys = list(zip(samples, extremes, wanted if relations else repeat(()), strict=False))
         if target.is_staged:
-            jobs = [_Job(_Sample(facts, own, place), rows) for place, (facts, own, rows) in enumerate(keys)]
+            jobs = [_Job(_SampleKey(facts, own, place), rows) for place, (facts, own, rows) in enumerate(keys)]
             return self._ground(jobs, target, partial(_evaluate_some, evaluate, len(samples)))
 
         found = {key: self._groundings.find((relations, key)) for key in dict.fromkeys(keys)}
@@ -128,7 +129,7 @@ class Grounder:
             aliases = [(facts, own, rows) for facts, (_, own, rows) in zip(renamed, missing, strict=True)]
             done = {alias: self._groundings.find((relations, alias)) for alias in aliases}
             new = [alias for alias, grounding in done.items() if grounding is None]
-            jobs = [_Job(_Sample(facts, own), rows) for facts, own, rows in new]
+            jobs = [_Job(_SampleKey(facts, own), rows) for facts, own, rows in new]
             done.update(zip(new, self._ground(jobs, target, None), strict=True))
             for key, alias in zip(missing, aliases, strict=True):
                 grounding = found[key] = done[alias]
@@ -141,7 +142,7 @@ class Grounder:
 
     def _ground(self, jobs: Sequence[_Job], target: _Target, evaluate: _EvaluateSome | None) -> list[Grounding]:
         """Give a grounding for each job. No two jobs are equal."""
-        by_sample: dict[_Sample, list[_Job]] = {}
+        by_sample: dict[_SampleKey, list[_Job]] = {}
         for job in jobs:
             by_sample.setdefault(job.sample, []).append(job)
         samples, done = list(by_sample), dict[_Job, Grounding]()
@@ -154,8 +155,8 @@ class Grounder:
         return [done[job] for job in jobs]
 
     def _databases(
-        self, samples: list[_Sample], signature: Signature, target: _Target, evaluate: _EvaluateSome | None
-    ) -> Iterator[tuple[list[_Sample], Database]]:
+        self, samples: list[_SampleKey], signature: Signature, target: _Target, evaluate: _EvaluateSome | None
+    ) -> Iterator[tuple[list[_SampleKey], Database]]:
         """A batch gets the limits of one sample, which bounds its memory. If it passes them, it is divided."""
         failed = 0
         while samples:
@@ -174,7 +175,7 @@ class Grounder:
             samples = samples[len(part) :]
 
     def _reused_database(
-        self, samples: list[_Sample], signature: Signature, target: _Target, evaluate: _EvaluateSome | None
+        self, samples: list[_SampleKey], signature: Signature, target: _Target, evaluate: _EvaluateSome | None
     ) -> Database:
         if self._last and self._last[0] == (samples, target.relations):
             return self._last[1]
@@ -191,23 +192,27 @@ class Grounder:
         """Ground one sample just as it is, with no cache, and give every table that the relations need."""
         [signature] = self._target(tuple(relations)).signatures([sample])
         try:
-            return self._database([_Sample(sample, b"")], signature, tuple(relations), evaluate, profile)
+            return self._database([_SampleKey(sample, b"")], signature, tuple(relations), evaluate, profile)
         except TooLarge as too_large:
             raise too_large.error from None
 
     def _database(
-        self, samples: Sequence[_Sample], signature: Signature, relations: tuple[str, ...], evaluate: Evaluate | None,
+        self,
+        samples: Sequence[_SampleKey],
+        signature: Signature,
+        relations: tuple[str, ...],
+        evaluate: Evaluate | None,
         profile: Profile | None,
     ) -> Database:  # fmt: skip
         facts, lengths = self.encoder.joined([sample.facts for sample in samples])
         owners = np.arange(len(samples)).repeat(lengths)
-        doubted = (facts[:, STANDING] != CERTAIN) & self.semantics.tagged
+        doubted = (facts[:, GROUP] != CERTAIN) & self.semantics.tagged
         strata = self._strata.get((signature, relations), lambda: self._prepare(signature, relations))
 
         offsets = owners[doubted].searchsorted(np.arange(len(samples) + 1)).tolist()
         database = Database(strata.schedule, self.symbols, offsets, [sample.extremes for sample in samples])
-        database.evaluate = evaluate
-        database.circuit.inputs(offsets[-1], _groups(owners[doubted], facts[doubted, STANDING]))
+        database.evaluate, database.draw_seed = evaluate, self._draw_seed
+        database.circuit.inputs(offsets[-1], _groups(owners[doubted], facts[doubted, GROUP]))
         nodes = np.where(doubted, doubted.cumsum() + (FIRST_INPUT - 1), ONE)
         rows = np.column_stack([owners, facts[:, VALUES:], nodes])
         given = {name: rows[facts[:, RELATION] == self.encoder.numbers[name]] for name in signature.given}
@@ -245,7 +250,7 @@ class Grounder:
         return groundings
 
 
-def _evaluate_some(evaluate: Evaluate, samples: int, positions: list[int], groundings: Sequence[Grounding]) -> Tensor:
+def _evaluate_some(evaluate: Evaluate, samples: int, positions: list[int], groundings: Sequence[Grounding]) -> Tags:
     if len(positions) == samples:
         return evaluate(groundings)
     own = dict(zip(positions, groundings, strict=True))
@@ -253,15 +258,15 @@ def _evaluate_some(evaluate: Evaluate, samples: int, positions: list[int], groun
     return evaluate([own.get(position, nothing) for position in range(samples)])[positions]
 
 
-def _groups(owners: Array, standings: Array) -> Array | None:
+def _groups(owners: Array, group_labels: Array) -> Array | None:
     """For the batch's uncertain facts, the node of a member of each one's group."""
-    [members] = (standings >= 0).nonzero()
+    [members] = (group_labels >= 0).nonzero()
     if not len(members):
         return None
     distinct = Table((Scalar.i64, Scalar.i64))
-    numbers = distinct.number(np.column_stack([owners[members], standings[members]]))
+    numbers = distinct.number(np.column_stack([owners[members], group_labels[members]]))
     distinct.nodes[numbers] = FIRST_INPUT + members
-    groups = np.full(len(standings), UNGROUPED)
+    groups = np.full(len(group_labels), UNGROUPED)
     groups[members] = distinct.nodes[numbers]
     return groups
 

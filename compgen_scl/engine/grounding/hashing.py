@@ -9,7 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from compgen_scl.engine.circuit.circuit import ONE
-from compgen_scl.engine.compiled import Array, lean_kernel, mixed, subroutine, whole
+from compgen_scl.engine.jit import as_int64, lean_kernel, mixed, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 CHUNK = 8192
 """Rows go through a plan this many at a time, so that a wide join stays in the processor's cache."""
@@ -20,7 +21,7 @@ _NEXT, _LAST = range(LINK_FIELDS)
 
 @subroutine
 def read(rows: Array, row: int, key: Array, place: int) -> int:
-    return whole(rows[row, key[place, 0]] if key[place, 0] >= 0 else key[place, 1])
+    return as_int64(rows[row, key[place, 0]] if key[place, 0] >= 0 else key[place, 1])
 
 
 @subroutine
@@ -43,7 +44,7 @@ def _slot(rows: Array, row: int, key: Array, table: Array, own: Array, slots: Ar
     digest = np.uint64(1)
     for place in range(len(key)):
         digest = mixed(digest, _canonical(rows, row, key, place))
-    slot = whole(mixed(digest, 0) >> np.uint64(32)) & (len(slots) - 1)
+    slot = as_int64(mixed(digest, 0) >> np.uint64(32)) & (len(slots) - 1)
     while slots[slot] and not _agree(rows, row, key, table, slots[slot] - 1, own):
         slot = (slot + 1) & (len(slots) - 1)
     return slot
@@ -128,6 +129,6 @@ def join(
                 pairs[count, place] = rows[row, kept[place]]
             for place in range(len(taken)):
                 pairs[count, len(kept) + place] = table[match, taken[place]]
-            match, count = ABSENT if once else whole(links[match, _NEXT]), count + 1
+            match, count = ABSENT if once else as_int64(links[match, _NEXT]), count + 1
         row, match = row + 1, ABSENT
     return count, row, match

@@ -8,16 +8,16 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from compgen_scl.engine.analysis.program import Origin
 from compgen_scl.engine.analysis.tags import check_odds
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import ONE, ZERO
-from compgen_scl.engine.errors import Span
-from compgen_scl.engine.facts import Fact, Row
 from compgen_scl.engine.grounding.extremes import NEARLY_ONE, OPEN
-from compgen_scl.engine.semantics import Semantics
+from compgen_scl.engine.plan.semantics import Semantics
+from compgen_scl.engine.values.arrays import is_tensor
+from compgen_scl.engine.values.errors import Span
+from compgen_scl.engine.values.facts import Fact, Row
 
 _ROUNDING = 1e-6
 
@@ -26,7 +26,8 @@ class Leaf(NamedTuple):
     """A fact whose tag comes from the program, and not with the batch."""
 
     fact: Fact
-    tag: float | Tensor
+    tag: Any
+    """A float, or a tensor of one element."""
 
 
 @dataclass
@@ -50,7 +51,7 @@ class Leaves:
 
     def add(self, fact: Fact, tag: Any, span: Span | None, group: Hashable = None) -> int:
         """Give the node of a new fact. Those with the same group exclude each other."""
-        if not (isinstance(tag, Tensor) and tag.numel() == 1):
+        if not (is_tensor(tag) and tag.numel() == 1):
             if not isinstance(tag, float | Real) or not 0 <= float(tag) <= self._semantics.largest_tag:
                 raise self._semantics.bad_tag(fact, tag, span)
             if not tag and not self._semantics.costs:
@@ -92,7 +93,7 @@ class Leaves:
         """One fact, however many rules use it."""
         if tag is None:
             return ONE
-        key = fact, tag.item() if isinstance(tag, Tensor) and tag.numel() == 1 else tag
+        key = fact, tag.item() if is_tensor(tag) and tag.numel() == 1 else tag
         if not isinstance(key[1], Real):
             raise self._semantics.bad_tag(fact, tag, span)
         if key not in self._foreign:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from compgen_scl.engine.compiled import Array, lean_kernel, subroutine, whole
+from compgen_scl.engine.jit import as_int64, lean_kernel, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 COPY, REQUIRE, JUMP, JUMP_UNLESS, EQUAL, UNEQUAL, LESS, AT_MOST = range(8)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, WRAP, TRUNCATE, FROM_SIGNED, FROM_UNSIGNED = range(8, 17)
@@ -29,13 +30,13 @@ def _compare(operation: int, less: bool, equal: bool) -> bool:
 def _signed(operation: int, left: int, right: int) -> tuple[int, bool]:
     """The result, and whether there is one. Numba takes signed overflow to be impossible, so it happens unsigned."""
     if operation == ADD:
-        result = whole(np.uint64(left) + np.uint64(right))
+        result = as_int64(np.uint64(left) + np.uint64(right))
         return result, (left ^ result) & (right ^ result) >= 0
     if operation == SUBTRACT:
-        result = whole(np.uint64(left) - np.uint64(right))
+        result = as_int64(np.uint64(left) - np.uint64(right))
         return result, (left ^ right) & (left ^ result) >= 0
     if operation == MULTIPLY:
-        result = whole(np.uint64(left) * np.uint64(right))
+        result = as_int64(np.uint64(left) * np.uint64(right))
         return result, abs(float(left) * float(right) - float(result)) < 2.0**62
     if right == 0 or (right == -1 and left == _LEAST):
         return 0, right != 0 and operation == REMAINDER
@@ -48,14 +49,14 @@ def _signed(operation: int, left: int, right: int) -> tuple[int, bool]:
 def _unsigned(operation: int, left_bits: int, right_bits: int) -> tuple[int, bool]:
     left, right = np.uint64(left_bits), np.uint64(right_bits)
     if operation == ADD:
-        return whole(left + right), bool(left + right >= left)
+        return as_int64(left + right), bool(left + right >= left)
     if operation == SUBTRACT:
-        return whole(left - right), bool(left >= right)
+        return as_int64(left - right), bool(left >= right)
     if operation == MULTIPLY:
-        return whole(left * right), abs(float(left) * float(right) - float(left * right)) < 2.0**62
+        return as_int64(left * right), abs(float(left) * float(right) - float(left * right)) < 2.0**62
     if right_bits == 0:
         return 0, False
-    return whole(left // right if operation == DIVIDE else left % right), True
+    return as_int64(left // right if operation == DIVIDE else left % right), True
 
 
 @subroutine
@@ -76,7 +77,7 @@ def _real(operation: int, left: float, right: float, bits: int) -> float:
 @subroutine
 def _truncated(value: float, kind: int, low: int, high: int) -> int:
     if kind == UNSIGNED:
-        return 0 if value <= 0 else -1 if value >= 2.0**64 else whole(np.uint64(value))
+        return 0 if value <= 0 else -1 if value >= 2.0**64 else as_int64(np.uint64(value))
     return low if value <= low else high if value >= high else int(value)
 
 

@@ -18,15 +18,15 @@ import numpy as np
 from compgen_scl.engine.analysis.inference import types_of
 from compgen_scl.engine.analysis.program import DEMAND, Clause
 from compgen_scl.engine.circuit.circuit import ONE
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.errors import ScallopError, Span, new_error
-from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.expressions import NO_VALUE, operation_of
 from compgen_scl.engine.grounding.table import columns_key
 from compgen_scl.engine.plan.operators import Access, AntiJoin, Compute, Invoke, Operator
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values import BOUNDS, SIGNED, Overflow, Scalar
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.errors import ScallopError, Span, new_error
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.types import BOUNDS, SIGNED, Overflow, Scalar
 
 Values = dict[str, Any]
 """Those of a row's variables. One is missing if it is not bound yet, or was too large to compute."""
@@ -47,7 +47,7 @@ def _fits(value: Any, type: Scalar | None) -> bool:
     return type not in BOUNDS or BOUNDS[type][0] <= value <= BOUNDS[type][1]
 
 
-class _Unknown(Exception):
+class _Undecidable(Exception):
     """A value is too large to compute. A condition that needs it is taken to hold."""
 
 
@@ -109,7 +109,7 @@ class _Follower:
     def _computed(self, step: Compute, values: Values) -> Iterator[Values]:
         try:
             value = self._value(step.term, values)
-        except _Unknown:
+        except _Undecidable:
             yield values
         except NO_VALUE:
             return
@@ -124,7 +124,7 @@ class _Follower:
             case ast.Variable() if term.name in values:
                 return values[term.name]
             case ast.Variable():
-                raise _Unknown
+                raise _Undecidable
             case ast.Operation(operator="if", operands=[condition, then, otherwise]):
                 return self._value(then if self._value(condition, values) else otherwise, values)
             case ast.Operation(operator="&&" | "||"):
@@ -132,19 +132,19 @@ class _Follower:
         operands = [self._value(operand, values) for operand in term.operands]
         takes_any = isinstance(term, ast.Operation) or getattr(term, "function", None) in _OF_ANY_INTEGERS
         if not takes_any and not all(map(_fits, operands, types_of(term))):
-            raise _Unknown
+            raise _Undecidable
         try:
             return self._operation(term)(*operands)
         except Overflow as overflow:
             self._first = self._first or (term, overflow)
             if overflow.value is None:
-                raise _Unknown from None
+                raise _Undecidable from None
             return overflow.value
 
     def _joined(self, step: Access, values: Values) -> Iterator[Values]:
         known = {}
         for place, term in enumerate(step.atom.operands):
-            with suppress(_Unknown):
+            with suppress(_Undecidable):
                 if not isinstance(term, ast.Wildcard):
                     known[place] = self._value(term, values)
         if isinstance(step, AntiJoin):

@@ -11,8 +11,6 @@ import numpy as np
 
 from compgen_scl.engine.analysis.program import FixedTag
 from compgen_scl.engine.circuit.circuit import ONE, OR, PARTIAL, ZERO
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding import hashing, ranges
 from compgen_scl.engine.grounding.assembler import Routine, is_native
 from compgen_scl.engine.grounding.calls import Invocation, in_python
@@ -20,7 +18,6 @@ from compgen_scl.engine.grounding.database import Database, Pipeline
 from compgen_scl.engine.grounding.overflow import OverflowCheck
 from compgen_scl.engine.grounding.symbols import NATIVE, Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN, Table, bits_key, columns_key, key_of, terms_key
-from compgen_scl.engine.limits import LimitExceeded
 from compgen_scl.engine.plan.operators import (
     SAMPLE,
     Access,
@@ -36,7 +33,10 @@ from compgen_scl.engine.plan.operators import (
 from compgen_scl.engine.plan.planner import LAZY_OPERATORS, calls_user
 from compgen_scl.engine.plan.schedule import Schedule
 from compgen_scl.engine.syntax.tree import Atom, Literal, Term, Variable
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.limits import LimitExceeded
+from compgen_scl.engine.values.types import Scalar
 
 Stage = Callable[[Database, Array], Iterable[Array]]
 """Takes a chunk of rows, which it may overwrite, and gives the chunks that it makes of them."""

@@ -14,10 +14,10 @@ import numpy as np
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, NOT, ONE, UNGROUPED, ZERO, Circuit
 from compgen_scl.engine.circuit.satisfiability import satisfiable
-from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.extremes import IMPOSSIBLE, OPEN
-from compgen_scl.engine.limits import LimitExceeded, Limits
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.limits import LimitExceeded, Limits
 
 _LITTLE_WORK = Limits(circuit=100_000, compilation=500_000)
 

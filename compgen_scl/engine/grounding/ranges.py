@@ -7,15 +7,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from compgen_scl.engine.analysis.program import Program
-from compgen_scl.engine.compiled import Array, lean_kernel, whole
-from compgen_scl.engine.foreign import standard
+from compgen_scl.engine.builtins import standard
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.hashing import CHUNK, read
 from compgen_scl.engine.grounding.symbols import UNSIGNED_64, Symbols
 from compgen_scl.engine.grounding.table import terms_key
+from compgen_scl.engine.jit import as_int64, lean_kernel
 from compgen_scl.engine.plan.operators import Compute, Invoke
 from compgen_scl.engine.syntax.tree import Operation
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.types import Scalar
 
 _PAST_END = {"range": 0, "range#inclusive": 1}
 _ENDLESS = 2**48
@@ -59,7 +60,7 @@ def _measure(rows: Array, key: Array, flip: int, past_end: int, lengths: Array) 
     total = 0
     for row in range(len(rows)):
         low, high = read(rows, row, key, 0), read(rows, row, key, 1)
-        distance = whole(min(np.uint64(high) - np.uint64(low), np.uint64(_ENDLESS)))
+        distance = as_int64(min(np.uint64(high) - np.uint64(low), np.uint64(_ENDLESS)))
         lengths[row] = distance + past_end if low ^ flip <= high ^ flip else 0
         total += lengths[row]
     return total
@@ -76,6 +77,6 @@ def _count_up(
         for place in range(len(kept)):
             pairs[pair, place] = rows[row, kept[place]]
         if is_taken:
-            pairs[pair, len(kept)] = whole(np.uint64(read(rows, row, key, 0)) + np.uint64(done))
+            pairs[pair, len(kept)] = as_int64(np.uint64(read(rows, row, key, 0)) + np.uint64(done))
         done += 1
     return row, done

@@ -11,7 +11,7 @@ from compgen_scl.engine.grounding.hashing import ABSENT
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.plan.names import Domain
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values.types import Scalar
 
 _FIRST_NAME, _LAST_NAME = -(2**62), -(2**61)
 

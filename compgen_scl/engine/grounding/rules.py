@@ -16,16 +16,17 @@ from typing import NamedTuple
 import numpy as np
 
 from compgen_scl.engine.analysis.program import Aggregation, Clause
-from compgen_scl.engine.compiled import Array, lean_kernel
-from compgen_scl.engine.errors import ScallopError
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.pipelines import LinkedPlan, PartTooLarge
 from compgen_scl.engine.grounding.symbols import Symbols
-from compgen_scl.engine.limits import LimitExceeded
+from compgen_scl.engine.jit import lean_kernel
 from compgen_scl.engine.plan.operators import Plan
 from compgen_scl.engine.plan.planner import CHEAP, plan_rule
 from compgen_scl.engine.plan.schedule import Schedule
 from compgen_scl.engine.syntax.tree import Atom
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.errors import ScallopError
+from compgen_scl.engine.values.limits import LimitExceeded
 
 Magnitudes = tuple[int, ...]
 """For each atom, the rough number of rows that it reads in a sample, as a power of 4."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compgen_scl.engine.analysis.program import Program
-from compgen_scl.engine.grounding.encoding import CERTAIN, RELATION, STANDING, Encoder
+from compgen_scl.engine.grounding.encoding import CERTAIN, GROUP, RELATION, Encoder
 from compgen_scl.engine.plan.schedule import needed_strata
 
 
@@ -41,7 +41,7 @@ class Signatures:
     def __call__(self, samples: Sequence[bytes]) -> dict[Signature, list[int]]:
         """For each signature, the positions of the samples that have it."""
         facts, lengths = self._encoder.joined(samples)
-        owners, uncertain = np.arange(len(samples)).repeat(lengths), (facts[:, STANDING] != CERTAIN) & self._tagged
+        owners, uncertain = np.arange(len(samples)).repeat(lengths), (facts[:, GROUP] != CERTAIN) & self._tagged
         flags = np.zeros((len(samples), 2, len(self._needed)), bool)
         flags[owners, uncertain.view(np.uint8), facts[:, RELATION]] = True
         flags &= self._needed

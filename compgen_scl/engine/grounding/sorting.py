@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compgen_scl.engine.compiled import Array
+from compgen_scl.engine.values.arrays import Array
 
 _FEWEST_TO_PACK = 10_000
 

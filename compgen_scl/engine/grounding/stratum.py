@@ -10,11 +10,9 @@ from time import perf_counter
 
 import numpy as np
 
+from compgen_scl.engine.analysis.inline_facts import column_of
 from compgen_scl.engine.analysis.program import Aggregation, Clause, Stratum, atom_of
-from compgen_scl.engine.analysis.stated import column_of
 from compgen_scl.engine.circuit.circuit import ONE
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.errors import Span
 from compgen_scl.engine.grounding.agenda import Agenda
 from compgen_scl.engine.grounding.aggregates import ground_aggregation
 from compgen_scl.engine.grounding.database import Database
@@ -23,9 +21,11 @@ from compgen_scl.engine.grounding.rules import Activity, Profile, RuleGrounder, 
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN
 from compgen_scl.engine.grounding.weighing import ground_by_weight
-from compgen_scl.engine.limits import LimitExceeded
 from compgen_scl.engine.plan.schedule import Schedule, reads_tags
 from compgen_scl.engine.syntax.tree import Atom, Not
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.errors import Span
+from compgen_scl.engine.values.limits import LimitExceeded
 
 
 class StratumGrounder:

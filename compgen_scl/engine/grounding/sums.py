@@ -7,11 +7,12 @@ import math
 import numpy as np
 
 from compgen_scl.engine.circuit.circuit import ONE, PARTIAL, ZERO
-from compgen_scl.engine.compiled import Array, kernel
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.enumeration import check_size
 from compgen_scl.engine.grounding.symbols import NATIVE, UNSIGNED_64
-from compgen_scl.engine.values import BOUNDS, FLOAT, Scalar
+from compgen_scl.engine.jit import kernel
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.types import BOUNDS, FLOAT, Scalar
 
 _LARGEST_EXACT = 2.0**53
 

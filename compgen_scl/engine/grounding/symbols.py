@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.facts import Row
 from compgen_scl.engine.grounding.sorting import sorted_order
-from compgen_scl.engine.values import FLOAT, NUMBER, ParsedEntity, Scalar
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.types import FLOAT, NUMBER, ParsedEntity, Scalar
 
 NATIVE = NUMBER - {Scalar.i128, Scalar.u128} | {Scalar.bool}
 """The types that kernels compute with."""

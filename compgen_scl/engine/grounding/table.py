@@ -9,11 +9,11 @@ import numpy as np
 
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import OR
-from compgen_scl.engine.compiled import Array
 from compgen_scl.engine.grounding import hashing
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.syntax.tree import Literal, Term, Variable
-from compgen_scl.engine.values import FLOAT, Scalar
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.types import FLOAT, Scalar
 
 NO_COLUMN = -1
 

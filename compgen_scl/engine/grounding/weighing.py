@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from zlib import crc32
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compgen_scl.engine.analysis.program import Aggregation
+from compgen_scl.engine.builtins.tag_aggregators import WEIGHING, Ranking, Reweighting, Sampler
 from compgen_scl.engine.circuit.circuit import ONE
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.errors import new_error
 from compgen_scl.engine.grounding.aggregates import enter_results, join_results
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.table import Table
-from compgen_scl.engine.tag_aggregators import WEIGHING, Ranking, Reweighting, Sampler, new_seed
-from compgen_scl.engine.values import Scalar
+from compgen_scl.engine.values.arrays import Array, Tags, as_doubles, is_tensor
+from compgen_scl.engine.values.errors import new_error
+from compgen_scl.engine.values.types import Scalar
 
 
 def ground_by_weight(aggregation: Aggregation, database: Database) -> None:
@@ -33,13 +32,13 @@ def ground_by_weight(aggregation: Aggregation, database: Database) -> None:
         if semantics.tagged and not semantics.costs:
             rows[:, -1] = _new_facts(aggregation, database, rows, owners, _shares(aggregator.score(tags), owners))
     elif isinstance(aggregator, Ranking | Sampler):
-        kept = _chosen(aggregator, [log_weights[start:end] for start, end in bounds])
+        kept = _chosen(aggregator, aggregation, database, [log_weights[start:end] for start, end in bounds])
         places = np.concatenate([start + own for (start, _), own in zip(bounds, kept, strict=True)])
         rows, owners = rows[places], owners[places]
         if Scalar.usize in aggregator.columns:
             rows = np.insert(rows, prefix, np.concatenate([np.arange(len(own)) for own in kept]), axis=1)
     elif aggregator == WEIGHING:
-        weights = np.exp(log_weights) if semantics.costs else tags.detach().cpu().double().numpy()
+        weights = np.exp(log_weights) if semantics.costs else as_doubles(tags)
         rows = np.insert(rows, prefix, weights.view(np.int64), axis=1)
 
     if aggregation.groups:
@@ -50,37 +49,45 @@ def ground_by_weight(aggregation: Aggregation, database: Database) -> None:
     enter_results(*join_results(listed, groups.find(listed), results, database), aggregation, database)
 
 
-def _possible_elements(aggregation: Aggregation, database: Database) -> tuple[Array, Tensor, Array]:
+def _possible_elements(aggregation: Aggregation, database: Database) -> tuple[Array, Tags, Array]:
     """The elements whose weight is not 0, sorted, with their tags and the logarithms of their weights."""
     rows, semantics = database.rows(aggregation.elements), database.schedule.semantics
     if not len(rows) or not semantics.tagged:
-        return rows, torch.ones(len(rows), device="cpu"), np.zeros(len(rows))
+        return rows, np.ones(len(rows)), np.zeros(len(rows))
     tags = database.tags(rows)
-    if tags.dim() > 1 or not (tags >= 0).all():
+    if tags.ndim > 1 or not (tags >= 0).all():
         problem = f"`{aggregation.name}` needs a weight of 0 or more for each row, and this provenance gives others"
         raise new_error(problem, "Have the semiring's `recover` give one probability.", aggregation.span)
-    numbers = tags.detach().cpu().double()
-    log_weights = (-numbers if semantics.costs else numbers.log()).numpy()
+    with np.errstate(divide="ignore"):
+        log_weights = -as_doubles(tags) if semantics.costs else np.log(as_doubles(tags))
     possible = np.flatnonzero(log_weights > -np.inf)
-    return rows[possible], tags[torch.from_numpy(possible)], log_weights[possible]
+    return rows[possible], tags[possible], log_weights[possible]
 
 
-def _chosen(aggregator: Ranking | Sampler, log_weights: list[Array]) -> list[Array]:
+def _chosen(
+    aggregator: Ranking | Sampler, aggregation: Aggregation, database: Database, log_weights: list[Array]
+) -> list[Array]:
     if isinstance(aggregator, Ranking):
         return [aggregator.keep(own, aggregator.parameter) for own in log_weights]
-    generator = np.random.default_rng(new_seed() if aggregator.seed is None else aggregator.seed)
+    # A context gives the same seed all through a run, and its samplers must still differ from each other.
+    generator = np.random.default_rng([database.draw_seed(), crc32(aggregation.result.encode())])
     return [aggregator.draw(own, generator) for own in log_weights]
 
 
-def _shares(scores: Tensor, owners: Array) -> Tensor:
+def _shares(scores: Tags, owners: Array) -> Tags:
+    """Each score over the total of its group."""
+    if not is_tensor(scores):
+        return scores / np.bincount(owners, scores)[owners]
+    import torch
+
     index = torch.from_numpy(owners).to(scores.device)
     return scores / torch.zeros_like(scores).index_add(0, index, scores)[index]
 
 
-def _new_facts(aggregation: Aggregation, database: Database, rows: Array, owners: Array, tags: Tensor) -> list[int]:
+def _new_facts(aggregation: Aggregation, database: Database, rows: Array, owners: Array, tags: Tags) -> list[int]:
     name = f"{aggregation.name} at {aggregation.span.location}"
     values = database.symbols.decode_rows(rows[:, 1:], database.tables[aggregation.elements].types[1:])
     return [
         database.leaves.add((name, row), tag, aggregation.span, (aggregation.result, owner))
-        for row, tag, owner in zip(values, tags.unbind(), owners.tolist(), strict=True)
+        for row, tag, owner in zip(values, tags, owners.tolist(), strict=True)
     ]

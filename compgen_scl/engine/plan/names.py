@@ -10,12 +10,12 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
+from compgen_scl.engine.analysis.components import components
+from compgen_scl.engine.analysis.inline_facts import column_of
 from compgen_scl.engine.analysis.program import Clause, Program, atom_of
-from compgen_scl.engine.analysis.stated import column_of
-from compgen_scl.engine.graphs import components
 from compgen_scl.engine.plan.schedule import needed_strata
 from compgen_scl.engine.syntax.tree import Literal, Operation, Term, Variable, Wildcard
-from compgen_scl.engine.values import FLOAT, Scalar
+from compgen_scl.engine.values.types import FLOAT, Scalar
 
 Column = tuple[str, int]
 

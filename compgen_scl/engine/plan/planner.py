@@ -10,8 +10,7 @@ from itertools import count
 
 from compgen_scl.engine.analysis.ordering import solve
 from compgen_scl.engine.analysis.program import Clause, FixedTag, Program, atom_of
-from compgen_scl.engine.errors import Source, Span
-from compgen_scl.engine.foreign import standard
+from compgen_scl.engine.builtins import standard
 from compgen_scl.engine.plan.operators import (
     PART,
     SAMPLE,
@@ -28,7 +27,8 @@ from compgen_scl.engine.plan.operators import (
 )
 from compgen_scl.engine.plan.schedule import Schedule
 from compgen_scl.engine.syntax.tree import Atom, Call, Literal, Not, Operation, Term, Variable, Wildcard
-from compgen_scl.engine.values import FLOAT, Scalar
+from compgen_scl.engine.values.errors import Source, Span
+from compgen_scl.engine.values.types import FLOAT, Scalar
 
 LAZY_OPERATORS = "if", "&&", "||"
 """Only their first operand is always evaluated."""

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain
 
+from compgen_scl.engine.analysis.inline_facts import has_tags
 from compgen_scl.engine.analysis.program import DEMAND, Clause, Program, Stratum
-from compgen_scl.engine.analysis.stated import has_tags
-from compgen_scl.engine.foreign.standard import PREDICATES
+from compgen_scl.engine.builtins.standard import PREDICATES
 from compgen_scl.engine.plan.operators import SAMPLES
-from compgen_scl.engine.semantics import Semantics
+from compgen_scl.engine.plan.semantics import Semantics
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,9 +18,10 @@ from functools import lru_cache
 from compgen_scl.engine.circuit.circuit import Circuit
 from compgen_scl.engine.circuit.exact.budget import Budget
 from compgen_scl.engine.circuit.exact.compiler import Compilation, compile_within
-from compgen_scl.engine.limits import Limits
+from compgen_scl.engine.plan.semantics import Semantics
 from compgen_scl.engine.provenance.base import Provenance
-from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS, Exact
+from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS, POSSIBLE_WORLDS
+from compgen_scl.engine.values.limits import Limits
 
 FEWEST_HITS = 8
 """An estimate from fewer worlds than this has a relative error of over a third."""
@@ -32,17 +33,17 @@ _MOST_TERMS = 1_000_000
 _LEAST_QUICK_STEPS = 5_000
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class Auto(Provenance):
     k: int = 3
     worlds: int = DEFAULT_WORLDS
-    repeats: bool = False
-    """Whether to draw the same worlds each time, unless gradients are needed."""
-
-    _semantics = Exact._semantics
 
     @property
-    def _needs_worlds(self) -> bool:
+    def semantics(self) -> Semantics:
+        return POSSIBLE_WORLDS
+
+    @property
+    def needs_worlds(self) -> bool:
         return False
 
     def compile(self, circuit: Circuit, limits: Limits, facts_vary: bool) -> Compilation:

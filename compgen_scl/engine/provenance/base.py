@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from compgen_scl.engine.circuit.circuit import Circuit
-from compgen_scl.engine.limits import Limits
-from compgen_scl.engine.semantics import Semantics
+from compgen_scl.engine.plan.semantics import Semantics
+from compgen_scl.engine.values.limits import Limits
 
 
-class Scores(Enum):
+class ScoreKind(Enum):
     """What a provenance's numbers are, which decides the loss that is fair to it."""
 
     PROBABILITIES = auto()
@@ -20,30 +21,28 @@ class Scores(Enum):
     """Anything else. Rows that exclude each other can all score high."""
 
 
+@dataclass(frozen=True)
 class Provenance:
-    _semantics = Semantics()
+    """It says what is meant. `backends/evaluators/` says how each is computed."""
 
     @property
-    def _scores(self) -> Scores:
-        return Scores.PROBABILITIES
+    def semantics(self) -> Semantics:
+        raise NotImplementedError
 
     @property
-    def _needs_worlds(self) -> bool:
+    def score_kind(self) -> ScoreKind:
+        return ScoreKind.PROBABILITIES
+
+    @property
+    def needs_worlds(self) -> bool:
         """Whether it refuses an exclusive group that has no odds, or whose probabilities add up to more than 1."""
-        return not self._semantics.empty_groups
+        return not self.semantics.empty_groups
 
     @property
-    def _cuts_cycles(self) -> bool:
+    def cuts_cycles(self) -> bool:
         """Whether the result on a cycle depends on which derivations are shortest."""
         return False
 
-    def _rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
-        """Change one circuit, keeping its inputs, before it is evaluated."""
+    def rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
+        """The circuit to evaluate in place of a ground one. It has the same inputs."""
         return circuit
-
-    def _reported(self, value: float) -> float:
-        """The tag that a context shows."""
-        return value
-
-    def _is_zero(self, value: float) -> bool:
-        return value == 0

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from torch import Tensor
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from compgen_scl.engine.circuit.circuit import Circuit
 from compgen_scl.engine.circuit.exact.compiler import to_sum_product
-from compgen_scl.engine.limits import Limits
-from compgen_scl.engine.provenance.base import Provenance, Scores
+from compgen_scl.engine.plan.semantics import Semantics
+from compgen_scl.engine.provenance.base import Provenance, ScoreKind
+from compgen_scl.engine.provenance.numbers import BuiltInSemiring, SemiringProvenance
 from compgen_scl.engine.provenance.semiring import Semiring
-from compgen_scl.engine.semantics import Semantics
+from compgen_scl.engine.values.limits import Limits
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 DEFAULT_WORLDS = 4096
+POSSIBLE_WORLDS = Semantics(idempotent=True, empty_groups=False, has_worlds=True)
 
 
-class Exact(Semiring):
+class SumProduct(BuiltInSemiring):
     """Sums and products, on a circuit whose terms exclude one another and whose factors are independent."""
 
-    _semantics = Semantics(idempotent=True, empty_groups=False, has_worlds=True)
-    idempotent = True  # As far as cycles go: they are settled on the diagram.
+    semantics = POSSIBLE_WORLDS
+    idempotent = True  # As far as cycles go: the compiler has removed them.
 
     def add(self, left: Tensor, right: Tensor) -> Tensor:
         return left + right
@@ -32,18 +38,28 @@ class Exact(Semiring):
     def recover(self, tag: Tensor) -> Tensor:
         return tag + (tag.clamp(0, 1) - tag).detach()  # Only rounding leaves the range, so the gradient stays.
 
-    @property
-    def _scores(self) -> Scores:
-        return Scores.PROBABILITIES
 
-    def _rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
+SUM_AND_PRODUCT = SumProduct()
+
+
+@dataclass(frozen=True, eq=False)
+class Exact(SemiringProvenance):
+    semiring: Semiring = field(default=SUM_AND_PRODUCT, init=False)
+
+    @property
+    def score_kind(self) -> ScoreKind:
+        return ScoreKind.PROBABILITIES
+
+    def rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
         return to_sum_product(circuit, limits)
 
 
+@dataclass(frozen=True)
 class SampledWorlds(Provenance):
     """The share of some randomly drawn worlds in which a row holds."""
 
-    _semantics = Exact._semantics
+    worlds: int = DEFAULT_WORLDS
 
-    def __init__(self, worlds: int = DEFAULT_WORLDS) -> None:
-        self.worlds = worlds
+    @property
+    def semantics(self) -> Semantics:
+        return POSSIBLE_WORLDS

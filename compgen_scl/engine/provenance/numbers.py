@@ -1,27 +1,75 @@
-"""Upstream's number-valued provenances."""
+"""Provenances whose tag is a number: upstream's, and those that users write.
+
+The built-in semirings run in kernels. Their methods here serve second derivatives, and say plainly what the kernels do.
+"""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
-import torch
-from torch import Tensor
-
+from compgen_scl.engine.circuit.circuit import Circuit
+from compgen_scl.engine.circuit.unrolling import unroll
+from compgen_scl.engine.plan.semantics import Semantics
+from compgen_scl.engine.provenance.base import Provenance, ScoreKind
 from compgen_scl.engine.provenance.semiring import Semiring
-from compgen_scl.engine.semantics import Semantics
+from compgen_scl.engine.values.limits import Limits
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class SemiringProvenance(Provenance):
+    semiring: Semiring
+
+    def __eq__(self, other: object) -> bool:
+        """A user's semiring need not be hashable, so it goes by its identity."""
+        return type(other) is type(self) and other.semiring is self.semiring
+
+    def __hash__(self) -> int:
+        return id(self.semiring)
+
+    @property
+    def semantics(self) -> Semantics:
+        return self.semiring.semantics if isinstance(self.semiring, BuiltInSemiring) else BuiltInSemiring.semantics
+
+    @property
+    def score_kind(self) -> ScoreKind:
+        """Judged by what the methods do, so that a user's semiring is treated as its built-in twin would be."""
+        import torch
+
+        semiring, left, right = self.semiring, torch.tensor([[0.2, 0.5, 0.9]]), torch.tensor([[0.7, 0.5, 0.6]])
+        product = semiring.recover(semiring.mult(semiring.tag(left), semiring.tag(right))).to(left)
+        if product.shape != left.shape or not torch.allclose(product, left * right):
+            return ScoreKind.DEGREES
+        twice = semiring.recover(semiring.add(semiring.tag(left), semiring.tag(left)))
+        return ScoreKind.PROBABILITIES if torch.allclose(twice.to(left), left) else ScoreKind.ESTIMATES
+
+    @property
+    def cuts_cycles(self) -> bool:
+        return not self.semiring.idempotent
+
+    def rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
+        return unroll(circuit) if self.cuts_cycles and circuit.is_cyclic else circuit
+
+
+class BuiltInSemiring(Semiring):
+    semantics: ClassVar[Semantics] = Semantics()
 
 
 def _smaller(left: Tensor, right: Tensor) -> Tensor:
     """Unlike `torch.minimum`, this gives one operand the whole gradient on a tie."""
-    return torch.where(left <= right, left, right)
+    return left.where(left <= right, right)
 
 
-class MaxMult(Semiring):
-    _semantics = Semantics(idempotent=True)
+class MaxMult(BuiltInSemiring):
+    semantics = Semantics(idempotent=True)
     idempotent = True
 
     def add(self, left: Tensor, right: Tensor) -> Tensor:
-        return self.sum(torch.stack([left, right]))
+        return left.where(left >= right, right)
 
     def mult(self, left: Tensor, right: Tensor) -> Tensor:
         return left * right
@@ -36,18 +84,18 @@ class MinMax(MaxMult):
 
 
 class Unit(MinMax):
-    _semantics = Semantics(tagged=False, negates=False)
+    semantics = Semantics(tagged=False, negates=False)
 
 
 class Unnamed(Unit):
     """That of a context made with no provenance. Its rows are bare, as upstream's are, so it cannot give odds."""
 
-    _semantics = Semantics(tagged=False, negates=False, refuses_tags=True)
+    semantics = Semantics(tagged=False, negates=False, refuses_tags=True)
 
 
-class AddMult(Semiring):
+class AddMult(BuiltInSemiring):
     def add(self, left: Tensor, right: Tensor) -> Tensor:
-        return self.sum(torch.stack([left, right]))
+        return self.sum((left + right)[None])
 
     def mult(self, left: Tensor, right: Tensor) -> Tensor:
         return left * right
@@ -56,15 +104,15 @@ class AddMult(Semiring):
         total = terms.sum(0)
         return total + (total.clamp(max=1) - total).detach()  # Straight through: the gradient is the whole sum's.
 
-    def _partial_sum(self, terms: Tensor) -> Tensor:
+    def sum_within_rule(self, terms: Tensor) -> Tensor:
         return terms.sum(0)
 
 
-class NandMult(Semiring):
-    _semantics = Semantics(distributive=False)
+class NandMult(BuiltInSemiring):
+    semantics = Semantics(distributive=False)
 
     def add(self, left: Tensor, right: Tensor) -> Tensor:
-        return torch.addcmul(left, 1 - left, right)
+        return left.addcmul(1 - left, right)
 
     def mult(self, left: Tensor, right: Tensor) -> Tensor:
         return left * right
@@ -75,10 +123,10 @@ class NandMin(NandMult):
         return _smaller(left, right)
 
 
-class Tropical(Semiring):
+class Tropical(BuiltInSemiring):
     """Tags are costs, and a row's is that of its cheapest derivation."""
 
-    _semantics = Semantics(negates=False, idempotent=True, costs=True)
+    semantics = Semantics(negates=False, idempotent=True, costs=True)
     zero, one, idempotent = math.inf, 0.0, True
 
     def add(self, left: Tensor, right: Tensor) -> Tensor:
@@ -86,9 +134,3 @@ class Tropical(Semiring):
 
     def mult(self, left: Tensor, right: Tensor) -> Tensor:
         return left + right
-
-    def _reported(self, value: float) -> float:
-        return int(value) if value.is_integer() else value
-
-    def _is_zero(self, value: float) -> bool:
-        return value == self.zero

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
-from compgen_scl.engine.compiled import Array
+from compgen_scl.engine.values.arrays import Array
 
 
 class Method(IntEnum):
@@ -56,34 +51,3 @@ class Precision:
 
     def __repr__(self) -> str:
         return f"Precision(method={self.method!r}, standard_error={self.standard_error:.2g})"
-
-
-@dataclass
-class PrecisionTally:
-    """The precision of many results together."""
-
-    rows: Counter[Method] = field(default_factory=Counter)
-    standard_error: float = 0.0
-    """The largest of any sampled row."""
-
-    def summary(self) -> dict[str, Any] | None:
-        """As JSON values, or None if no row was counted."""
-        if not (counts := {METHOD_NAMES[method]: count for method, count in sorted(self.rows.items()) if count}):
-            return None
-        *_, method = counts
-        is_known = method != METHOD_NAMES[Method.TOP_K]
-        return {"method": method, "standard_error": self.standard_error if is_known else None, "rows": counts}
-
-
-current_tally: ContextVar[PrecisionTally | None] = ContextVar("precision_tally", default=None)
-
-
-@contextmanager
-def tally_precision() -> Iterator[PrecisionTally]:
-    """Count the rows that any module or context computes within the block."""
-    tally = PrecisionTally()
-    token = current_tally.set(tally)
-    try:
-        yield tally
-    finally:
-        current_tally.reset(token)

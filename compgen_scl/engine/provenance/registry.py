@@ -7,33 +7,33 @@ import runpy
 import sys
 from collections.abc import Callable
 
-from compgen_scl.engine.errors import new_error, unknown
 from compgen_scl.engine.provenance import numbers
 from compgen_scl.engine.provenance.auto import Auto
-from compgen_scl.engine.provenance.base import Provenance, Scores
+from compgen_scl.engine.provenance.base import Provenance, ScoreKind
 from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS, Exact, SampledWorlds
+from compgen_scl.engine.provenance.numbers import SemiringProvenance
 from compgen_scl.engine.provenance.semiring import Semiring
 from compgen_scl.engine.provenance.topbottom import TopBottomK
 from compgen_scl.engine.provenance.topk import AllProofs, NumberedTopK, TopK
+from compgen_scl.engine.values.errors import new_error, unknown
 
-_SEMIRINGS: dict[str, Callable[[], Semiring]] = {
-    "unit": numbers.Unit,
-    "tropical": numbers.Tropical,
-    "minmaxprob": numbers.MinMax,
-    "addmultprob": numbers.AddMult,
-    "diffminmaxprob": numbers.MinMax,
-    "diffaddmultprob": numbers.AddMult,
-    "diffmaxmultprob": numbers.MaxMult,
-    "diffnandmultprob": numbers.NandMult,
-    "diffnandminprob": numbers.NandMin,
-    "exact": Exact,
+_SEMIRINGS: dict[str, Semiring] = {
+    "unit": numbers.Unit(),
+    "tropical": numbers.Tropical(),
+    "minmaxprob": numbers.MinMax(),
+    "addmultprob": numbers.AddMult(),
+    "diffminmaxprob": numbers.MinMax(),
+    "diffaddmultprob": numbers.AddMult(),
+    "diffmaxmultprob": numbers.MaxMult(),
+    "diffnandmultprob": numbers.NandMult(),
+    "diffnandminprob": numbers.NandMin(),
 }
 _SEARCHES: dict[str, Callable[[int, bool | None], TopK]] = {
     "proofs": lambda k, exclusive: AllProofs(sys.maxsize),
     "topkproofs": TopK,
     "topbottomkclauses": TopBottomK,
     "difftopkproofs": TopK,
-    NumberedTopK.name: NumberedTopK,
+    "difftopkproofsdebug": NumberedTopK,
     "difftopbottomkclauses": TopBottomK,
     "diffsamplekproofs": lambda k, exclusive: TopK(k, exclusive, sampled=True),
 }
@@ -47,24 +47,27 @@ def find_provenance(
         if not isinstance(number, int) or number < 1:
             raise new_error(f"{what} is {number!r}", "Give a whole number of at least 1.")
     if isinstance(name, Semiring):
-        return name
+        return SemiringProvenance(name)
     if not isinstance(name, str):
         raise new_error(f"{name!r:.80} is not a provenance", "Give a name, or an instance of a subclass of `Semiring`.")
     if name in _SEMIRINGS:
-        return _SEMIRINGS[name]()
+        return SemiringProvenance(_SEMIRINGS[name])
     if name in _SEARCHES:
         return _SEARCHES[name](k, wmc_with_disjunctions)
+    if name == "exact":
+        return Exact()
     if name == "auto":
         return Auto(k, worlds)
     if name == "sampledworlds":
         return SampledWorlds(worlds)
     if ":" in name:
-        return _import_semiring(name)
-    raise unknown("provenance", name, [*_SEMIRINGS, *_SEARCHES, "auto", "sampledworlds"])
+        return SemiringProvenance(_import_semiring(name))
+    raise unknown("provenance", name, [*_SEMIRINGS, *_SEARCHES, "auto", "exact", "sampledworlds"])
 
 
-def scores_of(name: str) -> Scores:
-    return find_provenance(name, k=1)._scores
+def score_kind(provenance: str | Semiring) -> ScoreKind:
+    """Whether a provenance's numbers are probabilities, so that a task can choose a loss that is fair to it."""
+    return find_provenance(provenance, k=1).score_kind
 
 
 def depends_on_k(name: str) -> bool:

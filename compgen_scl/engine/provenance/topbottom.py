@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import NOT, ONE, ZERO, Circuit, Gate
-from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.provenance.topk import TopK
+from compgen_scl.engine.values.limits import Limits
 
 
 class _Signed(NamedTuple):
@@ -62,7 +62,7 @@ class _Rewriter:
 
 
 class TopBottomK(TopK):
-    def _rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
+    def rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
         """Each output becomes two, whose difference is its probability."""
         rewriter = _Rewriter(circuit)
         for cyclic, block in circuit.blocks():

@@ -1,93 +1,54 @@
-"""One compiled program under one provenance, with all that is cached for it. Threads may share a session."""
+"""Run one compiled program on batches: encode the facts, ground them into circuits, and evaluate those.
+
+This is the path from a batch to its gradient:
+
+1. The facts become bytes, a string for each sample, and their tags one vector (`grounding/encoding.py`).
+2. Each sample that has not been seen before is grounded into a circuit (`grounding/grounder.py`).
+3. The provenance may rewrite each circuit, as `exact` does by compiling it, and gets an evaluator for the batch.
+4. The tags are gathered into the circuits' inputs (`layout.py`), and the evaluator's kernels give the outputs.
+5. If the tags are a tensor, one autograd function (`autograd.py`) ties the outputs to them. Its backward pass has the
+   same kernels give the inputs' gradients, and adds those up by tag.
+
+Steps 1 to 3 depend only on the symbols, so they are cached (`caches.py`). Threads may share a session.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate, repeat
 from threading import RLock
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compgen_scl.engine.analysis.program import CHOICE, Program
-from compgen_scl.engine.backends.base import Backend
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.devices import backend_for
 from compgen_scl.engine.backends.evaluators.auto import AutoEvaluator
-from compgen_scl.engine.backends.evaluators.base import Evaluation, Evaluator, plain_values
+from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
 from compgen_scl.engine.backends.evaluators.dispatch import evaluator, runs_in_kernels
-from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
-from compgen_scl.engine.backends.tensors import Index
-from compgen_scl.engine.cache import Cache
 from compgen_scl.engine.circuit.circuit import Circuit
-from compgen_scl.engine.circuit.exact.compiler import Compilation
-from compgen_scl.engine.errors import new_error, unsupported
-from compgen_scl.engine.facts import FactBatch, Inference, Row, Sample
-from compgen_scl.engine.grounding.database import Database, Grounding, Rows
-from compgen_scl.engine.grounding.encoding import Encoder
-from compgen_scl.engine.grounding.grounder import Grounder, Request
+from compgen_scl.engine.grounding.database import Database, Grounding
+from compgen_scl.engine.grounding.grounder import Grounder, OutputRequest
 from compgen_scl.engine.grounding.rules import Profile
-from compgen_scl.engine.limits import LimitExceeded
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
-from compgen_scl.engine.provenance.precision import Method, Precision, current_tally
-from compgen_scl.engine.runtime.arrangement import Arrangement
-from compgen_scl.engine.runtime.tags import EncodedBatch, input_tags, plain_probabilities
-
-
-@dataclass(frozen=True)
-class Shared:
-    """Rows that every sample wants."""
-
-    rows: tuple[Row, ...]
-
-
-Inputs = FactBatch | Callable[[Encoder], EncodedBatch]
-Outputs = Mapping[str, Sequence[Sequence[Row]] | Shared | None]
-"""For each relation, the rows that each sample wants, or None for all that could hold."""
-
-
-class Result(NamedTuple):
-    rows: Sequence[Rows | None]
-    """Each sample's, if the request left them open."""
-    values: Tensor
-    """(samples, most rows)"""
-    methods: Method | Tensor | None = None
-    errors: Tensor | None = None
-    """These two are as in `Evaluation`."""
-
-    def rows_of(self, sample: int) -> Sequence[Row]:
-        rows = self.rows[sample]
-        return rows.decoded if rows else ()
-
-    def precision(self, shaped: Callable[[Tensor], Tensor]) -> Precision | None:
-        """`shaped` lays out a tensor like `values` as the user sees them."""
-        if self.methods is None:
-            return None
-        methods = torch.as_tensor(self.methods).cpu().expand(self.values.shape)
-        errors = torch.zeros(self.values.shape) if self.errors is None else self.errors.cpu()
-        return Precision.of(shaped(methods).numpy(), shaped(errors).numpy())
-
-
-class _Step(NamedTuple):
-    """All that a batch needs but its tags. Where the inputs are tensors, the next batch needs the same."""
-
-    samples: Sequence[bytes]
-    outputs: Outputs
-    provenance: Provenance
-    device: torch.device
-    facts_vary: bool
-    rows: list[list[Rows | None]]
-    arrangement: Arrangement
-    evaluate: Evaluator
-    cuts_cycles: bool
+from compgen_scl.engine.provenance.numbers import SemiringProvenance
+from compgen_scl.engine.provenance.precision import Method
+from compgen_scl.engine.runtime.caches import GroundedCall, SessionCaches
+from compgen_scl.engine.runtime.layout import BatchLayout
+from compgen_scl.engine.runtime.measurement import Measurement, current_measurement, timed
+from compgen_scl.engine.runtime.prepared import Outcome, PreparedBatch
+from compgen_scl.engine.runtime.requests import EncodedBatch, Inputs, Outputs, RelationResult, Shared
+from compgen_scl.engine.values.arrays import Array, Tags, as_doubles, exponential, new_seed
+from compgen_scl.engine.values.errors import new_error, unsupported
+from compgen_scl.engine.values.facts import FactBatch, Row, Sample
+from compgen_scl.engine.values.limits import LimitExceeded
 
 
 class Session:
@@ -98,118 +59,143 @@ class Session:
         rounds: int | None = None,
         log_space: bool = False,
         traces: bool = False,
+        draw_seed: Callable[[], int] = new_seed,
     ) -> None:
-        if log_space and (not runs_in_kernels(provenance) or not provenance._semantics.negates):
-            hint = "Choose a built-in provenance of probabilities. A semiring of your own has `tag` and `recover`."
-            raise unsupported(f"`log_space` under {type(provenance).__name__}", hint)
-        if provenance._needs_worlds and any(name.startswith(CHOICE) for name in program.predicates):
-            feature = "`disjunct` or exclusive heads under a provenance that weighs worlds, since they give no odds"
-            raise unsupported(feature, "State the choice as exclusive facts with probabilities, or use `auto`.")
-        if provenance._semantics.refuses_tags and (relation := probabilistic_relation(program)):
-            raise provenance._semantics.unexpected_tag(relation)
+        """`rounds` is the iteration limit. With `traces`, certain facts are inputs too, so that proofs name them."""
+        _check_fit(program, provenance, log_space)
         self.program, self.provenance, self.log_space = program, provenance, log_space
-        self._semantics, self._rounds = replace(provenance._semantics, traces=traces), rounds
-        self._zero = -math.inf if log_space else 0
-        self._lock = RLock()
+        self._semantics, self._rounds = replace(provenance.semantics, traces=traces), rounds
+        self._draw_seed, self._lock = draw_seed, RLock()
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        capacity = self.program.limits.cache
-        self._grounder = Grounder(self.program, self._semantics, self._rounds)
-        self._encodings: Cache[tuple[object, bytes]] = Cache(capacity // 4, size=lambda entry: len(entry[1]) // 2 + 32)
-        self._rewritten: Cache[Circuit] = Cache(capacity, size=lambda circuit: circuit.size + 100)
-        self._compilations: Cache[Compilation] = Cache(capacity, size=lambda compiled: compiled.circuit.size + 150)
-        self._evaluators: Cache[tuple[Evaluator, int]] = Cache(capacity // 8, size=lambda entry: entry[1])
-        self._arrangements: Cache[Arrangement] = Cache(4)
-        self._last_step: _Step | None = None
-        self._read_by_strata: list[Evaluation] = []
-        """The tags that the current step's aggregators have read. Its results are no more precise than those."""
+        self._grounder = Grounder(self.program, self._semantics, self._rounds, self._draw_seed)
+        self._caches = SessionCaches(self.program.limits.cache)
+        self._read_by_strata: list[Outcome] = []
+        """The tags that the current call's aggregators have read. Its results are no more precise than those."""
 
     # Running
 
-    def run(self, inputs: Inputs, outputs: Outputs, provenance: Provenance | None = None) -> list[Result]:
+    def run(self, inputs: Inputs, outputs: Outputs, provenance: Provenance | None = None) -> list[RelationResult]:
         """Give a result for each output. Another `provenance` may differ from the session's only in its k."""
-        provenance = provenance or self.provenance
+        provenance, measurement = provenance or self.provenance, current_measurement()
         try:
-            with self._lock:
-                batch, step = self._encoded(inputs), self._last_step
-                if step is None or not self._serves(step, batch, outputs, provenance):
-                    batch, groundings = self._ground(batch, outputs, provenance)
-                    if not groundings:
-                        widths = [len(rows.rows) if isinstance(rows, Shared) else 0 for rows in outputs.values()]
-                        return [Result([], batch.tags.view(0, width)) for width in widths]
-                    step = self._new_step(batch, outputs, provenance, groundings)
-                read_by_strata, self._read_by_strata = self._read_by_strata, []
-            evaluation = step.evaluate(self.input_tags(batch, step.arrangement))
+            with timed():
+                with self._lock:
+                    batch, call = self._grounded_call(self._encoded(inputs), outputs, provenance)
+                    read_by_strata = self._read_by_strata
+                if call is None:
+                    widths = [len(rows.rows) if isinstance(rows, Shared) else 0 for rows in outputs.values()]
+                    return [RelationResult([], batch.tags.reshape(0, width)) for width in widths]
+                outcome = reduce(Outcome.resting_on, read_by_strata, call.prepared.evaluate(batch, self._draw_seed))
         except LimitExceeded as exceeded:
             raise self._blamed(exceeded, outputs) from None
-        evaluation = reduce(Evaluation.resting_on, read_by_strata, evaluation)
-        if tally := current_tally.get():
-            evaluation.count_in(tally, step.arrangement.row_counts)
-        by_relation = (
-            step.arrangement.results(part) if isinstance(part, Tensor) else repeat(part) for part in evaluation
+        layout = call.prepared.layout
+        if measurement:
+            self._record(measurement, batch, tuple(outputs), layout, outcome)
+        if len(outputs) == 1:
+            return [RelationResult(call.rows[0], *outcome)]
+        parts = (repeat(part) if isinstance(part, Method | None) else layout.by_relation(part) for part in outcome)
+        return list(map(RelationResult, call.rows, *parts))
+
+    def _grounded_call(
+        self, batch: EncodedBatch, outputs: Outputs, provenance: Provenance
+    ) -> tuple[EncodedBatch, GroundedCall | None]:
+        """The batch comes back without any facts that were dropped. The call is None if it has no samples."""
+        call, key = self._caches.last_call, (outputs, provenance, batch.device, batch.facts_vary, batch.samples)
+        if call and call.key[0] is outputs and call.key == key and not (call.cuts_cycles and self._has_zeros(batch)):
+            return batch, call
+        batch, groundings = self._ground(batch, outputs, provenance)
+        if not groundings:
+            return batch, None
+        relations = tuple(outputs)
+        is_fixed = all(rows is None or isinstance(rows, Shared) for rows in outputs.values())
+        is_fixed = is_fixed and not self._grounder.is_staged(relations)
+        call = GroundedCall(
+            (*key[:-1], batch.samples),
+            [[grounding.rows[place] for grounding in groundings] for place in range(len(outputs))],
+            self.prepare(batch, groundings, provenance, batch.facts_vary or not is_fixed),
+            provenance.cuts_cycles and any(grounding.circuit.is_cyclic for grounding in groundings),
         )
-        return list(map(Result, step.rows, *by_relation))
+        self._caches.last_call = call if is_fixed and not self._grounder.heeds_extremes(relations) else None
+        return batch, call
 
-    def _serves(self, step: _Step, batch: EncodedBatch, outputs: Outputs, provenance: Provenance) -> bool:
-        if step.outputs is not outputs or step.provenance is not provenance or step.samples != batch.samples:
-            return False
-        is_alike = step.device == batch.tags.device and step.facts_vary == batch.facts_vary
-        return is_alike and not (step.cuts_cycles and self._has_zeros(batch))
-
-    def _new_step(
-        self, batch: EncodedBatch, outputs: Outputs, provenance: Provenance, groundings: Sequence[Grounding]
-    ) -> _Step:
-        rows = [[grounding.rows[place] for grounding in groundings] for place in range(len(outputs))]
-        cuts_cycles = provenance._cuts_cycles and any(grounding.circuit.is_cyclic for grounding in groundings)
-        is_fixed = all(each is None or isinstance(each, Shared) for each in outputs.values())
-        is_fixed = is_fixed and not self._grounder.is_staged(tuple(outputs))
-        prepared = self._prepared(batch, provenance, groundings, batch.facts_vary or not is_fixed)
-        device = batch.tags.device
-        step = _Step(batch.samples, outputs, provenance, device, batch.facts_vary, rows, *prepared, cuts_cycles)
-        self._last_step = step if is_fixed and not self._grounder.heeds_extremes(tuple(outputs)) else None
-        return step
-
-    def infer(self, inputs: Inputs, outputs: Mapping[str, Sequence[Sequence[Row]] | None]) -> list[Inference]:
-        return [
-            Inference(wanted or [rows.decoded for rows in result.rows if rows], result.values)
-            for result, wanted in zip(self.run(inputs, outputs), outputs.values(), strict=True)
-        ]
+    def _record(
+        self, measurement: Measurement, batch: EncodedBatch, relations: tuple[str, ...], layout: BatchLayout,
+        outcome: Outcome,
+    ) -> None:  # fmt: skip
+        measurement.count_rows(outcome.methods, outcome.errors, layout.row_counts)
+        if measurement.covers and outcome.methods is Method.TOP_K:
+            truth = self.prepare(batch, layout.groundings, Auto(), batch.facts_vary).evaluate(batch, self._draw_seed)
+            kept, true = (as_doubles(self._as_probabilities(each.values)) for each in (outcome, truth))
+            measurement.count_coverage(relations, kept.sum(1), (true * (truth.methods != Method.TOP_K)).sum(1))
 
     def derive(self, sample: Sample, relations: Sequence[str]) -> list[Sequence[Row]]:
         """Give the sorted rows that each relation could have, without evaluating their tags."""
-        _, [grounding] = self.ground(FactBatch([sample], torch.ones(len(sample.uncertain))), dict.fromkeys(relations))
+        _, [grounding] = self.ground(FactBatch([sample], np.ones(len(sample.uncertain))), dict.fromkeys(relations))
         return [rows.decoded for rows in grounding.rows if rows]
 
-    def ground(
-        self, inputs: Inputs, outputs: Outputs, provenance: Provenance | None = None
-    ) -> tuple[EncodedBatch, list[Grounding]]:
-        """Give a grounding for each sample, and the batch whose uncertain facts they number."""
-        with self._lock, self.blaming(outputs):
-            return self._ground(self._encoded(inputs), outputs, provenance or self.provenance)
+    # Grounding
 
-    def _ground(
-        self, batch: EncodedBatch, outputs: Outputs, provenance: Provenance
-    ) -> tuple[EncodedBatch, list[Grounding]]:
-        request = self._request(outputs, len(batch.samples))
-        while batch.samples:
-            evaluate = partial(self._values, batch, provenance)
-            probabilities = partial(plain_probabilities, batch, self.log_space)
-            groundings = self._grounder.ground(batch.samples, request, evaluate, probabilities)
-            if not provenance._cuts_cycles or not (pruned := self._without_zeros_on_cycles(batch, groundings)):
-                return batch, groundings
-            batch = pruned
-        return batch, []
+    def ground(self, inputs: Inputs, outputs: Outputs) -> tuple[EncodedBatch, list[Grounding]]:
+        """Give a grounding for each sample, and the batch whose uncertain facts they number."""
+        with timed(), self._lock, self.blaming(outputs):
+            return self._ground(self._encoded(inputs), outputs, self.provenance)
 
     def database(self, inputs: Inputs, relations: Sequence[str], profile: Profile | None = None) -> Database:
         """Ground one sample anew, and give every table that the relations need. `profile` gets what each rule did."""
         with self._lock, self.blaming(relations):
             batch = self._encoded(inputs)
             [sample] = batch.samples
-            return self._grounder.database(sample, relations, partial(self._values, batch, self.provenance), profile)
+            return self._grounder.database(
+                sample, relations, partial(self._tags_so_far, batch, self.provenance), profile
+            )
+
+    def _ground(
+        self, batch: EncodedBatch, outputs: Outputs, provenance: Provenance
+    ) -> tuple[EncodedBatch, list[Grounding]]:
+        self._caches.next_step()
+        request = self._request(outputs, len(batch.samples))
+        while batch.samples:
+            evaluate, probabilities = partial(self._tags_so_far, batch, provenance), partial(self._probabilities, batch)
+            groundings = self._grounder.ground(batch.samples, request, evaluate, probabilities)
+            if not provenance.cuts_cycles or not (pruned := self._without_zeros_on_cycles(batch, groundings)):
+                return batch, groundings
+            batch = pruned
+        return batch, []
+
+    def _tags_so_far(self, batch: EncodedBatch, provenance: Provenance, groundings: Sequence[Grounding]) -> Tags:
+        """What an aggregator that reads tags sees: never logarithms, like the tags that it may give."""
+        outcome = self.prepare(batch, groundings, provenance, facts_vary=True).evaluate(batch, self._draw_seed)
+        self._read_by_strata.append(outcome)
+        return self._as_probabilities(outcome.values)
+
+    def _as_probabilities(self, tags: Tags) -> Tags:
+        return exponential(tags) if self.log_space else tags
+
+    def _probabilities(self, batch: EncodedBatch) -> Array:
+        """(slices, facts). No logarithm underflows to a probability of 0."""
+        tags = batch.plain_tags().astype(np.float64)
+        return np.exp(tags.clip(-700, 0)) * (tags != -math.inf) if self.log_space else tags.clip(0, 1)
+
+    def _are_zero(self, batch: EncodedBatch) -> Array:
+        return (batch.plain_tags() == (-math.inf if self.log_space else 0)).all(0)
+
+    def _has_zeros(self, batch: EncodedBatch) -> bool:
+        return bool(self._are_zero(batch).any())
+
+    def _without_zeros_on_cycles(self, batch: EncodedBatch, groundings: Sequence[Grounding]) -> EncodedBatch | None:
+        """A fact of probability 0 must not pass for a shortest derivation. None if there is no such fact."""
+        cyclic = [grounding.circuit.is_cyclic for grounding in groundings]
+        if not any(cyclic) or (kept := ~(self._are_zero(batch) & np.repeat(cyclic, batch.counts))).all():
+            return None
+        masks = np.split(kept, list(accumulate(batch.counts))[:-1])
+        samples, counts = list(map(batch.encoder.keeping, batch.samples, masks)), [int(mask.sum()) for mask in masks]
+        return batch._replace(samples=samples, counts=counts, tags=batch.tags[np.flatnonzero(kept)])
 
     @contextmanager
     def blaming(self, relations: Collection[str]) -> Iterator[None]:
+        """Turn a limit that is passed within the block into an error that names these relations."""
         try:
             yield
         except LimitExceeded as exceeded:
@@ -226,25 +212,19 @@ class Session:
     # Encoding
 
     def _encoded(self, inputs: Inputs) -> EncodedBatch:
-        # Cached circuits speak of values by their numbers, so the table of those can only be dropped with them.
         if self._grounder.symbols.words > self.program.limits.cache:
             self._start_afresh()
-        for cache in (self._encodings, self._arrangements, self._evaluators, self._rewritten, self._compilations):
-            cache.next_step()
-        self._read_by_strata = []
-        encoder = self._grounder.encoder
+        self._read_by_strata, encoder = [], self._grounder.encoder
         if not isinstance(inputs, FactBatch):
             return inputs(encoder)
-        counts = [len(sample.uncertain) for sample in inputs.samples]
-        if inputs.probabilities.shape != (sum(counts),):
-            problem = (
-                f"there are {sum(counts)} uncertain facts, but probabilities of shape {inputs.probabilities.shape}"
-            )
+        counts, shape = [len(sample.uncertain) for sample in inputs.samples], tuple(inputs.probabilities.shape)
+        if shape != (sum(counts),):
+            problem = f"there are {sum(counts)} uncertain facts, but probabilities of shape {shape}"
             raise new_error(problem, "Give one for each fact, sample after sample.")
         samples = self._remembered(None, inputs.samples, encoder.samples)
-        return EncodedBatch(encoder, samples, counts, inputs.probabilities, facts_vary=inputs.facts_vary)
+        return EncodedBatch(encoder, samples, counts, inputs.probabilities, inputs.facts_vary)
 
-    def _request(self, outputs: Outputs, samples: int) -> Request:
+    def _request(self, outputs: Outputs, samples: int) -> OutputRequest:
         wanted: list[list[bytes] | None] = []
         for relation, rows in outputs.items():
             self.program.columns(relation)
@@ -256,92 +236,75 @@ class Session:
             else:
                 problem = f"there are {samples} samples, but output mappings of `{relation}` for {len(rows)}"
                 raise new_error(problem, "Give one list of rows for each sample, or one for all.")
-        return Request(tuple(outputs), tuple(wanted))
+        return OutputRequest(tuple(outputs), tuple(wanted))
 
     def _remembered(
         self, kind: str | None, items: Sequence[Any], encode: Callable[[list[Any]], list[bytes]]
     ) -> list[bytes]:
         """A tuple that comes again is known by its identity. Equality would be slow, and take -0.0 for 0.0."""
-        distinct = dict(zip(map(id, items), items, strict=True))
-        known = {key: entry[1] for key in distinct if (entry := self._encodings.find((kind, key)))}
+        distinct, encodings = dict(zip(map(id, items), items, strict=True)), self._caches.encodings
+        known = {key: entry[1] for key in distinct if (entry := encodings.find((kind, key)))}
         if new := [item for key, item in distinct.items() if key not in known]:
             for item, encoding in zip(new, encode(new), strict=True):
                 known[id(item)] = encoding
                 if isinstance(item, tuple):
-                    self._encodings.put((kind, id(item)), (item, encoding))
+                    encodings.put((kind, id(item)), (item, encoding))
         return list(map(known.__getitem__, map(id, items)))
 
-    def _has_zeros(self, batch: EncodedBatch) -> bool:
-        return batch.tags.numel() > 0 and plain_values(batch.tags).amin().item() == self._zero
+    # Preparing to evaluate
 
-    def _without_zeros_on_cycles(self, batch: EncodedBatch, groundings: Sequence[Grounding]) -> EncodedBatch | None:
-        """A fact of probability 0 must not pass for a shortest derivation. None if there is no such fact."""
-        cyclic = [grounding.circuit.is_cyclic for grounding in groundings]
-        if not any(cyclic) or not self._has_zeros(batch):
-            return None
-        kept = np.array((batch.tags != self._zero).tolist()) | ~np.repeat(cyclic, batch.counts)
-        if kept.all():
-            return None
-        masks = np.split(kept, list(accumulate(batch.counts))[:-1])
-        samples, counts = list(map(batch.encoder.keeping, batch.samples, masks)), [int(mask.sum()) for mask in masks]
-        return replace(batch, samples=samples, counts=counts, tags=Index(np.flatnonzero(kept))(batch.tags))
-
-    # Evaluating
-
-    def _values(self, batch: EncodedBatch, provenance: Provenance, groundings: Sequence[Grounding]) -> Tensor:
-        """What a stratum that reads tags sees: never logarithms, like the tags that it may give."""
-        arrangement, evaluate = self._prepared(batch, provenance, groundings, facts_vary=True)
-        evaluation = evaluate(self.input_tags(batch, arrangement))
-        self._read_by_strata.append(evaluation)
-        return evaluation.values.exp() if self.log_space else evaluation.values
-
-    def _prepared(
-        self, batch: EncodedBatch, provenance: Provenance, groundings: Sequence[Grounding], facts_vary: bool
-    ) -> tuple[Arrangement, Evaluator]:
-        circuits, device = [grounding.circuit for grounding in groundings], batch.tags.device
-        make = partial(self._evaluator, provenance, device, circuits, facts_vary)
-        evaluate, _ = self._evaluators.get((id(provenance), device, facts_vary, *circuits), make)
-        return self.arrange(batch, groundings), evaluate
-
-    def arrange(self, batch: EncodedBatch, groundings: Sequence[Grounding]) -> Arrangement:
+    def prepare(
+        self, batch: EncodedBatch, groundings: Sequence[Grounding], provenance: Provenance, facts_vary: bool
+    ) -> PreparedBatch:
+        circuits, caches = [grounding.circuit for grounding in groundings], self._caches
+        key = provenance, batch.device, facts_vary
         with self._lock:
-            return self._arrangements.get((*groundings, *batch.counts), lambda: Arrangement(groundings, batch.counts))
+            made, _ = caches.evaluators.get((*key, *circuits), partial(self._evaluator, circuits, *key))
+            layout = self.lay_out(batch, groundings)
+        in_kernels, in_torch = (made, None) if runs_in_kernels(provenance) else (None, made)
+        return PreparedBatch(layout, in_kernels, in_torch, self._semantics, self.log_space)
+
+    def lay_out(self, batch: EncodedBatch, groundings: Sequence[Grounding]) -> BatchLayout:
+        with self._lock:
+            return self._caches.layouts.get((*groundings, *batch.counts), lambda: BatchLayout(groundings, batch.counts))
 
     def _evaluator(
-        self, provenance: Provenance, device: torch.device, circuits: Sequence[Circuit], facts_vary: bool
-    ) -> tuple[Evaluator, int]:
+        self, circuits: Sequence[Circuit], provenance: Provenance, device: str, facts_vary: bool
+    ) -> tuple[Any, int]:
         """Give also roughly how many words of memory it takes."""
-        limits = self.program.limits
-        rewritten = {
-            circuit: self._rewritten.get(circuit, partial(provenance._rewrite, circuit, limits), circuit.size)
-            for circuit in dict.fromkeys(circuits)
-            if type(provenance)._rewrite is not Provenance._rewrite
-        }
-        batch = CircuitBatch([rewritten.get(circuit, circuit) for circuit in circuits])
-        backend, size = backend_for(batch, device), 2 * len(batch.code) + 2 * len(batch) * batch.inputs + 500
-        if isinstance(provenance, Auto):
-            evaluate, compiled_size = self._auto_evaluator(provenance, backend, facts_vary)
-            return evaluate, size + compiled_size
-        evaluate = evaluator(provenance, backend, limits, self.log_space)
-        if provenance._needs_worlds and batch.groups.any():
-            evaluate = partial(_refusing_overfull, ExclusiveGroups(batch, self.log_space), evaluate)
-        return evaluate, size
-
-    def _auto_evaluator(self, auto: Auto, backend: Backend, facts_vary: bool) -> tuple[Evaluator, int]:
-        limits = self.program.limits
-        compilations = {
-            circuit: self._compilations.get(
-                (circuit, facts_vary), partial(auto.compile, circuit, limits, facts_vary), circuit.size
+        limits, caches, batch = self.program.limits, self._caches, CircuitBatch(circuits)
+        if type(provenance).rewrite is not Provenance.rewrite:
+            batch = batch.replaced(
+                lambda circuit: caches.rewritten.get(
+                    (circuit, provenance), partial(provenance.rewrite, circuit, limits), circuit.size
+                )
             )
-            for circuit in backend.batch.circuits
+        size = 2 * len(batch.code) + 3 * len(batch) * batch.inputs + 500
+        if not runs_in_kernels(provenance):
+            from compgen_scl.engine.backends.tensors import TorchEvaluator
+
+            assert isinstance(provenance, SemiringProvenance)
+            return TorchEvaluator(provenance.semiring, batch, limits), size
+        options = EvaluationOptions(backend_for(device), limits, self.log_space)
+        if not isinstance(provenance, Auto):
+            return evaluator(provenance, batch, options), size
+        compilations = {
+            circuit: caches.compilations.get(
+                (circuit, facts_vary), partial(provenance.compile, circuit, limits, facts_vary), circuit.size
+            )
+            for circuit in batch.circuits
         }
-        compiled_size = sum(compilation.circuit.size for compilation in compilations.values())
-        return AutoEvaluator(auto, backend, compilations, limits, self.log_space), compiled_size
-
-    def input_tags(self, batch: EncodedBatch, arrangement: Arrangement) -> Tensor:
-        return input_tags(batch, arrangement, self._semantics, self.log_space)
+        size += sum(compilation.circuit.size for compilation in compilations.values())
+        return AutoEvaluator(provenance, batch, compilations, options), size
 
 
-def _refusing_overfull(groups: ExclusiveGroups, evaluate: Evaluator, tags: Tensor) -> Evaluation:
-    groups.refuse_overfull(tags)
-    return evaluate(tags)
+def _check_fit(program: Program, provenance: Provenance, log_space: bool) -> None:
+    semantics = provenance.semantics
+    if log_space and not (runs_in_kernels(provenance) and semantics.negates):
+        hint = "Choose a built-in provenance of probabilities. A semiring of your own has `tag` and `recover`."
+        raise unsupported(f"`log_space` under {type(getattr(provenance, 'semiring', provenance)).__name__}", hint)
+    if provenance.needs_worlds and any(name.startswith(CHOICE) for name in program.predicates):
+        feature = "`disjunct` or exclusive heads under a provenance that weighs worlds, since they give no odds"
+        raise unsupported(feature, "State the choice as exclusive facts with probabilities, or use `auto`.")
+    if semantics.refuses_tags and (relation := probabilistic_relation(program)):
+        raise semantics.unexpected_tag(relation)

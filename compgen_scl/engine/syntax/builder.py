@@ -8,9 +8,9 @@ from typing import Any
 
 from lark import Token, Tree
 
-from compgen_scl.engine.errors import Source, Span, new_error, unsupported
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values import FLOAT, NUMBER, Scalar, Undefined, coerce
+from compgen_scl.engine.values.errors import Source, Span, new_error, unsupported
+from compgen_scl.engine.values.types import FLOAT, NUMBER, Scalar, Undefined, coerce
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
 _LONGEST_INTEGER = 300

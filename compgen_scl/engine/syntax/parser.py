@@ -7,10 +7,10 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from compgen_scl.engine.errors import ScallopError, Source, Span, new_error, within_python_depth
-from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.syntax.builder import TreeBuilder, span_of
 from compgen_scl.engine.syntax.tree import Item, Term
+from compgen_scl.engine.values.errors import ScallopError, Source, Span, new_error, within_python_depth
+from compgen_scl.engine.values.limits import Limits
 
 _STARTS = ["program", "lone_rule", "lone_expression"]
 _PARSER = Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer="basic", start=_STARTS)

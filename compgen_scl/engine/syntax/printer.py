@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from compgen_scl.engine.facts import Row
 from compgen_scl.engine.syntax import tree as ast
+from compgen_scl.engine.values.facts import Row
 
 
 def show_value(value: Any) -> str:

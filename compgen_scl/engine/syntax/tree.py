@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, dataclass_transform
 
-from compgen_scl.engine.errors import Span
-from compgen_scl.engine.values import Family, Scalar
+from compgen_scl.engine.values.errors import Span
+from compgen_scl.engine.values.types import Family, Scalar
 
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))

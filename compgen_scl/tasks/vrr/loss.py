@@ -10,8 +10,7 @@ from itertools import compress
 import torch
 from torch import Tensor
 
-from compgen_scl.engine.provenance.base import Scores
-from compgen_scl.engine.provenance.registry import scores_of
+from compgen_scl.engine import ScoreKind, score_kind
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.task import Loss
 from compgen_scl.tasks.vrr.model import RuleModel, View
@@ -43,7 +42,7 @@ class LabelLoss:
         self._model = model
         self._scenes = scenes
         self._cut = cut
-        self._penalty = _cross_entropy if scores_of(provenance) is Scores.PROBABILITIES else _squared_error
+        self._penalty = _cross_entropy if score_kind(provenance) is ScoreKind.PROBABILITIES else _squared_error
 
     def __call__(self, batch: Sequence[int]) -> Loss:
         """`batch` holds positions in `scenes`."""

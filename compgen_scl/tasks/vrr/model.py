@@ -9,9 +9,8 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from compgen_scl.engine.facts import FactBatch, Sample
+from compgen_scl.engine import FactBatch, Module, Sample
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.reasoner import Reasoner
 from compgen_scl.tasks.vrr.augmentation import augment
 from compgen_scl.tasks.vrr.crops import cut, to_input
 from compgen_scl.tasks.vrr.perception import OBJECT_SIDE, OVERLAP_SIDE, shape_network, touch_network
@@ -55,7 +54,7 @@ class Verdict:
 
 
 class RuleModel(nn.Module):
-    def __init__(self, reasoner: Reasoner, *, judges_touch: bool, augment: bool) -> None:
+    def __init__(self, reasoner: Module, *, judges_touch: bool, augment: bool) -> None:
         super().__init__()
         self.reasoner = reasoner
         self.augment = augment

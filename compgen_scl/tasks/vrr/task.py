@@ -9,8 +9,8 @@ from typing import Any
 
 from torch import nn
 
+from compgen_scl._shipped import program_path
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.programs import program_path
 from compgen_scl.tasks.task import Dataset, Loss, Prediction, Stage, Task
 from compgen_scl.tasks.vrr.concepts import score_concepts
 from compgen_scl.tasks.vrr.contact_sheet import choose_rows, draw_sheet
@@ -42,7 +42,7 @@ class PictureTask(Task[Scene]):
 
     def __init__(self, settings: VrrSettings) -> None:
         super().__init__(settings)
-        reasoner = settings.reasoning.load(program_path(f"triangle_{settings.rule}.scl"))
+        reasoner = settings.load_program(program_path(f"triangle_{settings.rule}.scl"))
         self.rule = RuleModel(reasoner, judges_touch=settings.rule == "touches", augment=settings.augment)
         self.detector = Detector(settings.augment) if settings.boxes == "detected" else None
         self.model = nn.ModuleDict({"rule": self.rule})

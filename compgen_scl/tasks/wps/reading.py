@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import torch
 
-from compgen_scl._console import tell
+from compgen_scl._console import log
 from compgen_scl.tasks.task import Dataset, Task
 from compgen_scl.tasks.wps.answering.answerable import EXAMPLE, check_answerable
 from compgen_scl.tasks.wps.answering.attempt import Attempt
@@ -54,7 +54,7 @@ class ReadingTask(Task[Problem]):
 
 def warn_of_long_stories(quantities: Iterable[int], most: int) -> None:
     if long := sum(count > most for count in quantities):
-        tell(
+        log(
             f"warning: {long} of the training problems have more than {most} quantities, so --beam keeps only some "
             "of their readings, and they may count as unexplained; short problems teach best"
         )

@@ -8,9 +8,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compgen_scl.engine.facts import FactBatch, Sample
-from compgen_scl.reasoning.programs import program_path
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl._shipped import program_path
+from compgen_scl.engine import FactBatch, Sample
+from compgen_scl.reasoning.choice import Reasoning
 
 needs_scallopy = pytest.mark.skipif(not find_spec("scallopy"), reason="needs upstream scallopy")
 pytestmark = pytest.mark.parametrize("engine", ["embedded", pytest.param("scallopy", marks=needs_scallopy)])

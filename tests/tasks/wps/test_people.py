@@ -1,13 +1,13 @@
 import pytest
 
-from compgen_scl.reasoning.reasoner import Reasoning
 from compgen_scl.tasks.wps.clause_reader.logic.name_endings import Endings
 from compgen_scl.tasks.wps.clause_reader.logic.people import People
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun, Sign
 from compgen_scl.tasks.wps.clause_reader.logic.transfers import verbs_of_giving
 from compgen_scl.tasks.wps.language.clauses import read_story
+from compgen_scl.tasks.wps.settings import WpsSettings
 
-PEOPLE = People(Reasoning())
+PEOPLE = People(WpsSettings())
 KNOWN = {"Tom": Pronoun.HE, "Ann": Pronoun.SHE}
 
 
@@ -71,7 +71,7 @@ def test_who_acts_on_whom_suggests_a_sign_or_a_transfer(sentence, sign):
 )
 def test_a_giver_with_no_recipient_gives_to_the_one_asked_about(sentence, read):
     taught = "Cy sent Di 2. Cy sends 1 to Di. Cy ate 2. Di ate 1. How many?"
-    people = People(Reasoning(), verbs_of_giving([read_story(taught)]))
+    people = People(WpsSettings(), verbs_of_giving([read_story(taught)]))
     story = read_story(f"Ann has 5 pens. {sentence} How many pens does Ann have?")
     found = people.resolve(story, {}.get)
     clause = found.story.quantities[-1]

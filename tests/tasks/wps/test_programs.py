@@ -9,8 +9,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compgen_scl.reasoning.programs import program_path
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl._shipped import program_path
+from compgen_scl.reasoning.choice import Reasoning
 from compgen_scl.tasks.wps.clause_reader.logic.beam import within_beam
 from compgen_scl.tasks.wps.clause_reader.logic.people import ResolvedStory
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Question, Unknown
@@ -19,6 +19,7 @@ from compgen_scl.tasks.wps.clause_reader.logic.story_facts import Judgements, st
 from compgen_scl.tasks.wps.clause_reader.networks.features import Features, Vocabulary
 from compgen_scl.tasks.wps.language.clauses import read_story
 from compgen_scl.tasks.wps.problems import SCALE
+from compgen_scl.tasks.wps.settings import WpsSettings
 
 ROLES = "=+-x<>"
 ACCUMULATOR = Reasoning().load(program_path("accumulator.scl"))
@@ -160,7 +161,7 @@ def test_a_quantity_is_irrelevant_only_for_naming_something_else(seed):
         return sum(names[q, aspect, 1 + i] * names[-1, aspect, 1 + j] for (i, a), (j, b) in pairs if a != b)
 
     relevant = torch.stack([(1 - differs(q, 0)) * (1 - differs(q, 1)) for q in range(3)])
-    found = Relevance(Reasoning())([story.candidates], names, nameable)
+    found = Relevance(WpsSettings())([story.candidates], names, nameable)
     torch.testing.assert_close(found, torch.stack([relevant, 1 - relevant], 1))
 
 

@@ -9,8 +9,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compgen_scl.reasoning.programs import program_path
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl._shipped import program_path
+from compgen_scl.reasoning.choice import Reasoning
 from compgen_scl.tasks.wps.story_reader.logic import Part, log_parts, story_facts
 
 PARTS = dict(zip("<+->x", (part.name.lower() for part in Part), strict=True))

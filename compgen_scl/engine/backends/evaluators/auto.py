@@ -3,43 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from compgen_scl.engine.backends.base import Backend
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.evaluators.base import Evaluation
+from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions
 from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
-from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator, drawn_seed
+from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
 from compgen_scl.engine.backends.evaluators.semirings import SemiringEvaluator
 from compgen_scl.engine.backends.evaluators.top_k import ProofEvaluator
 from compgen_scl.engine.circuit.builder import with_outputs
 from compgen_scl.engine.circuit.circuit import ZERO, Circuit
 from compgen_scl.engine.circuit.exact.compiler import Compilation
 from compgen_scl.engine.circuit.negation import negating_only_inputs
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.limits import LimitExceeded, Limits
 from compgen_scl.engine.provenance.auto import FEWEST_HITS, Auto
-from compgen_scl.engine.provenance.exact import Exact
+from compgen_scl.engine.provenance.exact import SUM_AND_PRODUCT
 from compgen_scl.engine.provenance.precision import Method
 from compgen_scl.engine.provenance.topk import TopK
-
-_REPEATED_SEED = 1
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.limits import LimitExceeded
 
 
 class AutoEvaluator:
     def __init__(
-        self, auto: Auto, backend: Backend, compilations: Mapping[Circuit, Compilation], limits: Limits, log_space: bool
+        self, auto: Auto, batch: CircuitBatch, compilations: Mapping[Circuit, Compilation], options: EvaluationOptions
     ) -> None:
-        """The back end has the ground circuits."""
-        self._auto, self._backend, self._limits, self._log_space = auto, backend, limits, log_space
-        self._zero, batch = -math.inf if log_space else 0.0, backend.batch
-        self._groups = ExclusiveGroups(batch, log_space)
+        """The batch has the ground circuits."""
+        self._auto, self._batch, self._options = auto, batch, options
+        self._zero = -math.inf if options.log_space else 0.0
+        self._groups = ExclusiveGroups(batch, options.log_space) if batch.groups.any() else None
         compiled = batch.replaced(lambda circuit: compilations[circuit].circuit)
-        self._exact = SemiringEvaluator(Exact(), backend.over(compiled), limits, log_space)
+        self._exact = SemiringEvaluator(SUM_AND_PRODUCT, compiled, options)
         self._is_sampled: Array | None = None
         """(samples, outputs), or None if every row is exact."""
         if unfinished := {circuit for circuit in batch.circuits if not compilations[circuit].is_exact.all()}:
@@ -49,39 +45,34 @@ class AutoEvaluator:
             self._to_sample = batch.replaced(
                 lambda circuit: circuit if circuit in unfinished else with_outputs(circuit, [ZERO] * circuit.outputs)
             )
-            self._sampler = WorldEvaluator(auto.worlds, backend.over(self._to_sample), log_space)
+            self._sampler = WorldEvaluator(auto.worlds, self._to_sample, options)
 
-    def __call__(self, tags: Tensor) -> Evaluation:
-        if (overfull := self._groups.overfull(tags)) is None:
-            return self._weighed(tags)
-        has_no_worlds, by_proofs = overfull.any(1, keepdim=True), self._top_k(tags)
+    def __call__(self, tags: Array, draw_seed: Callable[[], int]) -> Evaluation:
+        if self._groups is None or (overfull := self._groups.overfull(tags)) is None:
+            return self._over_worlds(tags, draw_seed)
+        has_no_worlds, by_proofs = np.asarray(overfull.any(1, keepdims=True)), self._top_k(tags, draw_seed)
         if has_no_worlds.all():
             return by_proofs
-        return by_proofs.where(has_no_worlds, self._weighed(tags.masked_fill(has_no_worlds, self._zero)))
+        return by_proofs.where(has_no_worlds, self._over_worlds(np.where(has_no_worlds, self._zero, tags), draw_seed))
 
-    def _weighed(self, tags: Tensor) -> Evaluation:
+    def _over_worlds(self, tags: Array, draw_seed: Callable[[], int]) -> Evaluation:
         if self._is_sampled is None:
             return self._exact(tags)
-        seed = _REPEATED_SEED if self._auto.repeats and not tags.requires_grad else drawn_seed()
-        (result, hits), is_sampled = self._sampler.estimate(tags, seed), torch.from_numpy(self._is_sampled)
-        is_sampled = is_sampled.to(tags.device)
-        is_rare = is_sampled & (hits < FEWEST_HITS)
+        result, hits = self._sampler.estimate(tags, draw_seed())
+        is_rare = self._is_sampled & (hits < FEWEST_HITS)
         if is_rare.any() and self._bounds is not None:
-            bounds = Evaluation(self._bounds(tags).values, Method.LOWER_BOUND, result.errors)
+            bounds = self._bounds(tags, draw_seed)._replace(methods=Method.LOWER_BOUND, errors=result.errors)
             result = bounds.where(is_rare & (bounds.values > self._zero), result)
-        return result if self._is_sampled.all() else result.where(is_sampled, self._exact(tags))
+        return result if self._is_sampled.all() else result.where(self._is_sampled, self._exact(tags))
 
     @cached_property
     def _top_k(self) -> ProofEvaluator:
-        return self._proof_evaluator(self._backend.batch)
+        return ProofEvaluator(TopK(self._auto.k), self._batch, self._options)
 
     @cached_property
     def _bounds(self) -> ProofEvaluator | None:
         """Where only inputs are negated, each proof is a sure one, so top-k can only err on the low side."""
         try:
-            return self._proof_evaluator(self._to_sample.replaced(negating_only_inputs))
+            return ProofEvaluator(TopK(self._auto.k), self._to_sample.replaced(negating_only_inputs), self._options)
         except LimitExceeded:
             return None
-
-    def _proof_evaluator(self, batch: CircuitBatch) -> ProofEvaluator:
-        return ProofEvaluator(TopK(self._auto.k), self._backend.over(batch), self._limits, self._log_space)

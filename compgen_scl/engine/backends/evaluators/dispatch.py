@@ -2,43 +2,47 @@
 
 from __future__ import annotations
 
-import torch
-from torch import Tensor
+from collections.abc import Callable
 
-from compgen_scl.engine.backends.base import Backend
+from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.devices import has_own_kernels
-from compgen_scl.engine.backends.evaluators.base import Evaluation, Evaluator
+from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions, Evaluator
+from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
 from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
 from compgen_scl.engine.backends.evaluators.semirings import ALGEBRAS, SemiringEvaluator
 from compgen_scl.engine.backends.evaluators.top_k import ProofEvaluator
-from compgen_scl.engine.backends.tensors import TorchEvaluator
-from compgen_scl.engine.limits import Limits
 from compgen_scl.engine.provenance.base import Provenance
 from compgen_scl.engine.provenance.exact import SampledWorlds
-from compgen_scl.engine.provenance.semiring import Semiring
+from compgen_scl.engine.provenance.numbers import SemiringProvenance
 from compgen_scl.engine.provenance.topk import TopK
+from compgen_scl.engine.values.arrays import Array
 
 
 def runs_in_kernels(provenance: Provenance) -> bool:
-    return type(provenance) in ALGEBRAS or not isinstance(provenance, Semiring)
+    """If not, it is a user's semiring, which `TorchEvaluator` runs."""
+    return not isinstance(provenance, SemiringProvenance) or type(provenance.semiring) in ALGEBRAS
 
 
-def backend_name(provenance: Provenance, device: torch.device) -> str:
+def backend_name(provenance: Provenance, device: str) -> str:
     return "torch" if not runs_in_kernels(provenance) else "cuda" if has_own_kernels(device) else "cpu"
 
 
-def evaluator(provenance: Provenance, backend: Backend, limits: Limits, log_space: bool = False) -> Evaluator:
-    """The back end has the circuits that the provenance has rewritten. `auto` has an evaluator of its own."""
+def evaluator(provenance: Provenance, batch: CircuitBatch, options: EvaluationOptions) -> Evaluator:
+    """The batch has the circuits that the provenance has rewritten. `auto` has an evaluator of its own."""
+    evaluate: Evaluator
     if isinstance(provenance, TopK):
-        return ProofEvaluator(provenance, backend, limits, log_space)
-    if isinstance(provenance, SampledWorlds):
-        return WorldEvaluator(provenance.worlds, backend, log_space)
-    assert isinstance(provenance, Semiring)
-    if runs_in_kernels(provenance):
-        return SemiringEvaluator(provenance, backend, limits, log_space)
-    in_torch = TorchEvaluator(provenance, backend.batch, limits)
+        evaluate = ProofEvaluator(provenance, batch, options)
+    elif isinstance(provenance, SampledWorlds):
+        evaluate = WorldEvaluator(provenance.worlds, batch, options)
+    else:
+        assert isinstance(provenance, SemiringProvenance)
+        evaluate = SemiringEvaluator(provenance.semiring, batch, options)
+    if not provenance.needs_worlds or not batch.groups.any():
+        return evaluate
+    groups = ExclusiveGroups(batch, options.log_space)
 
-    def evaluate(tags: Tensor) -> Evaluation:
-        return Evaluation(in_torch(tags))
+    def refusing_overfull_groups(tags: Array, draw_seed: Callable[[], int]) -> Evaluation:
+        groups.refuse_overfull(tags)
+        return evaluate(tags, draw_seed)
 
-    return evaluate
+    return refusing_overfull_groups

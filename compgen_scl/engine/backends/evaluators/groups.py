@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from functools import cached_property
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.evaluators.base import plain_values
-from compgen_scl.engine.backends.tensors import Index
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED
-from compgen_scl.engine.errors import new_error
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.errors import new_error
 
 _LARGEST_TOTAL = 1.02
 """A softmax in half precision can overshoot 1 by about this much."""
@@ -22,43 +20,43 @@ class ExclusiveGroups:
 
     def __init__(self, batch: CircuitBatch, log_space: bool) -> None:
         self._batch, self._log_space = batch, log_space
-        self._groups = Index(batch.groups) if batch.groups.any() else None
 
-    def overfull(self, tags: Tensor) -> Tensor | None:
+    def overfull(self, tags: Array) -> Array | None:
         """(samples, inputs): whether each input's group is overfull. None if no group is."""
-        if (totals := self._totals_if_overfull(tags)) is None:
-            return None
-        return (totals > _LARGEST_TOTAL).view(-1, *tags.shape).any(0)
+        totals = self._totals(tags)
+        return None if totals.max() <= _LARGEST_TOTAL else (totals[self._numbers] > _LARGEST_TOTAL).reshape(tags.shape)
 
-    def refuse_overfull(self, tags: Tensor) -> None:
-        if (totals := self._totals_if_overfull(tags)) is not None:
-            problem = f"the probabilities of an exclusive group add up to {totals.max().item():.3g}"
+    def refuse_overfull(self, tags: Array) -> None:
+        if (largest := self._totals(tags).max()) > _LARGEST_TOTAL:
+            problem = f"the probabilities of an exclusive group add up to {largest:.3g}"
             raise new_error(problem, "Normalise each group, as softmax does, or do not declare it exclusive.")
 
-    def siblings(self, device: torch.device, independent: Tensor | bool | None) -> Tensor:
+    def siblings(self, tags: Array) -> Array:
         """(samples, inputs): the next member of each input's group, in a rising ring.
 
-        An input with no group is its own sibling, and so are those that are to count as `independent`.
+        An input with no group is its own sibling, and so is each member of an overfull group.
         """
-        rings = self._rings.on(device).view(self._batch.groups.shape)
-        if independent is None:
-            return rings
-        themselves = torch.arange(self._batch.inputs, device=device).expand_as(rings)
-        return torch.where(torch.as_tensor(independent, device=device), themselves, rings)
+        overfull = self.overfull(tags)
+        return self._rings if overfull is None else np.where(overfull, self.no_siblings, self._rings)
 
     @cached_property
-    def _rings(self) -> Index:
-        batch = self._batch
-        return Index(batch.by_sample([circuit.siblings for circuit in batch.circuits], batch.inputs, padding=0))
+    def no_siblings(self) -> Array:
+        """The same, if every input counts as independent."""
+        return np.arange(self._batch.inputs) + np.zeros((len(self._batch), 1), np.int64)
 
-    def _totals_if_overfull(self, tags: Tensor) -> Tensor | None:
-        """For each input, its group's total. An input with no group has 0."""
-        if self._groups is None:
-            return None
-        chances = plain_values(tags)
-        chances = chances if chances.dtype in (torch.float32, torch.float64) else chances.float()
-        groups = self._groups.on(tags.device).view(tags.shape).expand_as(chances)
-        totals = chances.new_zeros(*chances.shape[:-1], FIRST_INPUT + tags.shape[1])
-        totals.scatter_add_(-1, groups, chances.exp() if self._log_space else chances)
-        totals[..., UNGROUPED] = 0
-        return totals.gather(-1, groups) if totals.max().item() > _LARGEST_TOTAL else None
+    @cached_property
+    def _rings(self) -> Array:
+        batch = self._batch
+        return batch.by_sample([circuit.siblings for circuit in batch.circuits], batch.inputs, padding=0)
+
+    @cached_property
+    def _numbers(self) -> Array:
+        """(samples * inputs,): for each input, a number for its group that no other sample uses, or 0."""
+        groups = self._batch.groups
+        origins = (FIRST_INPUT + self._batch.inputs) * np.arange(len(groups))[:, None]
+        return np.where(groups == UNGROUPED, 0, origins + groups).ravel()
+
+    def _totals(self, tags: Array) -> Array:
+        totals = np.bincount(self._numbers, (np.exp(tags) if self._log_space else tags).ravel(), minlength=1)
+        totals[0] = 0
+        return totals

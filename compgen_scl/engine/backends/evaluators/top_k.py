@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from compgen_scl.engine.backends.base import Backend, Proofs
-from compgen_scl.engine.backends.evaluators.base import (
-    Evaluation,
-    KernelCall,
-    for_kernels,
-    is_plain,
-    like_tags,
-    no_transforms,
-)
+from compgen_scl.engine.backends.base import Proofs
+from compgen_scl.engine.backends.batch import CircuitBatch
+from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions, as_contiguous
 from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
-from compgen_scl.engine.backends.evaluators.sampling import drawn_seed
 from compgen_scl.engine.backends.evaluators.semirings import SemiringEvaluator
 from compgen_scl.engine.backends.listing import formulas_of
 from compgen_scl.engine.backends.slots import plan_slots
-from compgen_scl.engine.limits import Limits
-from compgen_scl.engine.provenance.exact import Exact
+from compgen_scl.engine.provenance.exact import SUM_AND_PRODUCT
 from compgen_scl.engine.provenance.precision import Method
 from compgen_scl.engine.provenance.topbottom import TopBottomK
 from compgen_scl.engine.provenance.topk import TopK
+from compgen_scl.engine.values.arrays import Array
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _FIRST_K = 16
 _MOST_PROOFS_TO_EXPAND = 10
@@ -34,49 +29,61 @@ _MOST_PROOFS_TO_EXPAND = 10
 
 
 class ProofEvaluator:
-    def __init__(self, provenance: TopK, backend: Backend, limits: Limits, log_space: bool) -> None:
-        self._provenance, self._backend, self._limits, self._log_space = provenance, backend, limits, log_space
-        self._plan = plan_slots(backend.batch, min(provenance.k, _FIRST_K), limits)
-        self._groups = ExclusiveGroups(backend.batch, log_space)
+    def __init__(self, provenance: TopK, batch: CircuitBatch, options: EvaluationOptions) -> None:
+        self._provenance, self._backend, self._options = provenance, options.backend(batch), options
+        self._plan = plan_slots(batch, min(provenance.k, _FIRST_K), options.limits)
+        self._groups = ExclusiveGroups(batch, options.log_space)
 
-    def __call__(self, tags: Tensor) -> Evaluation:
-        if not is_plain(tags):
-            raise no_transforms("under top-k")
-        backend, given = self._backend, for_kernels(tags, self._backend)
-        proofs = self.search(given.detach())
-        independent = True if self._provenance.exclusive is False else self._groups.overfull(given)
-        siblings = self._groups.siblings(backend.device, independent)
+    def __call__(self, tags: Array, draw_seed: Callable[[], int]) -> Evaluation:
+        backend, options, tags = self._backend, self._options, as_contiguous(tags)
+        proofs = self.search(tags, draw_seed() if self._provenance.sampled else 0)
+        is_exclusive = (
+            self._plan.format.words > self._plan.format.literal_words and self._provenance.exclusive is not False
+        )
+        siblings = self._groups.siblings(tags) if is_exclusive else self._groups.no_siblings
 
         def by_diagrams() -> SemiringEvaluator:
-            is_exclusive = siblings.cpu().numpy() != np.arange(backend.batch.inputs)
-            formulas = formulas_of(proofs, backend.batch, is_exclusive, self._limits)
-            return SemiringEvaluator(Exact(), backend.over(formulas), self._limits, self._log_space)
+            formulas = formulas_of(proofs, backend.batch, siblings != self._groups.no_siblings, options.limits)
+            return SemiringEvaluator(SUM_AND_PRODUCT, formulas, options)
 
-        def count(tags: Tensor, upstream: Tensor | None) -> Tensor:
-            return backend.count(proofs, tags, self._log_space, siblings, upstream)
+        def count(output_gradients: Array | None = None) -> Array:
+            gradients = None if output_gradients is None else as_contiguous(output_gradients)
+            return backend.count(proofs, tags, options.log_space, siblings, gradients)
 
         if proofs.most <= _MOST_PROOFS_TO_EXPAND:
-            values = KernelCall.apply(given, count, lambda tags: by_diagrams().in_torch(tags))
+            counted = Evaluation(count(), count, lambda tags: by_diagrams().in_torch(tags), Method.TOP_K)
         else:
-            values = by_diagrams()(given).values
-        if isinstance(self._provenance, TopBottomK):
-            values = self._difference(values[:, ::2], values[:, 1::2])
-        return Evaluation(like_tags(values, tags), Method.TOP_K)
+            counted = by_diagrams()(tags)._replace(methods=Method.TOP_K)
+        return _differences(counted, options.log_space) if isinstance(self._provenance, TopBottomK) else counted
 
-    def search(self, tags: Tensor) -> Proofs:
+    def search(self, tags: Array, seed: int = 0) -> Proofs:
         """A large k is reached by doubling, so that it costs only as much as there are proofs to fill it."""
-        plan, seed = self._plan, drawn_seed() if self._provenance.sampled else 0
+        plan, k, (_, limits, log_space) = self._plan, self._provenance.k, self._options
         while True:
-            proofs, filled = self._backend.search(plan, tags, self._log_space, seed)
-            if plan.k == self._provenance.k or not filled.any():
+            proofs, filled = self._backend.search(plan, tags, log_space, seed)
+            if plan.k == k or not filled.any():
                 break
-            plan = self._plan = plan_slots(self._backend.batch, min(2 * plan.k, self._provenance.k), self._limits)
-        if proofs.most > _MOST_PROOFS_TO_EXPAND and proofs.counts.numel():
+            plan = self._plan = plan_slots(self._backend.batch, min(2 * plan.k, k), limits)
+        if proofs.most > _MOST_PROOFS_TO_EXPAND and proofs.counts.size:
             return proofs._replace(most=int(proofs.counts.max()))
         return proofs
 
-    def _difference(self, left: Tensor, right: Tensor) -> Tensor:
-        """Either the left is ONE, or the right is ZERO."""
-        if not self._log_space:
-            return left - right
-        return torch.where(right < 0, left + (-right.clamp(max=-1e-300).expm1()).log(), -math.inf)
+
+def _differences(pairs: Evaluation, log_space: bool) -> Evaluation:
+    """`TopBottomK` makes two outputs of each, to be subtracted. Either the first is ONE, or the second is ZERO."""
+    left, right = pairs.values[:, ::2], pairs.values[:, 1::2]
+    values, right_scale = left - right if not log_space else left, np.array(-1.0)
+    if log_space:
+        remainder = -np.expm1(right)
+        with np.errstate(divide="ignore"):
+            values, right_scale = left + np.log(remainder), np.where(remainder > 0, -np.exp(right) / remainder, 0)
+
+    def gradient(output_gradients: Array) -> Array:
+        both = np.stack([output_gradients, output_gradients * right_scale], axis=2)
+        return pairs.gradient(both.reshape(pairs.values.shape))
+
+    def in_torch(tags: Tensor) -> Tensor:
+        both = pairs.in_torch(tags)
+        return both[:, ::2] - both[:, 1::2]
+
+    return Evaluation(values, gradient, in_torch, pairs.methods)

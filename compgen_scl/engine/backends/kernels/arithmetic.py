@@ -10,7 +10,8 @@ import math
 from collections.abc import Callable
 
 from compgen_scl.engine.circuit.circuit import NOT, ONE, OR, ZERO, Wiring, factors_of, terms_of
-from compgen_scl.engine.compiled import Array, subroutine, whole
+from compgen_scl.engine.jit import as_int64, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 SUM_PRODUCT, CLAMPED, NOISY_OR, MAX, MIN, LOG_SPACE = 0, 1, 2, 4, 8, 16
 _IN_DOUBLES = NOISY_OR | LOG_SPACE
@@ -22,7 +23,7 @@ _COMPLEMENT_FLOOR = 2.0**-60
 """The same for noisy-or, which divides each term's complement out of their product."""
 
 Push = Callable[[Array, int, int, float], None]
-"""Adds to `slopes[node, lane]`: plainly on the CPU, and atomically on a GPU."""
+"""Adds to `gradients[node, lane]`: plainly on the CPU, and atomically on a GPU."""
 
 
 @subroutine
@@ -71,14 +72,14 @@ def within_range(algebra: int, tag: float) -> float:
 
 
 @subroutine
-def seed_slope(algebra: int, tag: float, upstream: float) -> float:
-    return 0 if algebra & LOG_SPACE and tag == -math.inf else upstream
+def seed_gradient(algebra: int, tag: float, output_gradient: float) -> float:
+    return 0 if algebra & LOG_SPACE and tag == -math.inf else output_gradient
 
 
 @subroutine
 def evaluate_gate(algebra: int, wiring: Wiring, gate: int, values: Array, notes: Array, floor: float) -> None:
     """A gate's first value. Under MAX, `notes` gets the best term; a cycle's later gates count as absent."""
-    node, lanes, start = wiring.first_gate + gate, values.shape[1], whole(wiring.starts[gate])
+    node, lanes, start = wiring.first_gate + gate, values.shape[1], as_int64(wiring.starts[gate])
     if wiring.kinds[gate] == NOT:
         operand, _ = factors_of(wiring, start)
         for lane in range(lanes):
@@ -93,7 +94,7 @@ def evaluate_gate(algebra: int, wiring: Wiring, gate: int, values: Array, notes:
     left, right = factors_of(wiring, start)
     for lane in range(lanes):
         values[node, lane] = _mult(algebra, values[left, lane], values[right, lane])
-    for term in range(start + 1, whole(wiring.starts[gate + 1])):
+    for term in range(start + 1, as_int64(wiring.starts[gate + 1])):
         left, right = factors_of(wiring, term)
         for lane in range(lanes):
             tag = _mult(algebra, values[left, lane], values[right, lane])
@@ -109,7 +110,7 @@ def evaluate_gate(algebra: int, wiring: Wiring, gate: int, values: Array, notes:
 @subroutine
 def improve_gate(algebra: int, wiring: Wiring, gate: int, values: Array, notes: Array, before: int) -> bool:
     """Under MAX, take any better term whose factors are `before` that node. A tie stays, so no best term loops."""
-    node, changed, start = wiring.first_gate + gate, False, whole(wiring.starts[gate])
+    node, changed, start = wiring.first_gate + gate, False, as_int64(wiring.starts[gate])
     for term in terms_of(wiring, gate):
         left, right = factors_of(wiring, term)
         if max(left, right) < before:
@@ -123,37 +124,37 @@ def improve_gate(algebra: int, wiring: Wiring, gate: int, values: Array, notes: 
 
 @subroutine
 def _push_product(
-    algebra: int, left: int, right: int, lane: int, slope: float, values: Array, slopes: Array, push: Push
+    algebra: int, left: int, right: int, lane: int, gradient: float, values: Array, gradients: Array, push: Push
 ) -> None:
     if algebra & MIN:
-        push(slopes, left if values[left, lane] <= values[right, lane] else right, lane, slope)
+        push(gradients, left if values[left, lane] <= values[right, lane] else right, lane, gradient)
     else:
-        to_left = slope if algebra & LOG_SPACE else slope * values[right, lane]
-        to_right = slope if algebra & LOG_SPACE else slope * values[left, lane]
-        push(slopes, left, lane, to_left)
-        push(slopes, right, lane, to_right)
+        to_left = gradient if algebra & LOG_SPACE else gradient * values[right, lane]
+        to_right = gradient if algebra & LOG_SPACE else gradient * values[left, lane]
+        push(gradients, left, lane, to_left)
+        push(gradients, right, lane, to_right)
 
 
 @subroutine
 def differentiate_gate(
-    algebra: int, wiring: Wiring, gate: int, values: Array, notes: Array, slopes: Array, push: Push
+    algebra: int, wiring: Wiring, gate: int, values: Array, notes: Array, gradients: Array, push: Push
 ) -> bool:
-    """Pass a gate's slope to its factors. Under MAX it is moved, and a cycle is swept while any gate had one."""
-    node, lanes, start = wiring.first_gate + gate, values.shape[1], whole(wiring.starts[gate])
+    """Pass a gate's gradient to its factors. Under MAX it is moved, and a cycle is swept while any gate had one."""
+    node, lanes, start = wiring.first_gate + gate, values.shape[1], as_int64(wiring.starts[gate])
     if wiring.kinds[gate] == NOT:
         operand, _ = factors_of(wiring, start)
         for lane in range(lanes):
             scale = math.exp(values[operand, lane] - values[node, lane]) if algebra & LOG_SPACE else 1
-            push(slopes, operand, lane, -scale * slopes[node, lane])
+            push(gradients, operand, lane, -scale * gradients[node, lane])
         return False
     if algebra & MAX:
         moved = False
         for lane in range(lanes):
-            slope = slopes[node, lane]
-            if slope != 0 and notes[node, lane] >= 0:
-                slopes[node, lane], moved = 0, True
+            gradient = gradients[node, lane]
+            if gradient != 0 and notes[node, lane] >= 0:
+                gradients[node, lane], moved = 0, True
                 left, right = factors_of(wiring, start + int(notes[node, lane]))
-                _push_product(algebra, left, right, lane, slope, values, slopes, push)
+                _push_product(algebra, left, right, lane, gradient, values, gradients, push)
         return moved
 
     if algebra & NOISY_OR:
@@ -167,12 +168,12 @@ def differentiate_gate(
         left, right = factors_of(wiring, term)
         for lane in range(lanes):
             if not algebra & _IN_DOUBLES:
-                _push_product(algebra, left, right, lane, slopes[node, lane], values, slopes, push)
+                _push_product(algebra, left, right, lane, gradients[node, lane], values, gradients, push)
                 continue
-            slope, tag = slopes[node, lane], _mult(algebra, values[left, lane], values[right, lane])
+            gradient, tag = gradients[node, lane], _mult(algebra, values[left, lane], values[right, lane])
             if algebra & NOISY_OR:
-                slope *= notes[node, lane] / _complement(algebra, tag)
+                gradient *= notes[node, lane] / _complement(algebra, tag)
             if algebra & LOG_SPACE:
-                slope *= 0 if tag == -math.inf else math.exp(tag - values[node, lane])
-            _push_product(algebra, left, right, lane, slope, values, slopes, push)
+                gradient *= 0 if tag == -math.inf else math.exp(tag - values[node, lane])
+            _push_product(algebra, left, right, lane, gradient, values, gradients, push)
     return False

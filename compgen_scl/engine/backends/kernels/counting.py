@@ -13,13 +13,14 @@ import math
 from typing import NamedTuple
 
 from compgen_scl.engine.backends.kernels.arithmetic import LOG_FLOOR, log_complement
-from compgen_scl.engine.backends.kernels.proofs import FEW, ODD_BITS, WORD, Format, contradict
-from compgen_scl.engine.compiled import Array, lowest_bit, subroutine, whole
+from compgen_scl.engine.backends.kernels.proofs import ODD_BITS, UNROLLED_K, WORD, Format, contradict
+from compgen_scl.engine.jit import as_int64, lowest_bit, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 _FLOOR = 2.0**-300
 """The backward pass takes this for a probability of 0, so that dividing it out of a product leaves the rest."""
 _UNKNOWN = math.inf
-"""A class's slope until a literal asks for it. Of many proofs' classes, most are empty."""
+"""A class's gradient until a literal asks for it. Of many proofs' classes, most are empty."""
 
 
 class Counter(NamedTuple):
@@ -32,7 +33,7 @@ class Counter(NamedTuple):
     literals: Array
     """(literals,): their tags."""
     classes: Array
-    """(subsets,): the product of each class's literals, and then the slope in its logarithm."""
+    """(subsets,): the product of each class's literals, and then the gradient in its logarithm."""
     terms: Array
     """(subsets,): the signed probability that all of a subset's proofs hold."""
     absences: Array
@@ -41,7 +42,7 @@ class Counter(NamedTuple):
 
 def subsets_of(proofs: int) -> int:
     """The room that a counter needs."""
-    return 1 << max(proofs, FEW)
+    return 1 << max(proofs, UNROLLED_K)
 
 
 @subroutine
@@ -66,26 +67,26 @@ def _sum_terms(terms: Array, subsets: int, mask: int) -> float:
 
 
 @subroutine
-def _visit_literals(counter: Counter, proofs: Array, count: int, upstream: float, shares: Array) -> None:
-    """Multiply each literal into its class or, given an `upstream` slope, give it its class's slope."""
+def _visit_literals(counter: Counter, proofs: Array, count: int, output_gradient: float, shares: Array) -> None:
+    """Multiply each literal into its class or, given an `output_gradient`, give it its class's gradient."""
     classes = counter.classes
     for word in range(counter.format.literal_words):
         first, second, third = proofs[0, word], proofs[1, word] if count > 1 else 0, proofs[2, word] if count > 2 else 0
         union = first | second | third
-        for proof in range(FEW, count):
+        for proof in range(UNROLLED_K, count):
             union |= proofs[proof, word]
         while union:
             bit = lowest_bit(union)
             union &= union - 1
             mask, literal = first >> bit & 1 | (second >> bit & 1) << 1 | (third >> bit & 1) << 2, word * WORD + bit
-            proof = FEW
+            proof = UNROLLED_K
             while proof < count:
                 mask, proof = mask | (proofs[proof, word] >> bit & 1) << proof, proof + 1
-            if upstream:
+            if output_gradient:
                 if literal & counter.format.negation and counter.siblings[literal >> 1] != literal >> 1:
                     continue
                 if classes[mask] == _UNKNOWN:
-                    classes[mask] = upstream * _sum_terms(counter.terms, 1 << count, mask)
+                    classes[mask] = output_gradient * _sum_terms(counter.terms, 1 << count, mask)
                 shares[literal] += classes[mask]
             elif counter.log_space:
                 classes[mask] += counter.literals[literal]
@@ -104,9 +105,9 @@ def _proofs_with(proofs: Array, count: int, literal: int) -> int:
 @subroutine
 def _is_last_negated(counter: Counter, proofs: Array, count: int, fact: int) -> bool:
     """Whether a negated fact is in a group, and no later member of that group is negated."""
-    member = whole(counter.siblings[fact])
+    member = as_int64(counter.siblings[fact])
     while member > fact and not _proofs_with(proofs, count, 2 * member + 1):
-        member = whole(counter.siblings[member])
+        member = as_int64(counter.siblings[member])
     return member <= fact and counter.siblings[fact] != fact
 
 
@@ -127,28 +128,30 @@ def _fill_absences(counter: Counter, proofs: Array, count: int, fact: int) -> in
                 if subset & negating:
                     absences[subset] = absences[subset] - 1 + complement if likely else absences[subset] - chance
             holding |= _proofs_with(proofs, count, 2 * member)
-            member, is_first = whole(counter.siblings[member]), False
+            member, is_first = as_int64(counter.siblings[member]), False
     return holding
 
 
 @subroutine
 def _share_among_negated(
-    counter: Counter, proofs: Array, count: int, fact: int, upstream: float, shares: Array
+    counter: Counter, proofs: Array, count: int, fact: int, output_gradient: float, shares: Array
 ) -> None:
     """`absences` has each subset's term without the factor of the fact's group."""
     member = fact
     while True:
         negating = _proofs_with(proofs, count, 2 * member + 1)
         if negating:
-            shares[2 * member + 1] += upstream * _sum_terms(counter.absences, 1 << count, negating)
-        member = whole(counter.siblings[member])
+            shares[2 * member + 1] += output_gradient * _sum_terms(counter.absences, 1 << count, negating)
+        member = as_int64(counter.siblings[member])
         if member == fact:
             return
 
 
 @subroutine
-def _visit_groups(counter: Counter, proofs: Array, count: int, floor: float, upstream: float, shares: Array) -> None:
-    """Multiply the terms by each group's absences or, given an `upstream` slope, give each negated member its share."""
+def _visit_groups(
+    counter: Counter, proofs: Array, count: int, floor: float, output_gradient: float, shares: Array
+) -> None:
+    """Multiply in each group's absences or, given an `output_gradient`, give negated members their shares."""
     terms, absences = counter.terms, counter.absences
     for word in range(counter.format.literal_words * counter.format.negation):
         negated = 0
@@ -162,14 +165,14 @@ def _visit_groups(counter: Counter, proofs: Array, count: int, floor: float, ups
             holding = _fill_absences(counter, proofs, count, fact)
             for subset in range(1, 1 << count):
                 absence = 1.0 if subset & holding else max(absences[subset], floor)
-                if upstream:
+                if output_gradient:
                     absences[subset] = 0.0 if subset & holding else terms[subset] / absence
                 elif counter.log_space:
                     terms[subset] += math.log(absence) if absence > 0 else -math.inf
                 else:
                     terms[subset] *= absence
-            if upstream:
-                _share_among_negated(counter, proofs, count, fact, upstream, shares)
+            if output_gradient:
+                _share_among_negated(counter, proofs, count, fact, output_gradient, shares)
 
 
 @subroutine
@@ -221,12 +224,12 @@ def _hold_siblings(counter: Counter, proofs: Array, left: int, right: int) -> bo
         own = proofs[left, word] & ~proofs[right, word] & ~(ODD_BITS * format.negation)
         while own:
             fact, own = (word * WORD + lowest_bit(own)) >> format.negation, own & own - 1
-            member = whole(counter.siblings[fact])
+            member = as_int64(counter.siblings[fact])
             while member != fact:
                 literal = member << format.negation
                 if proofs[right, literal // WORD] >> literal % WORD & 1:
                     return True
-                member = whole(counter.siblings[member])
+                member = as_int64(counter.siblings[member])
     return False
 
 
@@ -242,37 +245,37 @@ def _drop_clashes(counter: Counter, proofs: Array, count: int) -> None:
 
 
 @subroutine
-def _count_output(counter: Counter, proofs: Array, count: int, upstream: float, shares: Array) -> float:
-    """Given an `upstream` slope, also add to `shares` (literals,) the slope in each literal's logarithm."""
+def _count_output(counter: Counter, proofs: Array, count: int, output_gradient: float, shares: Array) -> float:
+    """Given an `output_gradient`, also add to `shares` (literals,) the gradient in each literal's logarithm."""
     if not count:
         return -math.inf if counter.log_space else 0.0
     classes, terms, scale = counter.classes, counter.terms, 0.0
-    few, one = count <= FEW and not counter.log_space, 0.0 if counter.log_space else 1.0
-    for mask in range(1 << FEW):
+    few, one = count <= UNROLLED_K and not counter.log_space, 0.0 if counter.log_space else 1.0
+    for mask in range(1 << UNROLLED_K):
         classes[mask] = one
-    for mask in range(1 << FEW, 1 << count):
+    for mask in range(1 << UNROLLED_K, 1 << count):
         classes[mask] = one
     _visit_literals(counter, proofs, count, 0.0, shares)
     if few:
         _expand_few(classes, terms, count)
     else:
         _expand(counter, count)
-    _visit_groups(counter, proofs, count, _FLOOR if upstream else 0.0, 0.0, shares)
+    _visit_groups(counter, proofs, count, _FLOOR if output_gradient else 0.0, 0.0, shares)
     if not few:
         scale = _sign_terms(counter, count)
     _drop_clashes(counter, proofs, count)
-    total = _sum_terms(terms, 1 << FEW, -1) if few else _sum_terms(terms, 1 << count, -1)
+    total = _sum_terms(terms, 1 << UNROLLED_K, -1) if few else _sum_terms(terms, 1 << count, -1)
 
-    if upstream and few:
-        for mask in range(1, 1 << FEW):
-            classes[mask] = upstream * _sum_terms(terms, 1 << FEW, mask)
-    elif upstream:
+    if output_gradient and few:
+        for mask in range(1, 1 << UNROLLED_K):
+            classes[mask] = output_gradient * _sum_terms(terms, 1 << UNROLLED_K, mask)
+    elif output_gradient:
         for mask in range(1 << count):
             classes[mask] = _UNKNOWN
-        upstream = upstream if not counter.log_space else upstream / total if total > 0 else 0.0
-    if upstream:
-        _visit_literals(counter, proofs, count, upstream, shares)
-        _visit_groups(counter, proofs, count, _FLOOR, upstream, shares)
+        output_gradient = output_gradient if not counter.log_space else output_gradient / total if total > 0 else 0.0
+    if output_gradient:
+        _visit_literals(counter, proofs, count, output_gradient, shares)
+        _visit_groups(counter, proofs, count, _FLOOR, output_gradient, shares)
     if counter.log_space:
         return min(scale + math.log(total), 0.0) if total > 0 else -math.inf
     return min(max(total, 0.0), 1.0)
@@ -281,23 +284,23 @@ def _count_output(counter: Counter, proofs: Array, count: int, upstream: float, 
 @subroutine
 def count_outputs(
     counter: Counter, first: int, stride: int, proofs: Array, counts: Array,
-    backward: bool, upstream: Array, results: Array, shares: Array,
+    backward: bool, output_gradients: Array, results: Array, shares: Array,
 ) -> None:  # fmt: skip
     """Take every `stride`-th of a sample's outputs. The forward pass fills `results`, and the backward one `shares`."""
     for output in range(first, len(counts), stride):
-        slope = upstream[output] if backward else 0.0
-        if slope or not backward:
-            value = _count_output(counter, proofs[output], whole(counts[output]), slope, shares)
+        gradient = output_gradients[output] if backward else 0.0
+        if gradient or not backward:
+            value = _count_output(counter, proofs[output], as_int64(counts[output]), gradient, shares)
             if not backward:
                 results[output] = value
 
 
 @subroutine
-def input_slope(counter: Counter, shares: Array, fact: int) -> float:
+def input_gradient(counter: Counter, shares: Array, fact: int) -> float:
     literal = fact << counter.format.negation
     tag = counter.literals[literal]
-    slope = shares[literal] if counter.log_space else shares[literal] / tag
+    gradient = shares[literal] if counter.log_space else shares[literal] / tag
     if counter.format.negation:
         complement = counter.literals[literal + 1]
-        slope -= shares[literal + 1] * (math.exp(tag - complement) if counter.log_space else 1 / complement)
-    return float(slope)
+        gradient -= shares[literal + 1] * (math.exp(tag - complement) if counter.log_space else 1 / complement)
+    return float(gradient)

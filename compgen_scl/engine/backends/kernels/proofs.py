@@ -1,10 +1,19 @@
-"""Choose the k best proofs of a gate.
+"""Top-k's search: choose the k likeliest proofs of each gate, from those of its factors.
 
-A proof is a row of integers: its cost, its signature, a bit for each literal and a bit for each exclusive group that
-it draws on. The cost is its negative log probability in fixed point, so that equal proofs tie exactly. The signature
-is the `or` of the literal words, which settles most comparisons of two proofs in one step.
+A *proof* is a set of literals (input facts, or their negations) that together make a node hold. The proofs of an `and`
+are the unions of one proof from each factor, and those of an `or` are all of its terms' proofs. Keeping only the best k
+at each gate is the top-k-proofs provenance of Huang et al. (Scallop, 2021). With k = 2 and the probabilities a 0.9,
+b 0.5 and c 0.2, the gate `(a or c) and (b or c)` is offered {a, b} 0.45, {a, c} 0.18, {b, c} 0.1 and {c} 0.2, and keeps
+{a, b} and {c}. A proof is dropped if it contains a better one, holds a fact and its negation, or holds two members of
+an exclusive group. A cycle is swept until no gate changes, and `not` is a beam search for ways to break every proof.
 
-A candidate is only a pair of slots until its gate is done, so that most are turned down before their bits are read.
+The search needs no gradients. `counting.py` then gives the probability of the outputs' proofs, with gradients.
+
+**Layout.** A proof is a row of integers: its cost, its signature, a bit for each literal and a bit for each exclusive
+group that it draws on. The cost is its negative log probability in fixed point, so that equal proofs tie exactly. The
+signature is the `or` of the literal words, which settles most comparisons of two proofs in one step. Each node has a
+run of such rows, its *slots*, which `slots.py` plans. A candidate is only a pair of slots until its gate is done, so
+that most are turned down before their bits are read.
 """
 
 from __future__ import annotations
@@ -16,7 +25,8 @@ import numpy as np
 
 from compgen_scl.engine.backends.kernels.arithmetic import log_complement
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, NOT, ONE, UNGROUPED, ZERO, Wiring, factors_of, terms_of
-from compgen_scl.engine.compiled import Array, lowest_bit, mixed, subroutine, whole
+from compgen_scl.engine.jit import as_int64, lowest_bit, mixed, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 WORD = 62
 """Bits used in a word: an even number, to keep a fact beside its negation, and clear of the sign."""
@@ -25,8 +35,8 @@ EMPTY_PROOF, FIRST_LITERAL = 0, 1
 """Slots. Those of the gates follow the literals'."""
 SPARE_SLOTS = 4
 """A worker needs this many times k slots of its own."""
-FEW = 3
-"""So many proofs fit in registers, and get shorter paths."""
+UNROLLED_K = 3
+"""Up to this k, a gate's proofs stay in registers, and its loops are written out."""
 CANDIDATE_FIELDS = 5
 _RANK, _COST, _SIGNATURE, _LEFT, _RIGHT = range(CANDIDATE_FIELDS)
 
@@ -70,7 +80,7 @@ class Search(NamedTuple):
 @subroutine
 def sample_seed(seed: int, sample: int) -> int:
     """A positive seed for each sample, or 0 for all."""
-    return whole(mixed(mixed(seed, sample), seed) >> np.uint64(2)) + 1 if seed else 0
+    return as_int64(mixed(mixed(seed, sample), seed) >> np.uint64(2)) + 1 if seed else 0
 
 
 @subroutine
@@ -163,7 +173,7 @@ def _noise(search: Search, left: int, right: int) -> int:
     state = np.uint64(search.seed)
     for word in range(BITS, BITS + search.format.literal_words):
         state = mixed(mixed(state, search.proofs[left, word] | search.proofs[right, word]), word)
-    uniform = (whole(mixed(state, 0) >> np.uint64(12)) + 0.5) / 2**52
+    uniform = (as_int64(mixed(state, 0) >> np.uint64(12)) + 0.5) / 2**52
     return int(math.log(-math.log(uniform)) * _UNITS_IN_A_NAT)
 
 
@@ -245,7 +255,7 @@ def _choose_few(search: Search, wiring: Wiring, gate: int) -> int:
     A key is a cost and its origin: a term, and the place of a proof in each factor. Without entanglement, a union of
     two proofs that are both not the best is never among the three cheapest.
     """
-    proofs, best, start = search.proofs, search.candidates, whole(wiring.starts[gate])
+    proofs, best, start = search.proofs, search.candidates, as_int64(wiring.starts[gate])
     keys = math.inf, math.inf, math.inf
     for term in terms_of(wiring, gate):
         origin = (term - start) << 4
@@ -254,13 +264,13 @@ def _choose_few(search: Search, wiring: Wiring, gate: int) -> int:
         left, right = factors_of(wiring, term)
         lefts, rights = search.counts[left], search.counts[right]
         if lefts and rights:
-            left, right = whole(search.slots[left]), whole(search.slots[right])
+            left, right = as_int64(search.slots[left]), as_int64(search.slots[right])
             base = float(proofs[right, COST]) * _ORIGINS + origin
-            for place in range(FEW):
+            for place in range(UNROLLED_K):
                 if place < lefts:
                     keys = _least(keys, float(proofs[left + place, COST]) * _ORIGINS + (base + 4 * place))
             base = float(proofs[left, COST]) * _ORIGINS + origin
-            for place in range(1, FEW):
+            for place in range(1, UNROLLED_K):
                 if place < rights:
                     keys = _least(keys, float(proofs[right + place, COST]) * _ORIGINS + (base + place))
 
@@ -269,7 +279,7 @@ def _choose_few(search: Search, wiring: Wiring, gate: int) -> int:
             return count if keys[count] == math.inf else -1
         key = int(keys[count])
         left, right = factors_of(wiring, start + (key % _ORIGINS >> 4))
-        left, right = whole(search.slots[left]) + (key >> 2 & 3), whole(search.slots[right]) + (key & 3)
+        left, right = as_int64(search.slots[left]) + (key >> 2 & 3), as_int64(search.slots[right]) + (key & 3)
         signature = proofs[left, SIGNATURE] | proofs[right, SIGNATURE]
         for better in range(count):
             if _absorbs(search, better, signature, left, right):
@@ -297,7 +307,7 @@ def _copy(search: Search, count: int, source: int, target: int) -> None:
 
 @subroutine
 def _proofs_of(search: Search, node: int) -> tuple[int, int]:
-    return whole(search.slots[node]), whole(search.slots[node]) + search.counts[node]
+    return as_int64(search.slots[node]), as_int64(search.slots[node]) + search.counts[node]
 
 
 @subroutine
@@ -321,7 +331,7 @@ def _refute(search: Search, node: int, operand: int) -> bool:
         _write(search, count, beam)
         filled |= count >= search.k
     search.counts[node] = min(size, search.k)
-    _copy(search, search.counts[node], beam, whole(search.slots[node]))
+    _copy(search, search.counts[node], beam, as_int64(search.slots[node]))
     return filled
 
 
@@ -335,10 +345,10 @@ def search_gate(search: Search, wiring: Wiring, gate: int, sweep: int) -> tuple[
     if not sweep:
         search.stamps[node] = node if wiring.depths[gate] else 0
     if wiring.kinds[gate] == NOT:
-        return True, _refute(search, node, whole(wiring.factors[2 * whole(wiring.starts[gate])]))
+        return True, _refute(search, node, as_int64(wiring.factors[2 * as_int64(wiring.starts[gate])]))
 
-    best, slot = search.candidates, whole(search.slots[node])
-    if search.k <= FEW and not search.seed and not wiring.depths[gate]:
+    best, slot = search.candidates, as_int64(search.slots[node])
+    if search.k <= UNROLLED_K and not search.seed and not wiring.depths[gate]:
         count = search.counts[node] = _choose_few(search, wiring, gate)
         if count >= 0:
             _write(search, count, slot)
@@ -377,5 +387,5 @@ def export_proofs(search: Search, node: int, kept: Array) -> int:
     """Copy a node's bits to (proofs, words), and give how many proofs it has."""
     for place in range(search.counts[node]):
         for word in range(search.format.words):
-            kept[place, word] = search.proofs[whole(search.slots[node]) + place, BITS + word]
-    return whole(search.counts[node])
+            kept[place, word] = search.proofs[as_int64(search.slots[node]) + place, BITS + word]
+    return as_int64(search.counts[node])

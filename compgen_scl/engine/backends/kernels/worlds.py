@@ -23,7 +23,8 @@ from typing import NamedTuple
 import numpy as np
 
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, NOT, ONE, UNGROUPED, ZERO, Wiring, factors_of, terms_of
-from compgen_scl.engine.compiled import Array, mixed, subroutine, summing_subroutine, whole
+from compgen_scl.engine.jit import as_int64, mixed, subroutine, summing_subroutine
+from compgen_scl.engine.values.arrays import Array
 
 WORLDS_IN_A_WORD = 64
 WEIGHTS, SQUARES = range(2)
@@ -68,7 +69,7 @@ class Worlds(NamedTuple):
 
 @subroutine
 def _is_first_member(wiring: Wiring, fact: int) -> bool:
-    return wiring.groups[fact] == UNGROUPED or whole(wiring.groups[fact]) == FIRST_INPUT + fact
+    return wiring.groups[fact] == UNGROUPED or as_int64(wiring.groups[fact]) == FIRST_INPUT + fact
 
 
 @subroutine
@@ -81,7 +82,7 @@ def _list_picks(worlds: Worlds, wiring: Wiring, tags: Array) -> int:
     """Fill in `picks` and `chances`, and give the number of variables."""
     picks, chances, inputs, variables = worlds.picks, worlds.chances, len(wiring.groups), 0
     for fact in range(inputs):
-        first = fact if _is_first_member(wiring, fact) else whole(wiring.groups[fact]) - FIRST_INPUT
+        first = fact if _is_first_member(wiring, fact) else as_int64(wiring.groups[fact]) - FIRST_INPUT
         if first == fact:
             picks[fact, _NEXT], picks[fact, _LIKELIEST], picks[fact, _PICKS] = inputs + fact, fact, 1
             picks[inputs + fact, _NEXT], chances[inputs + fact], variables = _END, 1, variables + 1
@@ -104,7 +105,7 @@ def _seed_generators(worlds: Worlds) -> None:
         state = mixed(worlds.seed, worlds.first_word + word)
         for row in range(_A, _C + 1):
             state = mixed(mixed(state, row), worlds.seed)
-            worlds.spare[row, word] = whole(state)
+            worlds.spare[row, word] = as_int64(state)
 
 
 @subroutine
@@ -114,8 +115,8 @@ def _draw_plane(worlds: Worlds, plane: Array, counter: int) -> None:
     for word in range(len(plane)):
         b, c = np.uint64(second[word]), np.uint64(third[word])
         drawn = np.uint64(first[word]) + b + np.uint64(counter)
-        first[word], second[word] = whole(b ^ b >> np.uint64(11)), whole(c + (c << np.uint64(3)))
-        third[word], plane[word] = whole((c << np.uint64(24) | c >> np.uint64(40)) + drawn), whole(drawn)
+        first[word], second[word] = as_int64(b ^ b >> np.uint64(11)), as_int64(c + (c << np.uint64(3)))
+        third[word], plane[word] = as_int64((c << np.uint64(24) | c >> np.uint64(40)) + drawn), as_int64(drawn)
 
 
 @subroutine
@@ -246,50 +247,52 @@ def _draw_worlds(worlds: Worlds, wiring: Wiring, tags: Array, floor: float) -> N
 
 
 @subroutine
-def _differentiate(worlds: Worlds, wiring: Wiring, upstream: Array, slopes: Array) -> None:
-    """A fact's slope is how much more the worlds are worth where it is picked than where its variable picks nothing."""
+def _differentiate(worlds: Worlds, wiring: Wiring, output_gradients: Array, gradients: Array) -> None:
+    """A fact's gradient is how much more the worlds are worth where it is picked than where nothing is."""
     picks, rewards, inputs, total = worlds.picks, worlds.rewards, len(wiring.groups), 0.0
     for word in range(len(rewards)):
         for bit in range(WORLDS_IN_A_WORD):
-            rewards[word, bit] = -upstream[len(upstream) - 1]
+            rewards[word, bit] = -output_gradients[len(output_gradients) - 1]
     for output in range(len(wiring.outputs)):
-        if upstream[output]:
-            _add_where(rewards, worlds.nodes[whole(wiring.outputs[output])], upstream[output])
+        if output_gradients[output]:
+            _add_where(rewards, worlds.nodes[as_int64(wiring.outputs[output])], output_gradients[output])
     for word in range(len(rewards)):
         for bit in range(WORLDS_IN_A_WORD):
             rewards[word, bit] *= worlds.weights[word, bit]
             total += rewards[word, bit]
 
-    # Each pick's chance gives way to its slope, as if the chances of a variable's picks were free of each other.
-    pick_slopes = worlds.chances
+    # Each pick's chance gives way to its gradient, as if the chances of a variable's picks were free of each other.
+    pick_gradients = worlds.chances
     for first in range(inputs):
         if _is_first_member(wiring, first):
             pick, likeliest, rest = first, picks[first, _LIKELIEST], total
             while pick != _END:
                 if pick != likeliest:
                     reward, _ = _sums_where(rewards, worlds.nodes[_row_of(wiring, pick)])
-                    pick_slopes[pick], rest = reward / max(worlds.chances[pick], FLOOR), rest - reward
+                    pick_gradients[pick], rest = reward / max(worlds.chances[pick], FLOOR), rest - reward
                 pick = picks[pick, _NEXT]
-            pick_slopes[likeliest], pick = rest / worlds.chances[likeliest], first
+            pick_gradients[likeliest], pick = rest / worlds.chances[likeliest], first
             while pick < inputs:
-                slopes[pick] += pick_slopes[pick] - pick_slopes[inputs + first]
+                gradients[pick] += pick_gradients[pick] - pick_gradients[inputs + first]
                 pick = picks[pick, _NEXT]
 
 
 @subroutine
-def weigh_worlds(worlds: Worlds, wiring: Wiring, backward: bool, tags: Array, upstream: Array, results: Array) -> None:
+def weigh_worlds(
+    worlds: Worlds, wiring: Wiring, backward: bool, tags: Array, output_gradients: Array, results: Array
+) -> None:
     """Add these worlds' share to one sample's results: see `Backend.weigh_worlds`."""
     matters = False
     for output in range(len(wiring.outputs)):
-        matters |= wiring.outputs[output] != ZERO and (not backward or upstream[output] != 0)
+        matters |= wiring.outputs[output] != ZERO and (not backward or output_gradients[output] != 0)
     if not matters:
         return
     _draw_worlds(worlds, wiring, tags, FLOOR if backward else 0.0)
     if backward:
-        _differentiate(worlds, wiring, upstream, results[0])
+        _differentiate(worlds, wiring, output_gradients, results[0])
         return
     for output in range(-1, len(wiring.outputs)):
-        node, column = (whole(wiring.outputs[output]), output) if output >= 0 else (ONE, results.shape[1] - 1)
+        node, column = (as_int64(wiring.outputs[output]), output) if output >= 0 else (ONE, results.shape[1] - 1)
         total, squares = _sums_where(worlds.weights, worlds.nodes[node])
         results[WEIGHTS, column] += total
         results[SQUARES, column] += squares

@@ -19,7 +19,8 @@ from compgen_scl.engine.circuit.exact.budget import Attempt, Budget
 from compgen_scl.engine.circuit.exact.diagram import LEVEL, Diagram, cofactor, collected, decision, is_full, new_diagram
 from compgen_scl.engine.circuit.exact.elimination import without_linear_cycles
 from compgen_scl.engine.circuit.exact.order import Levels, Order
-from compgen_scl.engine.compiled import Array, lean_kernel, mixed, subroutine, whole
+from compgen_scl.engine.jit import as_int64, lean_kernel, mixed, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 UNKNOWN = -1
 """In place of a node, where the room or the steps ran out."""
@@ -35,7 +36,7 @@ _TOTAL, _LEFT, _RIGHT, _RESULT, _LEVEL, _SLOT = range(6)
 _STEPS_LEFT, _GATE, _TERM, _CHANGED = range(4)
 
 
-class _Work(NamedTuple):
+class _Workspace(NamedTuple):
     formulas: Array
     """(circuit's nodes,) of int32: the root of each one's diagram so far."""
     cache: Array
@@ -91,10 +92,10 @@ def bottom_up(order: Order, budget: Budget) -> Attempt:
             return None
 
 
-def _new_work(circuit: Circuit, room: int, steps: int) -> _Work:
+def _new_work(circuit: Circuit, room: int, steps: int) -> _Workspace:
     formulas = np.zeros(circuit.wiring.first_gate + circuit.gate_count, np.int32)
     stack = np.empty((circuit.inputs + 1, 6), np.int64)
-    return _Work(formulas, _new_cache(room), stack, np.array([steps, 0, 0, False], np.int64))
+    return _Workspace(formulas, _new_cache(room), stack, np.array([steps, 0, 0, False], np.int64))
 
 
 def _new_cache(room: int) -> Array:
@@ -115,9 +116,12 @@ def _enter_inputs(levels: Levels, diagram: Diagram, formulas: Array) -> None:
     """An input holds if its run picks it, and no earlier run of its group picked anything."""
     formulas[ONE] = ONE
     for level in range(len(levels.inputs)):
-        root, earlier = decision(diagram, level, whole(ZERO), whole(ONE)), levels.previous[levels.run_starts[level]]
+        root, earlier = (
+            decision(diagram, level, as_int64(ZERO), as_int64(ONE)),
+            levels.previous[levels.run_starts[level]],
+        )
         while earlier >= 0:
-            root, earlier = decision(diagram, whole(earlier), root, whole(ZERO)), levels.previous[earlier]
+            root, earlier = decision(diagram, as_int64(earlier), root, as_int64(ZERO)), levels.previous[earlier]
         formulas[levels.inputs[level]] = root
 
 
@@ -125,8 +129,8 @@ def _enter_inputs(levels: Levels, diagram: Diagram, formulas: Array) -> None:
 def _simplified(total: int, left: int, right: int, negates: bool) -> tuple[int, int, int, int]:
     """Put the operands in the form by which they are cached, and give the result too if it is plain."""
     if negates:
-        return total, whole(ZERO), whole(ZERO), ONE - total if total <= ONE else UNKNOWN
-    left, right = (whole(ONE), right) if left == right else (min(left, right), max(left, right))
+        return total, as_int64(ZERO), as_int64(ZERO), ONE - total if total <= ONE else UNKNOWN
+    left, right = (as_int64(ONE), right) if left == right else (min(left, right), max(left, right))
     if total == ONE or left == ZERO or total == left or total == right:  # noqa: SIM109
         return total, left, right, total
     if left == ONE and (total == ZERO or right == ONE):
@@ -135,14 +139,14 @@ def _simplified(total: int, left: int, right: int, negates: bool) -> tuple[int, 
 
 
 @subroutine
-def _apply(diagram: Diagram, work: _Work, total: int, left: int, right: int, negates: bool) -> int:
+def _apply(diagram: Diagram, work: _Workspace, total: int, left: int, right: int, negates: bool) -> int:
     """`total or (left and right)`, or else `not total`. The recursion, low side first, is kept on `work.stack`."""
     nodes, cache, stack, height = diagram.nodes, work.cache, work.stack, 0
     while True:
         total, left, right, result = _simplified(total, left, right, negates)
-        slot = whole(mixed(mixed(mixed(1, total), left), right)) & (len(cache) - 1)
+        slot = as_int64(mixed(mixed(mixed(1, total), left), right)) & (len(cache) - 1)
         if result == UNKNOWN and (cache[slot, _TOTAL], cache[slot, _LEFT], cache[slot, _RIGHT]) == (total, left, right):
-            result = whole(cache[slot, _RESULT])
+            result = as_int64(cache[slot, _RESULT])
 
         if result == UNKNOWN:
             frame, height = stack[height], height + 1
@@ -168,7 +172,7 @@ def _apply(diagram: Diagram, work: _Work, total: int, left: int, right: int, neg
 
 
 @subroutine
-def _apply_block(wiring: Wiring, diagram: Diagram, work: _Work, first: int, end: int) -> bool:
+def _apply_block(wiring: Wiring, diagram: Diagram, work: _Workspace, first: int, end: int) -> bool:
     """Take one gate, or the gates of a cycle, from the term at which `work` stands to the end. Give False if stuck."""
     formulas, progress = work.formulas, work.progress
     while True:
@@ -176,7 +180,7 @@ def _apply_block(wiring: Wiring, diagram: Diagram, work: _Work, first: int, end:
             node, negates = wiring.first_gate + gate, wiring.kinds[gate] == NOT
             while progress[_TERM] < wiring.starts[gate + 1]:
                 left, right = factors_of(wiring, progress[_TERM])
-                left, right, total = whole(formulas[left]), whole(formulas[right]), whole(formulas[node])
+                left, right, total = as_int64(formulas[left]), as_int64(formulas[right]), as_int64(formulas[node])
                 progress[_STEPS_LEFT] -= 1
                 if left == UNKNOWN or right == UNKNOWN or progress[_STEPS_LEFT] < 0:
                     return False
@@ -192,14 +196,14 @@ def _apply_block(wiring: Wiring, diagram: Diagram, work: _Work, first: int, end:
 
 
 @lean_kernel
-def _apply_gates(wiring: Wiring, diagram: Diagram, work: _Work, skips_costly: bool) -> bool:
+def _apply_gates(wiring: Wiring, diagram: Diagram, work: _Workspace, skips_costly: bool) -> bool:
     """Go on from where `work` stands. Give whether the end was reached."""
     progress = work.progress
     while progress[_GATE] < len(wiring.kinds):
         first, shared = progress[_GATE], progress[_STEPS_LEFT]
         end = block_end(wiring, first)
         if skips_costly:
-            terms = whole(wiring.starts[end]) - whole(wiring.starts[first])
+            terms = as_int64(wiring.starts[end]) - as_int64(wiring.starts[first])
             progress[_STEPS_LEFT] = shared // 2 + _STEPS_FOR_AN_EASY_TERM * terms
         if not _apply_block(wiring, diagram, work, first, end):
             if not skips_costly:

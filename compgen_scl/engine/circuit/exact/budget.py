@@ -6,7 +6,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 from compgen_scl.engine.circuit.exact.diagram import Diagram
-from compgen_scl.engine.compiled import Array
+from compgen_scl.engine.values.arrays import Array
 
 STEPS_FOR_A_TERM_IN_PYTHON = 40
 """What it costs to pass once over a term in a Python loop."""

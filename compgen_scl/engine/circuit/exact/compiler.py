@@ -35,8 +35,8 @@ from compgen_scl.engine.circuit.exact.narrow_order import narrow_order
 from compgen_scl.engine.circuit.exact.order import Order
 from compgen_scl.engine.circuit.exact.top_down import top_down
 from compgen_scl.engine.circuit.exact.weights import add_probabilities
-from compgen_scl.engine.compiled import Array
-from compgen_scl.engine.limits import LimitExceeded, Limits
+from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.limits import LimitExceeded, Limits
 
 _QUICK_STEPS = 10_000
 

@@ -28,7 +28,8 @@ import numpy as np
 
 from compgen_scl.engine.circuit.circuit import ONE, ZERO
 from compgen_scl.engine.circuit.exact.order import Levels
-from compgen_scl.engine.compiled import Array, lean_kernel, mixed, subroutine, whole
+from compgen_scl.engine.jit import as_int64, lean_kernel, mixed, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 LEVEL, LOW, HIGH, DEFAULT = range(4)
 FIRST_DECISION = 2
@@ -70,16 +71,16 @@ def is_full(diagram: Diagram) -> bool:
 def decision(diagram: Diagram, level: int, low: int, high: int) -> int:
     """The node for "if the input at this level holds then `high`, else `low`". The diagram must not be full."""
     nodes, table = diagram.nodes, diagram.table
-    default = whole(nodes[low, DEFAULT]) if nodes[low, LEVEL] < diagram.run_ends[level] else whole(low)
+    default = as_int64(nodes[low, DEFAULT]) if nodes[low, LEVEL] < diagram.run_ends[level] else as_int64(low)
     if high == default:
-        return whole(low)
-    slot = whole(mixed(mixed(mixed(1, level), low), high)) & (len(table) - 1)
+        return as_int64(low)
+    slot = as_int64(mixed(mixed(mixed(1, level), low), high)) & (len(table) - 1)
     while table[slot]:
-        node = whole(table[slot])
+        node = as_int64(table[slot])
         if nodes[node, LEVEL] == level and nodes[node, LOW] == low and nodes[node, HIGH] == high:
             return node
         slot = (slot + 1) & (len(table) - 1)
-    node = whole(diagram.used[0])
+    node = as_int64(diagram.used[0])
     nodes[node, LEVEL], nodes[node, LOW], nodes[node, HIGH], nodes[node, DEFAULT] = level, low, high, default
     table[slot], diagram.used[0] = node, node + 1
     return node
@@ -89,10 +90,10 @@ def decision(diagram: Diagram, level: int, low: int, high: int) -> int:
 def cofactor(diagram: Diagram, node: int, level: int, holds: bool) -> int:
     """What a node at or below the level comes to, once the input at that level is known to hold or to fail."""
     if diagram.nodes[node, LEVEL] == level:
-        return whole(diagram.nodes[node, HIGH if holds else LOW])
+        return as_int64(diagram.nodes[node, HIGH if holds else LOW])
     if holds and diagram.nodes[node, LEVEL] < diagram.run_ends[level]:
-        return whole(diagram.nodes[node, DEFAULT])
-    return whole(node)
+        return as_int64(diagram.nodes[node, DEFAULT])
+    return as_int64(node)
 
 
 @lean_kernel
@@ -106,7 +107,7 @@ def _copy_reachable(old: Diagram, roots: Array, new: Diagram, numbers: Array) ->
     numbers[ZERO], numbers[ONE] = ZERO, ONE
     for node in range(FIRST_DECISION, len(numbers)):
         if numbers[node]:
-            low, high = whole(numbers[nodes[node, LOW]]), whole(numbers[nodes[node, HIGH]])
-            numbers[node] = decision(new, whole(nodes[node, LEVEL]), low, high)
+            low, high = as_int64(numbers[nodes[node, LOW]]), as_int64(numbers[nodes[node, HIGH]])
+            numbers[node] = decision(new, as_int64(nodes[node, LEVEL]), low, high)
     for place in range(len(roots)):
         roots[place] = numbers[roots[place]]

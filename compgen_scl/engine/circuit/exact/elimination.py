@@ -26,7 +26,7 @@ Equation = dict[int, int]
 def without_linear_cycles(order: Order, budget: Budget) -> Circuit:
     """A circuit with the same inputs and outputs. Cycles that are not linear stay."""
     budget.spend(2 * STEPS_FOR_A_TERM_IN_PYTHON * order.circuit.term_count)
-    solver, cycles = _Solver(order, budget), defaultdict(set)
+    solver, cycles = _CycleSolver(order, budget), defaultdict(set)
     for node, gate in solver.gates.items():
         if gate.depth:
             cycles[order.settled[node]].add(node)
@@ -36,7 +36,7 @@ def without_linear_cycles(order: Order, budget: Budget) -> Circuit:
     return solver.finish()
 
 
-class _Solver:
+class _CycleSolver:
     def __init__(self, order: Order, budget: Budget) -> None:
         self._order, self._budget = order, budget
         self._outputs = set(order.circuit.wiring.outputs.tolist())

@@ -20,7 +20,8 @@ import numpy as np
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, Circuit
 from compgen_scl.engine.circuit.exact.budget import STEPS_FOR_A_TERM_IN_PYTHON, Budget
 from compgen_scl.engine.circuit.exact.order import Order
-from compgen_scl.engine.compiled import Array, kernel, mixed, subroutine, whole
+from compgen_scl.engine.jit import as_int64, kernel, mixed, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 Tie = frozenset[int]
 
@@ -145,14 +146,14 @@ def _search(members: _Lists, memberships: _Lists) -> tuple[Array, int]:
                 random, visits = mixed(random, visits), visits + looked_at
                 # Between equals, prefer a tie with little left to place, and then the oldest.
                 score = growth + 0.1 * progress.unplaced[open_ties[age]] + 0.001 * age
-                score += noise * (whole(random) & 0xFFFF) / 0xFFFF
+                score += noise * (as_int64(random) & 0xFFFF) / 0xFFFF
                 if score < least:
                     chosen, least = open_ties[age], score
             if chosen >= 0:
                 facts = _list(members, chosen)
             else:  # Start from the first input, then from the last, and after that from anywhere.
                 free, random, visits = np.flatnonzero(~progress.is_placed), mixed(random, restart), visits + count // 8
-                facts = free[-restart if restart < 2 else (whole(random) >> 1) % len(free) :][:1]
+                facts = free[-restart if restart < 2 else (as_int64(random) >> 1) % len(free) :][:1]
             for fact in facts:
                 if not progress.is_placed[fact]:
                     progress.is_placed[fact], order[placed], placed = True, fact, placed + 1

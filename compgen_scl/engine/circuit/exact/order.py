@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, ZERO, Circuit
-from compgen_scl.engine.compiled import Array, kernel
+from compgen_scl.engine.jit import kernel
+from compgen_scl.engine.values.arrays import Array
 
 _BITS = 63
 
@@ -27,7 +28,7 @@ class Levels(NamedTuple):
     """The nearest earlier level of the same group, or -1."""
 
 
-class Spread(NamedTuple):
+class SpreadGroups(NamedTuple):
     """The groups that have several runs. Each has a bit, which passes to another group once its last run is over."""
 
     bits: Array
@@ -64,10 +65,10 @@ class Order:
         return self.spread.latest_members.shape[1] < _BITS
 
     @cached_property
-    def spread(self) -> Spread:
+    def spread(self) -> SpreadGroups:
         count = self.circuit.inputs
         if not self.spreads_groups:
-            return Spread(np.zeros(count, np.int64), np.zeros((count, 0), np.int32))
+            return SpreadGroups(np.zeros(count, np.int64), np.zeros((count, 0), np.int32))
         variables = self.circuit.variables[self.levels.inputs - FIRST_INPUT].tolist()
         last_levels = {variable: level for level, variable in enumerate(variables)}
         numbers, taken = np.full(count, -1), dict[int, int]()
@@ -76,7 +77,7 @@ class Order:
                 taken[variable] = min(set(range(_BITS)) - set(taken.values()), default=_BITS - 1)
             numbers[level] = taken.pop(variable, -1) if level == last_levels[variable] else taken.get(variable, -1)
         members = np.where(numbers[:, None] == np.arange(numbers.max() + 1), np.arange(count)[:, None], 0)
-        return Spread((numbers >= 0) << numbers.clip(0), np.maximum.accumulate(members).astype(np.int32))
+        return SpreadGroups((numbers >= 0) << numbers.clip(0), np.maximum.accumulate(members).astype(np.int32))
 
     @cached_property
     def settled(self) -> dict[int, tuple[int, int]]:

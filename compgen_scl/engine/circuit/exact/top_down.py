@@ -27,7 +27,8 @@ from compgen_scl.engine.circuit.circuit import FIRST_INPUT, NOT, ONE, ZERO, Circ
 from compgen_scl.engine.circuit.exact.budget import STEPS_FOR_A_TERM_IN_PYTHON, Attempt, Budget
 from compgen_scl.engine.circuit.exact.diagram import FIRST_DECISION, Diagram, decision, new_diagram
 from compgen_scl.engine.circuit.exact.order import Order, settling_times
-from compgen_scl.engine.compiled import Array, lean_kernel, mixed, subroutine, whole
+from compgen_scl.engine.jit import as_int64, lean_kernel, mixed, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 _SLOTS = 64
 _TRUE, _GOAL = 0, 1
@@ -50,7 +51,7 @@ class _Event(NamedTuple):
     target: int
 
 
-class _Layer(NamedTuple):
+class _LevelPlan(NamedTuple):
     """What one level does to a state."""
 
     level: int
@@ -143,7 +144,7 @@ def _events(goal: Circuit) -> list[_Event] | None:
     return sorted(events)
 
 
-def _plan(goal: Circuit) -> list[_Layer] | None:
+def _plan(goal: Circuit) -> list[_LevelPlan] | None:
     """Give slots to the frontier, level by level. Give None if the method does not suit the circuit."""
     output = int(goal.wiring.outputs[0])
     if output <= ONE or (events := _events(goal)) is None:
@@ -168,12 +169,12 @@ def _plan(goal: Circuit) -> list[_Layer] | None:
         rows = np.array([slot for node, slot in slots.items() if last_written[node] > level], np.int64)
         columns = np.uint64(sum(1 << slot for node, slot in slots.items() if last_read.get(node, -1) > level))
         active = np.array(list(slots.values()), np.int64)
-        layers.append(_Layer(level, coded, active, rows, int(columns.astype(np.int64)), level < last_start))
+        layers.append(_LevelPlan(level, coded, active, rows, int(columns.astype(np.int64)), level < last_start))
         free += [slots.pop(node) for node in list(slots) if max(last_written[node], last_read.get(node, -1)) <= level]
     return layers
 
 
-def _sweep(layers: list[_Layer], sweep: Sweep) -> Generator[tuple[int, float]]:
+def _sweep(layers: list[_LevelPlan], sweep: Sweep) -> Generator[tuple[int, float]]:
     """Fill `sweep`. After each level, yield the steps that it took and a forecast of those still needed."""
     states, rows = np.zeros((1, 1), np.int64), np.array([_TRUE], np.int64)
     for done, layer in enumerate(layers, 1):
@@ -194,7 +195,7 @@ def _has(word: int, slot: int) -> bool:
 
 
 @subroutine
-def _play_events(matrix: Array, layer: _Layer, coin: bool) -> None:
+def _play_events(matrix: Array, layer: _LevelPlan, coin: bool) -> None:
     for event in range(len(layer.events)):
         kind, condition = layer.events[event, 0], layer.events[event, 1]
         source, target = layer.events[event, 2], layer.events[event, 3]
@@ -206,7 +207,7 @@ def _play_events(matrix: Array, layer: _Layer, coin: bool) -> None:
 
 
 @subroutine
-def _write_state(matrix: Array, layer: _Layer, state: Array) -> None:
+def _write_state(matrix: Array, layer: _LevelPlan, state: Array) -> None:
     """Leave out what cannot matter, so that more states are equal."""
     for place in range(len(layer.rows)):
         slot = layer.rows[place]
@@ -224,9 +225,9 @@ def _first_equal(states: Array, new: int, table: Array) -> int:
     digest, width = np.uint64(1), states.shape[1]
     for place in range(width):
         digest = mixed(digest, states[new, place])
-    slot = whole(digest) & (len(table) - 1)
+    slot = as_int64(digest) & (len(table) - 1)
     while table[slot]:
-        other, alike = whole(table[slot]) - 1, 0
+        other, alike = as_int64(table[slot]) - 1, 0
         while alike < width and states[other, alike] == states[new, alike]:
             alike += 1
         if alike == width:
@@ -238,7 +239,7 @@ def _first_equal(states: Array, new: int, table: Array) -> int:
 
 @lean_kernel
 def _advance(
-    states: Array, rows: Array, layer: _Layer, matrix: Array, table: Array, new_states: Array, successors: Array
+    states: Array, rows: Array, layer: _LevelPlan, matrix: Array, table: Array, new_states: Array, successors: Array
 ) -> int:
     """Fill in each state's successors, and give how many distinct ones there are."""
     count = 0
@@ -274,4 +275,4 @@ def _reduced(diagram: Diagram, sweep: Sweep, is_negated: bool) -> int:
 @lean_kernel
 def _decisions(diagram: Diagram, level: int, children: Array, nodes: Array) -> None:
     for state in range(len(nodes)):
-        nodes[state] = decision(diagram, level, whole(children[state, 0]), whole(children[state, 1]))
+        nodes[state] = decision(diagram, level, as_int64(children[state, 0]), as_int64(children[state, 1]))

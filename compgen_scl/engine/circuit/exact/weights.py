@@ -19,13 +19,14 @@ import numpy as np
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import NOT, ONE, OR, PARTIAL, ZERO
 from compgen_scl.engine.circuit.exact.diagram import DEFAULT, FIRST_DECISION, HIGH, LEVEL, LOW, Diagram
-from compgen_scl.engine.circuit.exact.order import Levels, Order, Spread
-from compgen_scl.engine.compiled import Array, kernel, lowest_bit, subroutine, whole
+from compgen_scl.engine.circuit.exact.order import Levels, Order, SpreadGroups
+from compgen_scl.engine.jit import as_int64, kernel, lowest_bit, subroutine
+from compgen_scl.engine.values.arrays import Array
 
 _NEXT_NODE, _NEXT_TERM = range(2)
 
 
-class _Gates(NamedTuple):
+class _NewGates(NamedTuple):
     """The gates being written. What does not fit is only counted, so that a first pass can say what room is needed."""
 
     first: int
@@ -44,8 +45,8 @@ def add_probabilities(builder: CircuitBuilder, order: Order, diagram: Diagram, r
 
 
 @subroutine
-def _gate(gates: _Gates, kind: int) -> int:
-    node = whole(gates.cursor[_NEXT_NODE])
+def _gate(gates: _NewGates, kind: int) -> int:
+    node = as_int64(gates.cursor[_NEXT_NODE])
     gates.cursor[_NEXT_NODE] += 1
     if len(gates.kinds):
         gates.kinds[node - gates.first] = kind
@@ -53,7 +54,7 @@ def _gate(gates: _Gates, kind: int) -> int:
 
 
 @subroutine
-def _add_term(gates: _Gates, gate: int, left: int, right: int) -> int:
+def _add_term(gates: _NewGates, gate: int, left: int, right: int) -> int:
     term = gates.cursor[_NEXT_TERM]
     gates.cursor[_NEXT_TERM] += 1
     if len(gates.terms):
@@ -62,60 +63,68 @@ def _add_term(gates: _Gates, gate: int, left: int, right: int) -> int:
 
 
 @subroutine
-def _closing(gates: _Gates, chance: int, closed: int, latest_members: Array, none_so_far: Array) -> int:
+def _closing(gates: _NewGates, chance: int, closed: int, latest_members: Array, none_so_far: Array) -> int:
     """Multiply in, for each open group that is `closed` here, the chance that none of its members so far holds."""
     while closed:
-        factor = whole(none_so_far[latest_members[lowest_bit(closed)]])
+        factor = as_int64(none_so_far[latest_members[lowest_bit(closed)]])
         chance, closed = _add_term(gates, _gate(gates, PARTIAL), chance, factor), closed & closed - 1
     return chance
 
 
 @subroutine
 def _write_gates(
-    gates: _Gates, nodes: Array, is_head: Array, open_groups: Array, levels: Levels, spread: Spread, numbers: Array
+    gates: _NewGates,
+    nodes: Array,
+    is_head: Array,
+    open_groups: Array,
+    levels: Levels,
+    spread: SpreadGroups,
+    numbers: Array,
 ) -> None:
     # `any_so_far[level]` sums its group's members down to that level. Its last place, for level -1, is ZERO.
     any_so_far, none_so_far = np.zeros(len(levels.inputs) + 1, np.int32), np.zeros(len(levels.inputs), np.int32)
     for level in range(len(levels.inputs)):
-        total = _add_term(gates, _gate(gates, OR), whole(any_so_far[levels.previous[level]]), ONE)
-        any_so_far[level] = _add_term(gates, total, whole(levels.inputs[level]), ONE)
+        total = _add_term(gates, _gate(gates, OR), as_int64(any_so_far[levels.previous[level]]), ONE)
+        any_so_far[level] = _add_term(gates, total, as_int64(levels.inputs[level]), ONE)
         none_so_far[level] = _add_term(gates, _gate(gates, NOT), total, ONE)
 
     for head in range(FIRST_DECISION, len(is_head)):
         if not is_head[head]:
             continue
-        level, default = whole(nodes[head, LEVEL]), whole(nodes[head, DEFAULT])
+        level, default = as_int64(nodes[head, LEVEL]), as_int64(nodes[head, DEFAULT])
         start, end, latest_members = levels.run_starts[level], levels.run_ends[level], spread.latest_members[level]
         others = open_groups[head] & ~spread.bits[level]
         gate = numbers[head] = _gate(gates, OR)
 
         node, listed = head, 0
         while node != default:
-            child = whole(nodes[node, HIGH])
+            child = as_int64(nodes[node, HIGH])
             if child != ZERO:
-                member = whole(levels.inputs[nodes[node, LEVEL]])
+                member = as_int64(levels.inputs[nodes[node, LEVEL]])
                 chance = _closing(gates, member, others & ~open_groups[child], latest_members, none_so_far)
-                _add_term(gates, gate, chance, whole(numbers[child]))
-            node, listed = whole(nodes[node, LOW]), listed + 1
+                _add_term(gates, gate, chance, as_int64(numbers[child]))
+            node, listed = as_int64(nodes[node, LOW]), listed + 1
         if default == ZERO:
             continue
 
         if open_groups[default] & spread.bits[level]:
-            chance = whole(ONE)
+            chance = as_int64(ONE)
         elif listed == end - start:
-            chance = whole(none_so_far[end - 1])
+            chance = as_int64(none_so_far[end - 1])
         else:
-            total, node = _add_term(gates, _gate(gates, OR), whole(any_so_far[levels.previous[start]]), ONE), head
+            total, node = _add_term(gates, _gate(gates, OR), as_int64(any_so_far[levels.previous[start]]), ONE), head
             while node != default:
-                _add_term(gates, total, whole(levels.inputs[nodes[node, LEVEL]]), ONE)
-                node = whole(nodes[node, LOW])
+                _add_term(gates, total, as_int64(levels.inputs[nodes[node, LEVEL]]), ONE)
+                node = as_int64(nodes[node, LOW])
             chance = _add_term(gates, _gate(gates, NOT), total, ONE)
         chance = _closing(gates, chance, others & ~open_groups[default], latest_members, none_so_far)
-        _add_term(gates, gate, chance, whole(numbers[default]))
+        _add_term(gates, gate, chance, as_int64(numbers[default]))
 
 
 @kernel
-def _weighted(diagram: Diagram, roots: Array, levels: Levels, spread: Spread, first: int) -> tuple[Array, Array, Array]:
+def _weighted(
+    diagram: Diagram, roots: Array, levels: Levels, spread: SpreadGroups, first: int
+) -> tuple[Array, Array, Array]:
     """Give the kinds of the new gates, which are numbered from `first`, their terms, and the node for each root."""
     nodes, count = diagram.nodes, diagram.used[0]
     # A *head* is a node that a path reaches from above its run. Only heads get gates.
@@ -139,7 +148,7 @@ def _weighted(diagram: Diagram, roots: Array, levels: Levels, spread: Spread, fi
     for _ in range(2):
         kinds, terms = np.empty(cursor[_NEXT_NODE] - first, np.uint8), np.empty((cursor[_NEXT_TERM], 3), np.int32)
         cursor[_NEXT_NODE], cursor[_NEXT_TERM] = first, 0
-        _write_gates(_Gates(first, kinds, terms, cursor), nodes, is_head, open_groups, levels, spread, numbers)
+        _write_gates(_NewGates(first, kinds, terms, cursor), nodes, is_head, open_groups, levels, spread, numbers)
     outputs = np.empty(len(roots), np.int64)
     for place in range(len(roots)):
         outputs[place] = numbers[roots[place]]

@@ -9,10 +9,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar
 
-from compgen_scl.engine.explanation import Proof
-from compgen_scl.engine.facts import FactBatch, Row
+from compgen_scl.engine import FactBatch, Module, Proof, Row
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.reasoner import Reasoner
 from compgen_scl.tasks.wps.answering.doubt import Choice, Evidence, doubts, ruled_out
 from compgen_scl.tasks.wps.answering.proved import Proved, Relations
 from compgen_scl.tasks.wps.answering.ranking import Answer, ranked_answers
@@ -29,7 +27,7 @@ class Attempt(ABC):
 
     relations: ClassVar[Relations]
 
-    def __init__(self, text: str, reasoner: Reasoner, facts: FactBatch, known_words: Container[str]) -> None:
+    def __init__(self, text: str, reasoner: Module, facts: FactBatch, known_words: Container[str]) -> None:
         self._text, self._reasoner, self._facts, self._known_words = text, reasoner, facts, known_words
         inference = reasoner.infer(facts, self.relations.answer)
         ranked = ranked_answers(inference.rows[0], inference.probabilities[0].tolist())
@@ -81,7 +79,7 @@ class Attempt(ABC):
     @cached_property
     def _proofs(self) -> dict[Row, list[Proof]]:
         rows = [row for answer in self._answers for row in answer.rows]
-        return self._reasoner.proofs(self._facts, self.relations.answer, rows, k=1)[0]
+        return self._reasoner.explain(self._facts, self.relations.answer, rows, k=1)[0]
 
     def _prove(self, answer: Answer) -> Proved:
         proofs = {row: self._proofs[row] for row in answer.rows if row in self._proofs}

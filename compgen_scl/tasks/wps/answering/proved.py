@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from compgen_scl.engine.facts import Fact, Row
+from compgen_scl.engine import Fact, Module, Row
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.reasoner import Reasoner
 
 
 class Relations(NamedTuple):
@@ -25,7 +24,7 @@ class Relations(NamedTuple):
 
 @dataclass(frozen=True)
 class Proved:
-    reasoner: Reasoner
+    reasoner: Module
     relations: Relations
     row: Row
     """Of the answers: the kind of reading, and the amount."""

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from compgen_scl.engine.facts import Row
+from compgen_scl.engine import Row
 from compgen_scl.tasks.task import Prediction
 from compgen_scl.tasks.wps.problems import SCALE, Problem
 

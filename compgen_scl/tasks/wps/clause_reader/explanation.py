@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 
-from compgen_scl.engine.facts import Row
+from compgen_scl.engine import Row
 from compgen_scl.tasks.wps.answering.attempt import Attempt
 from compgen_scl.tasks.wps.answering.doubt import Choice
 from compgen_scl.tasks.wps.answering.proved import Proved, Relations
@@ -66,7 +66,7 @@ class ClauseAttempt(Attempt):
         names = self._reading.beliefs.names
         nameable = Features.of([self._encoded], names.device).thing > 0
         facts = naming_facts([self._encoded.candidates], names, nameable)
-        [proofs] = self._model.relevance.reasoner.proofs(facts, "relevant", relevant, k=1)
+        [proofs] = self._model.relevance.reasoner.explain(facts, "relevant", relevant, k=1)
         named = (row for (best,) in proofs.values() for relation, row in best.facts if relation == "mentions")
         return {(q, aspect): self._as_written(q, stems) for q, aspect, stems in named}
 

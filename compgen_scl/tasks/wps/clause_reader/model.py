@@ -9,9 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from compgen_scl.engine.facts import FactBatch, Inference, Row
+from compgen_scl._shipped import program_path
+from compgen_scl.engine import FactBatch, Inference, Row
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.programs import program_path
 from compgen_scl.tasks.wps.clause_reader.logic.beam import most_quantities
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Question
 from compgen_scl.tasks.wps.clause_reader.logic.relevance import Relevance
@@ -35,8 +35,8 @@ class WordProblemModel(nn.Module):
         self.encoder = encoder
         size = 0 if encoder is None else encoder.size
         self.readers = nn.ModuleList(Reader(vocabulary, settings, size) for _ in range(settings.readers))
-        self.reasoner = settings.reasoning.load(program_path("word_problem.scl"))
-        self.relevance = Relevance(settings.reasoning)
+        self.reasoner = settings.load_program(program_path("word_problem.scl"))
+        self.relevance = Relevance(settings)
         self._settings = settings
 
     def explain(self, stories: Sequence[EncodedStory], wanted: Sequence[Sequence[Row]]) -> tuple[Tensor, Reading]:

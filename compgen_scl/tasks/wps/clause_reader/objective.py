@@ -10,9 +10,7 @@ from typing import Any
 
 import torch
 
-from compgen_scl.engine.facts import Row
-from compgen_scl.engine.provenance.base import Scores
-from compgen_scl.engine.provenance.registry import scores_of
+from compgen_scl.engine import Row, ScoreKind, score_kind
 from compgen_scl.tasks.task import Loss
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Unknown
 from compgen_scl.tasks.wps.clause_reader.model import WordProblemModel
@@ -64,7 +62,7 @@ class Objective:
         self._seen = 0
         self._total = len(examples) * settings.epochs
         # Probabilities add up to 1, so raising the right answer lowers the others. Degrees must be lowered outright.
-        self._lowers_rivals = scores_of(settings.provenance) is Scores.DEGREES
+        self._lowers_rivals = score_kind(settings.provenance) is ScoreKind.DEGREES
         self._derivable: dict[EncodedStory, Sequence[Row]] = {}
         self._to_prefetch = () if self._lowers_rivals else examples[:_MOST_PREFETCHED]
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import cache
 
-from compgen_scl.engine.facts import Inference
-from compgen_scl.reasoning.programs import program_path
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl._shipped import program_path
+from compgen_scl.engine import Inference, Module
 from compgen_scl.tasks.task import Prediction
 from compgen_scl.tasks.wps.answering.ranking import prediction, ranked_answers
 from compgen_scl.tasks.wps.clause_reader.logic.relations import UNNAMED, Role, Unknown
@@ -63,7 +62,7 @@ def _as_read(stories: Sequence[EncodedStory], reading: Reading) -> Iterator[Labe
 
 @cache
 def _opposite_roles() -> dict[int, int]:
-    return dict(Reasoning().load(program_path("word_problem.scl")).derive((), "opposite_role"))
+    return dict(Module(file=program_path("word_problem.scl")).derive((), "opposite_role"))
 
 
 def _compare(read: Labels, truth: Labels, clauses: Sequence[Clause]) -> dict[str, list[bool]]:

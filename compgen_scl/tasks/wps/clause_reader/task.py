@@ -51,7 +51,7 @@ class ClauseReading(ReadingTask):
         self.model = WordProblemModel(vocabulary, settings, encoder)
         self._endings, self._giving = endings, giving
         self._suggest = endings.suggest if encoder is None else encoder.suggest
-        self._people = People(settings.reasoning, giving)
+        self._people = People(settings, giving)
         self.encode_text = lru_cache(maxsize=16_384)(lambda text: self._encode(read_story(text)))
 
     @classmethod
@@ -59,7 +59,7 @@ class ClauseReading(ReadingTask):
         stories = [read_story(problem.text) for problem in dataset.splits["train"]]
         warn_of_long_stories((len(story.quantities) for story in stories), most_quantities(settings.beam))
         encoder = None if settings.encoder is None else Encoder(Pretrained.load(settings.encoder))
-        endings = Endings(People(settings.reasoning).pronouns(stories))
+        endings = Endings(People(settings).pronouns(stories))
         return cls(settings, Vocabulary.of(stories), endings, verbs_of_giving(stories), encoder)
 
     @classmethod

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from compgen_scl.engine.facts import Fact, FactBatch, Sample
+from compgen_scl.engine import Fact, FactBatch, Sample
 
 
 class Part(IntEnum):

@@ -9,9 +9,9 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from compgen_scl.engine.facts import FactBatch
+from compgen_scl._shipped import program_path
+from compgen_scl.engine import FactBatch
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.programs import program_path
 from compgen_scl.tasks.wps.settings import WpsSettings
 from compgen_scl.tasks.wps.story_reader.encoder import StoryEncoder
 from compgen_scl.tasks.wps.story_reader.lexicon import Lexicon
@@ -28,7 +28,7 @@ class StoryModel(nn.Module):
         super().__init__()
         self.lexicon = Lexicon()
         self.encoder = encoder
-        self.reasoner = settings.reasoning.load(program_path("story.scl"))
+        self.reasoner = settings.load_program(program_path("story.scl"))
         self.beam = settings.beam
         self._ignore_weight = settings.ignore_weight
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from compgen_scl.reasoning.programs import program_path
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl._shipped import program_path
+from compgen_scl.tasks.settings import Settings
 from compgen_scl.tasks.wps.clause_reader.logic.person_facts import Persons, Suggestion
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun, Sign
 from compgen_scl.tasks.wps.clause_reader.logic.transfers import transfer_facts, with_recipient
@@ -30,11 +30,11 @@ class ResolvedStory:
 
 
 class People:
-    def __init__(self, reasoning: Reasoning, verbs_of_giving: Iterable[str] = ()) -> None:
+    def __init__(self, settings: Settings, verbs_of_giving: Iterable[str] = ()) -> None:
         self._giving = frozenset(read_word(verb).stem for verb in verbs_of_giving)
         # People are numbered, so most stories give the same few sets of facts.
-        self._derive = lru_cache(maxsize=4096)(reasoning.load(program_path("people.scl")).derive)
-        self._transfers = lru_cache(maxsize=4096)(reasoning.load(program_path("transfers.scl")).derive)
+        self._derive = lru_cache(maxsize=4096)(settings.load_program(program_path("people.scl")).derive)
+        self._transfers = lru_cache(maxsize=4096)(settings.load_program(program_path("transfers.scl")).derive)
 
     def resolve(self, story: Story, suggest: Suggestion) -> ResolvedStory:
         persons = Persons(story, suggest)

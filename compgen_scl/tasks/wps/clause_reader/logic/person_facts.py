@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import dropwhile, groupby, pairwise, takewhile
 
-from compgen_scl.engine.facts import Fact
+from compgen_scl.engine import Fact
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun
 from compgen_scl.tasks.wps.language.clauses import Clause, Story
 from compgen_scl.tasks.wps.language.function_words import DETERMINERS, MONTHS, SUBJECT_PRONOUNS

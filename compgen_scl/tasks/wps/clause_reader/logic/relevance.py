@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 
@@ -11,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from compgen_scl.engine.facts import Fact, FactBatch, Row, Sample
-from compgen_scl.reasoning.programs import program_path
-from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl._shipped import program_path
+from compgen_scl.engine import Fact, FactBatch, Row, Sample
+from compgen_scl.tasks.settings import Settings
 from compgen_scl.tasks.wps.clause_reader.logic.relations import UNNAMED, Aspect
 
 Candidates = tuple[tuple[str, ...], ...]
@@ -21,9 +20,9 @@ Candidates = tuple[tuple[str, ...], ...]
 
 
 class Relevance:
-    def __init__(self, reasoning: Reasoning) -> None:
+    def __init__(self, settings: Settings) -> None:
         # This provenance is exact here. Top-k would starve all but a few of a clause's words of gradient.
-        self.reasoner = replace(reasoning, provenance="diffaddmultprob").load(program_path("relevance.scl"))
+        self.reasoner = settings.load_program(program_path("relevance.scl"), provenance="diffaddmultprob")
 
     def prefetch(self, stories: Sequence[Candidates]) -> None:
         self.reasoner.prefetch([_facts(each)[0] for each in stories], "relevant", [_facts(each)[1] for each in stories])

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from compgen_scl.engine.facts import Fact, FactBatch, Sample
+from compgen_scl.engine import Fact, FactBatch, Sample
 from compgen_scl.tasks.wps.clause_reader.logic.beam import within_beam
 from compgen_scl.tasks.wps.clause_reader.logic.people import ResolvedStory
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Question, Role

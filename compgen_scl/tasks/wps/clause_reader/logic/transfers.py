@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
-from compgen_scl.engine.facts import Fact
+from compgen_scl.engine import Fact
 from compgen_scl.tasks.wps.language.clauses import Clause, Story
 from compgen_scl.tasks.wps.language.function_words import AUXILIARIES, DETERMINERS, PARTICLES, TIMES
 from compgen_scl.tasks.wps.language.text import Sentence, Word

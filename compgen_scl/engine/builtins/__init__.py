@@ -1,0 +1,1 @@
+"""What a program can call or load: functions, predicates, aggregators, fact files and plugins."""

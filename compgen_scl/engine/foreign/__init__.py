@@ -1,1 +1,0 @@
-"""What a program calls or loads: functions, predicates and CSV files."""

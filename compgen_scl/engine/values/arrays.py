@@ -1,0 +1,37 @@
+"""Arrays and tensors. The engine computes on NumPy arrays, and imports torch only once it has been given a tensor."""
+
+from __future__ import annotations
+
+import random
+import sys
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Array = NDArray[Any]
+Tags: TypeAlias = "Array | Tensor"
+"""Probabilities or other tags, which are a tensor if any of them came as one."""
+
+
+def is_tensor(value: object) -> TypeGuard[Tensor]:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def as_doubles(tags: Tags) -> Array:
+    """The values alone, without a gradient or a device."""
+    return tags.detach().cpu().double().numpy() if is_tensor(tags) else np.asarray(tags, np.float64)
+
+
+def exponential(tags: Tags) -> Tags:
+    return tags.exp() if is_tensor(tags) else np.exp(tags)
+
+
+def new_seed() -> int:
+    """A positive seed from torch's random state, so that `torch.manual_seed` fixes it, or else from Python's."""
+    if (torch := sys.modules.get("torch")) is None:
+        return random.randrange(1, 2**62)
+    return int(torch.randint(1, 2**62, (), device="cpu"))

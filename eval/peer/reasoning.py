@@ -24,7 +24,7 @@ _COUNTERPARTS: dict[str, Callable[[], Any]] = {
 """Each has as much of `Module` as training and scoring use."""
 
 
-class _Timed:
+class TimedCounterpart:
     """A counterpart whose `infer` is timed as our own engine's is."""
 
     def __init__(self, counterpart: Any) -> None:
@@ -47,7 +47,7 @@ class DeepProbLogReasoning(Reasoning):
         if file.name in ("people.scl", "transfers.scl"):
             # They have no probabilities, and prepare the networks' input once, as the tokeniser does for all.
             return super().load(file, **options)
-        return _Timed(_COUNTERPARTS[file.name]())
+        return TimedCounterpart(_COUNTERPARTS[file.name]())
 
 
 def on_deepproblog(settings: Settings) -> Settings:

@@ -10,7 +10,7 @@ import torch
 if find_spec("deepproblog") is None:
     pytest.skip("needs the deepproblog extra", allow_module_level=True)
 
-from compgen_scl.reasoning import timing
+from compgen_scl.engine import Module
 from compgen_scl.tasks.registry import task_class
 from compgen_scl.tasks.task import Dataset
 from compgen_scl.tasks.vrr.generator import RECIPES, generate
@@ -19,8 +19,7 @@ from compgen_scl.tasks.wps.settings import WpsSettings
 from compgen_scl.training.loop import fit
 from compgen_scl.training.scoring import predict
 from compgen_scl.training.seeding import seeded
-from eval.peer.pictures import Pictures
-from eval.peer.reasoning import on_deepproblog
+from eval.peer.reasoning import TimedCounterpart, on_deepproblog
 
 TOLERANCE = 1e-5
 STORIES = {
@@ -46,15 +45,19 @@ pytestmark = pytest.mark.slow
 def inferred(monkeypatch):
     """Every probability that a reasoner gives a task, by call, relation, sample and row."""
     calls = []
-    infer = timing._TimedReasoner.infer
 
-    def record(self, batch, relation, wanted=None):
-        inference = infer(self, batch, relation, wanted)
-        samples = enumerate(zip(inference.rows, inference.probabilities.tolist(), strict=True))
-        calls.append({(relation, n, row): p for n, (rows, ps) in samples for row, p in zip(rows, ps, strict=False)})
-        return inference
+    def recording(infer):
+        def record(self, batch, relation, wanted=None):
+            inference = infer(self, batch, relation, wanted)
+            samples = enumerate(zip(inference.rows, inference.probabilities.tolist(), strict=True))
+            found = {(relation, n, row): p for n, (rows, ps) in samples for row, p in zip(rows, ps, strict=False)}
+            calls.append(found)
+            return inference
 
-    monkeypatch.setattr(timing._TimedReasoner, "infer", record)
+        return record
+
+    for kind in (Module, TimedCounterpart):
+        monkeypatch.setattr(kind, "infer", recording(kind.infer))
     return calls
 
 
@@ -124,7 +127,6 @@ def test_an_approximation_fails_the_same_check(pictures, inferred):
 
 
 def test_all_the_training_pictures_share_one_circuit(pictures):
-    task = task_class("vrr").create(VrrSettings(epochs=1), pictures)
-    task.rule.reasoner = peer = Pictures(judges_touch=False)
+    task = task_class("vrr").create(on_deepproblog(VrrSettings(epochs=1, rule="boxes")), pictures)
     list(fit(task.stages(pictures.splits["train"])[0], seed=0))
-    assert peer.program.circuits == 1
+    assert task.rule.reasoner.program.circuits == 1

@@ -165,7 +165,7 @@ def loss_and_gradients(name, settings):
 def test_both_engines_give_a_task_the_same_loss_and_gradients(name, options, provenance, monkeypatch):
     for split, recipe in RECIPES.items():
         monkeypatch.setitem(RECIPES, split, replace(recipe, size=12 if split == "train" else 2))
-    settings = settings_class(name)(provenance=provenance, **options)
+    settings = settings_class(name)(provenance=provenance, wmc_with_disjunctions=False, **options)
     ours, our_gradients = loss_and_gradients(name, settings)
     theirs, their_gradients = loss_and_gradients(name, settings.replace(engine="scallopy"))
     assert ours.unexplained == theirs.unexplained

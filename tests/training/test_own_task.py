@@ -2,7 +2,7 @@ import json
 import shutil
 import sys
 from pathlib import Path
-from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -102,11 +102,13 @@ def test_a_tasks_number_of_threads_holds_only_while_it_trains(cli, coins, monkey
 
 
 def test_upstreams_module_gets_upstreams_mappings(coins, monkeypatch):
-    fake = SimpleNamespace(Module=lambda **options: lambda: options, InputMapping=lambda rows, **rest: (rows, rest))
+    fake = MagicMock()
+    fake.InputMapping = lambda rows, **rest: (rows, rest)
     monkeypatch.setitem(sys.modules, "scallopy", fake)
     mapping = "__import__('compgen_scl').engine.InputMapping({0: range(2), 1: ['a']}, disjunctive_dim=1)"
     kind = task_class(coins({"range(settings.coins)": mapping}))
-    options = kind(kind.Settings(engine="scallopy", k=5)).logic()
+    kind(kind.Settings(engine="scallopy", k=5))
+    options = fake.Module.call_args.kwargs
     rows, rest = options["input_mappings"]["heads"]
     assert (options["k"], rows, rest["disjunctive_dim"]) == (5, [[(0, "a")], [(1, "a")]], 1)
 

@@ -35,3 +35,16 @@ def test_a_stored_run_gives_the_answers_that_it_gave_then(run):
     error = 1e-4 if settings.program else 0.02
     assert [each.predicted for each in now] == [each["predicted"] for each in then]
     assert [each.probability for each in now] == pytest.approx([each["probability"] for each in then], abs=error)
+
+
+def test_a_stored_run_of_the_story_reader_gives_the_answers_that_it_gave_then(monkeypatch):
+    pytest.importorskip("peft", reason="needs peft, from the encoder extra")
+    monkeypatch.chdir(STORED / "wps_story")  # Its settings name its data and its encoder by relative paths.
+    folder = RunFolder(Path())
+    name, settings = folder.read_settings()
+    then = [json.loads(line) for line in Path("predictions.jsonl").read_text().splitlines()]
+
+    now = predict(load(folder, name, settings), WordProblems.load_data(settings).splits)["test"]
+
+    assert [(each.predicted, each.details) for each in now] == [(each["predicted"], each["details"]) for each in then]
+    assert [each.probability for each in now] == pytest.approx([each["probability"] for each in then], abs=1e-4)

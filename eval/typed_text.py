@@ -12,8 +12,8 @@ from rich.console import Console
 
 from compgen_scl._console import printable
 from compgen_scl.cli.command import command, print_json
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.datasets import load_dataset
-from compgen_scl.tasks.wps.language.clauses import read_story
 from eval.report import FORMAT, table
 
 _ACCENTS_AND_QUOTES = str.maketrans({"e": "é", "o": "ö", "'": "\u2019"})

@@ -10,8 +10,8 @@ from functools import cached_property
 from random import Random
 
 from compgen_scl.tasks.wps.clause_reader.distractors import Distractors
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, read_story
 from compgen_scl.tasks.wps.downloads import read_source, sources
-from compgen_scl.tasks.wps.language.clauses import Clause, read_story
 from compgen_scl.tasks.wps.paper import read_paper_splits
 from eval.baselines.equations import FIRST_QUANTITY, Equation, parse
 

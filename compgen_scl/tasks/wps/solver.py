@@ -27,7 +27,7 @@ class WordProblemSolver(Solver):
     def __init__(
         self, run: Path, source: str, text_field: str | None = None, question_field: str | None = None
     ) -> None:
-        # These import spaCy, which `--help` must not wait for.
+        # These import the readers of files, which `--help` must not wait for.
         from compgen_scl.tasks.wps.answering.answerable import check_answerable
         from compgen_scl.tasks.wps.answering.sources import read_source
         from compgen_scl.tasks.wps.files import FieldNames

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compgen_scl.tasks.wps.language.clauses import read_story, without_clauses
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story, without_clauses
+from compgen_scl.tasks.wps.language.asking import has_question
 
 
 def clauses(text):
@@ -87,11 +88,13 @@ def test_each_quantity_gets_a_clause_that_can_stand_alone(text, expected):
 def test_the_question_is_found_and_holds_no_quantity(text, expected):
     assert clauses(text) == expected
     assert read_story(text).has_question
+    assert has_question(text)
 
 
 @pytest.mark.parametrize("text", ["", "?", "Ann has 5 pens. She is glad.", "Ann has 5. She spent what she found."])
 def test_a_text_that_asks_nothing_has_no_question(text):
     assert not read_story(text).has_question
+    assert not has_question(text)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from compgen_scl.tasks.wps import limits
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.files import parse_problems, read_problems
 from compgen_scl.tasks.wps.files.names import KNOWN_NAMES, plain_name
-from compgen_scl.tasks.wps.language.clauses import read_story
 
 ROOT = Path(__file__).parents[3]
 PAGE = (ROOT / "docs" / "data.md").read_text(encoding="utf-8")

@@ -2,7 +2,7 @@ import re
 from random import Random
 
 from compgen_scl.tasks.wps.clause_reader.distractors import Distractors
-from compgen_scl.tasks.wps.language.clauses import read_story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 
 LABEL = re.compile(r"\b(on|in|at) \w+ N$")
 STORIES = [

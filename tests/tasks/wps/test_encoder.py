@@ -7,11 +7,11 @@ import torch
 
 from compgen_scl import evaluate, train
 from compgen_scl.errors import InputError
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.networks.encoder import Encoder
 from compgen_scl.tasks.wps.clause_reader.networks.pretrained import Pretrained
 from compgen_scl.tasks.wps.clause_reader.networks.templates import templates
 from compgen_scl.tasks.wps.datasets import load_dataset
-from compgen_scl.tasks.wps.language.clauses import read_story
 
 PROBLEMS = load_dataset("bundled").splits["train"][:60]
 CONFIGS = {

@@ -12,8 +12,8 @@ import torch
 
 from compgen_scl import InputError, Run, program_path
 from compgen_scl.__main__ import main
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.networks.perception import Reader
-from compgen_scl.tasks.wps.language.clauses import read_story
 
 ROOT = Path(__file__).parents[3]
 START, END, GAIN, LOSS = ([0.9997 if column == row else 0.0001 for column in range(4)] for row in range(4))

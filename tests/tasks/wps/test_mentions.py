@@ -1,7 +1,7 @@
 import pytest
 
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.networks.mentions import Mentions
-from compgen_scl.tasks.wps.language.clauses import read_story
 
 
 def things(text):

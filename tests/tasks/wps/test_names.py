@@ -1,6 +1,6 @@
 import pytest
 
-from compgen_scl.tasks.wps.language.text import read_sentences
+from compgen_scl.tasks.wps.clause_reader.grammar.text import read_sentences
 
 
 def names(text):

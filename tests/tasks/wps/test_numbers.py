@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import pytest
 
-from compgen_scl.tasks.wps.language.clauses import read_story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.problems import fixed_point
 
 

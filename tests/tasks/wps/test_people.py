@@ -1,11 +1,11 @@
 import pytest
 
 from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.logic.name_endings import Endings
 from compgen_scl.tasks.wps.clause_reader.logic.people import People
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun, Sign
 from compgen_scl.tasks.wps.clause_reader.logic.transfers import verbs_of_giving
-from compgen_scl.tasks.wps.language.clauses import read_story
 
 PEOPLE = People(Reasoning())
 KNOWN = {"Tom": Pronoun.HE, "Ann": Pronoun.SHE}

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from compgen_scl.reasoning.programs import program_path
 from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.logic.beam import within_beam
 from compgen_scl.tasks.wps.clause_reader.logic.people import ResolvedStory
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Question, Unknown
 from compgen_scl.tasks.wps.clause_reader.logic.relevance import Relevance
 from compgen_scl.tasks.wps.clause_reader.logic.story_facts import Judgements, story_facts
 from compgen_scl.tasks.wps.clause_reader.networks.features import Features, Vocabulary
-from compgen_scl.tasks.wps.language.clauses import read_story
 from compgen_scl.tasks.wps.problems import SCALE
 
 ROLES = "=+-x<>"

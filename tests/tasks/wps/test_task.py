@@ -7,9 +7,9 @@ import torch
 from compgen_scl import evaluate, solve, train
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.task import Dataset
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.logic.people import ResolvedStory
 from compgen_scl.tasks.wps.clause_reader.networks.features import Features, Vocabulary
-from compgen_scl.tasks.wps.language.clauses import read_story
 from compgen_scl.tasks.wps.problems import Problem
 from compgen_scl.tasks.wps.settings import WpsSettings
 from compgen_scl.tasks.wps.task import WordProblems

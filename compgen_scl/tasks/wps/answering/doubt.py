@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from compgen_scl.tasks.wps.answering.solution import Solution
 from compgen_scl.tasks.wps.language.function_words import PREPOSITIONS, QUANTIFIERS
-from compgen_scl.tasks.wps.language.text import read_word
+from compgen_scl.tasks.wps.language.stems import stem_of
 from compgen_scl.tasks.wps.language.tokens import tokenise
 
 # Chosen with `python -m eval.solving --half dev`.
@@ -78,5 +78,5 @@ def _disbelieved(choices: Iterable[Choice], least: float) -> str | None:
 
 
 def _two_entities(entities: list[str]) -> tuple[str, str] | None:
-    stems = {entity: {read_word(word).stem for word in entity.split()} for entity in entities}
+    stems = {entity: {stem_of(word) for word in entity.split()} for entity in entities}
     return next(((one, other) for one in stems for other in stems if stems[one].isdisjoint(stems[other])), None)

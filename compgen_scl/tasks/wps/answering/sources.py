@@ -9,7 +9,7 @@ from pathlib import Path
 
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps.files import FieldNames, parse_unsolved, problem_text, read_unsolved
-from compgen_scl.tasks.wps.language.clauses import read_story
+from compgen_scl.tasks.wps.language.asking import has_question
 from compgen_scl.tasks.wps.limits import MOST_BYTES, MOST_CHARACTERS
 from compgen_scl.tasks.wps.problems import Unsolved
 
@@ -45,4 +45,4 @@ def _from_standard_input(names: FieldNames) -> str | list[Unsolved]:
 def _are_paragraphs_of_one(problems: list[Unsolved], text: str) -> bool:
     if len(text) > MOST_CHARACTERS or text.split() != " ".join(problem.text for problem in problems).split():
         return False
-    return sum(read_story(problem.text).has_question for problem in problems) <= 1
+    return sum(has_question(problem.text) for problem in problems) <= 1

@@ -1,6 +1,6 @@
 """`--perception clauses`: rules cut the text into clauses, and small networks read one at a time.
 
-1. `language` gives each quantity a clause, and restores a left-out subject or verb. What a verb means is learned.
+1. `grammar` gives each quantity a clause, and restores a left-out subject or verb. What a verb means is learned.
 2. `people.scl` resolves pronouns. `transfers.scl` says what who acts on whom suggests of a sign, and restores the
    recipient of "Bo gave 3" for the verbs that training mostly shows with one.
 3. Each of `--readers` BiLSTMs gives a clause's role, container and entity, and whether it is a transfer.

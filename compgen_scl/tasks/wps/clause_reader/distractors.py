@@ -12,9 +12,9 @@ from dataclasses import replace
 from itertools import takewhile
 from random import Random
 
-from compgen_scl.tasks.wps.language.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, Word, read_word
 from compgen_scl.tasks.wps.language.function_words import DETERMINERS, SUBJECT_PRONOUNS, looks_plural
-from compgen_scl.tasks.wps.language.text import Sentence, Word, read_word
 
 _LABEL_SHARE = 0.1
 _KIND_SHARE = 0.15

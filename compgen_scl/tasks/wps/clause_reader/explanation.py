@@ -10,11 +10,11 @@ from compgen_scl.tasks.wps.answering.doubt import Choice
 from compgen_scl.tasks.wps.answering.proved import Proved, Relations
 from compgen_scl.tasks.wps.answering.solution import Quantity
 from compgen_scl.tasks.wps.answering.wording import written
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Aspect, Question, Role
 from compgen_scl.tasks.wps.clause_reader.logic.relevance import naming_facts
 from compgen_scl.tasks.wps.clause_reader.model import WordProblemModel
 from compgen_scl.tasks.wps.clause_reader.networks.features import EncodedStory, Features
-from compgen_scl.tasks.wps.language.clauses import read_story
 from compgen_scl.tasks.wps.problems import SCALE
 
 _ROLES = {role.value: role.name.lower() for role in Role}

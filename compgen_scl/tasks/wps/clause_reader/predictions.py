@@ -11,11 +11,11 @@ from compgen_scl.reasoning.programs import program_path
 from compgen_scl.reasoning.reasoner import Reasoning
 from compgen_scl.tasks.task import Prediction
 from compgen_scl.tasks.wps.answering.ranking import prediction, ranked_answers
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause
+from compgen_scl.tasks.wps.clause_reader.grammar.text import read_word
 from compgen_scl.tasks.wps.clause_reader.logic.relations import UNNAMED, Role, Unknown
 from compgen_scl.tasks.wps.clause_reader.model import Reading
 from compgen_scl.tasks.wps.clause_reader.networks.features import EncodedStory
-from compgen_scl.tasks.wps.language.clauses import Clause
-from compgen_scl.tasks.wps.language.text import read_word
 from compgen_scl.tasks.wps.problems import SCALE, Concepts, Labels, Problem
 
 _UNKNOWNS = {unknown.value: unknown.name.lower() for unknown in Unknown}

@@ -14,6 +14,7 @@ from compgen_scl.errors import InputError
 from compgen_scl.tasks.task import Dataset, Prediction, Stage
 from compgen_scl.tasks.wps.clause_reader.distractors import Distractors
 from compgen_scl.tasks.wps.clause_reader.explanation import ClauseAttempt
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Story, read_story, without_clauses
 from compgen_scl.tasks.wps.clause_reader.logic.beam import most_quantities
 from compgen_scl.tasks.wps.clause_reader.logic.name_endings import Endings
 from compgen_scl.tasks.wps.clause_reader.logic.people import People, ResolvedStory
@@ -26,7 +27,6 @@ from compgen_scl.tasks.wps.clause_reader.networks.pretrained import Pretrained
 from compgen_scl.tasks.wps.clause_reader.networks.templates import templates
 from compgen_scl.tasks.wps.clause_reader.objective import Example, Objective
 from compgen_scl.tasks.wps.clause_reader.predictions import predictions
-from compgen_scl.tasks.wps.language.clauses import Story, read_story, without_clauses
 from compgen_scl.tasks.wps.problems import Problem, fixed_point
 from compgen_scl.tasks.wps.reading import ReadingTask, warn_of_long_stories
 from compgen_scl.tasks.wps.settings import WpsSettings

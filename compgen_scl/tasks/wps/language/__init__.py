@@ -1,1 +1,1 @@
-"""From typed text to clauses, by function words and word endings alone."""
+"""From typed text to tokens, quantities and names. Both readers start from these."""

@@ -8,11 +8,11 @@ from functools import lru_cache
 
 from compgen_scl.reasoning.programs import program_path
 from compgen_scl.reasoning.reasoner import Reasoning
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, read_word
 from compgen_scl.tasks.wps.clause_reader.logic.person_facts import Persons, Suggestion
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun, Sign
 from compgen_scl.tasks.wps.clause_reader.logic.transfers import transfer_facts, with_recipient
-from compgen_scl.tasks.wps.language.clauses import Clause, Story
-from compgen_scl.tasks.wps.language.text import Sentence, read_word
 
 _STRANGER = (read_word("Stranger"),)
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import dropwhile, groupby, pairwise, takewhile
 
 from compgen_scl.engine.facts import Fact
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, Word
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun
-from compgen_scl.tasks.wps.language.clauses import Clause, Story
 from compgen_scl.tasks.wps.language.function_words import DETERMINERS, MONTHS, SUBJECT_PRONOUNS
-from compgen_scl.tasks.wps.language.text import Sentence, Word
 
 _PRONOUNS = {
     **dict.fromkeys(("he", "him", "his"), Pronoun.HE),

@@ -8,9 +8,9 @@ from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from compgen_scl.engine.facts import Fact
-from compgen_scl.tasks.wps.language.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, Word
 from compgen_scl.tasks.wps.language.function_words import AUXILIARIES, DETERMINERS, PARTICLES, TIMES
-from compgen_scl.tasks.wps.language.text import Sentence, Word
 
 _FILLERS = "$", "another", "back"
 _DIRECTIONS = PARTICLES | {"to", "from"}

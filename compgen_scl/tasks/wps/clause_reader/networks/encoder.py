@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun, Question
 from compgen_scl.tasks.wps.clause_reader.networks.pretrained import GAP, Pretrained
-from compgen_scl.tasks.wps.language.clauses import Clause
 
 # It follows each clause. What the model would put in the gaps tells which way a verb goes, even one that
 # training never shows: "Tom lent 7, reducing the total to 20, a loss of 7."

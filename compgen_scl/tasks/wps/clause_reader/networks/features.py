@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Word, read_word
 from compgen_scl.tasks.wps.clause_reader.logic.people import ResolvedStory
 from compgen_scl.tasks.wps.clause_reader.networks.mentions import Mentions
 from compgen_scl.tasks.wps.clause_reader.networks.templates import templates
-from compgen_scl.tasks.wps.language.clauses import Clause, Story
-from compgen_scl.tasks.wps.language.text import Word, read_word
 
 UNKNOWN = 0
 FARTHEST = 6

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from compgen_scl.tasks.wps.language.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
 from compgen_scl.tasks.wps.language.function_words import ARTICLES, TIME_ADVERBS, TITLES, looks_plural
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from itertools import takewhile
 
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Word, read_word
 from compgen_scl.tasks.wps.clause_reader.logic.transfers import common_subject
-from compgen_scl.tasks.wps.language.clauses import Clause, Story
 from compgen_scl.tasks.wps.language.function_words import DETERMINERS, looks_plural
-from compgen_scl.tasks.wps.language.text import Word, read_word
 
 _BEFORE_THE_NOUN = frozenset({"many", "much", "more", "of"}) | DETERMINERS
 _ANY_NUMBER, _ACTOR, _ANOTHER = map(read_word, ("7", "Tom", "Sam"))

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from compgen_scl.tasks.wps.language import function_words as english
-from compgen_scl.tasks.wps.language.phrases import (
+from compgen_scl.tasks.wps.clause_reader.grammar.phrases import (
     JOINS,
     ORDERING,
     Phrase,
@@ -15,10 +14,11 @@ from compgen_scl.tasks.wps.language.phrases import (
     introduces,
     starts_subject,
 )
-from compgen_scl.tasks.wps.language.text import Sentence
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence
+from compgen_scl.tasks.wps.language import function_words as english
+from compgen_scl.tasks.wps.language.asking import AFTER_A_REQUEST, REQUESTS
 from compgen_scl.tasks.wps.language.tokens import CURRENCIES
 
-_REQUESTS = frozenset({"find", "calculate", "compute", "determine", "work", "count"})
 _DEFINITE = english.POSSESSIVES | {"the", "these", "those", "original"}
 _BEFORE_ITS_OWN_SUBJECT = JOINS | ORDERING | english.RELATIVES
 _WITHIN_A_SUBJECT = english.TITLES | english.DETERMINERS | english.RELATIONS | {"n't"}
@@ -60,7 +60,7 @@ def _rank(sentence: Sentence, i: int) -> int:
         return 3
     if word == "how" and any(word.text in english.AUXILIARIES for word in sentence[i + 2 : i + 3]):  # "how old is"
         return 3
-    if word in _REQUESTS and after in ("the", "out", "his", "her", "their"):
+    if word in REQUESTS and after in AFTER_A_REQUEST:
         is_told = i > 0 and (sentence[i - 1].text in ("to", "and", "they", "we") or starts_subject(sentence, i - 1))
         return 2 if not is_told and all(word.amount is None for word in sentence[i : i + 4]) else 0
     return int(i == 0 and is_marked and word not in JOINS and all(word.amount is None for word in sentence))

@@ -11,10 +11,10 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 from itertools import accumulate
 
-from compgen_scl.tasks.wps.language.ellipsis import completed
-from compgen_scl.tasks.wps.language.phrases import cut_into_phrases
-from compgen_scl.tasks.wps.language.question import separate_question
-from compgen_scl.tasks.wps.language.text import Sentence, read_sentences, read_word
+from compgen_scl.tasks.wps.clause_reader.grammar.ellipsis import completed
+from compgen_scl.tasks.wps.clause_reader.grammar.phrases import cut_into_phrases
+from compgen_scl.tasks.wps.clause_reader.grammar.question import separate_question
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, read_sentences, read_word
 from compgen_scl.tasks.wps.problems import fixed_point
 
 _REACH = 16

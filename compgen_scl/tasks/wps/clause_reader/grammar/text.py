@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
-import snowballstemmer
 from spacy.attrs import IS_PUNCT
 from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
@@ -26,6 +25,7 @@ from compgen_scl.tasks.wps.language.function_words import (
 )
 from compgen_scl.tasks.wps.language.names import ALSO_NAMES, find_names, has_telling_case
 from compgen_scl.tasks.wps.language.numbers import amount_of, numeral_of
+from compgen_scl.tasks.wps.language.stems import stem_of
 from compgen_scl.tasks.wps.language.tokens import STOPS, tokenise
 
 _ALWAYS_CAPITAL = TITLES | {"i"}
@@ -78,7 +78,7 @@ def read_sentences(text: str) -> Iterator[Sentence]:
 def read_word(text: str) -> Word:
     if (amount := amount_of(text)) is not None:
         return Word(numeral_of(amount), numeral_of(amount), amount)
-    return Word(text, snowballstemmer.stemmer("english").stemWord(text.lower()))
+    return Word(text, stem_of(text))
 
 
 def _starts_without_a_stop(tokens: Sequence[str]) -> set[int]:

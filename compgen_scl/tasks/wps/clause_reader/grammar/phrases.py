@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, Word
 from compgen_scl.tasks.wps.language import function_words as english
 from compgen_scl.tasks.wps.language.function_words import looks_gerund, looks_past, looks_plural
-from compgen_scl.tasks.wps.language.text import Sentence, Word
 from compgen_scl.tasks.wps.language.tokens import CURRENCIES
 
 JOINS = english.COORDINATORS | english.SUBORDINATORS | {",", "?"}

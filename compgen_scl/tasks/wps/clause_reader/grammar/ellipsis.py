@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, takewhile
 
+from compgen_scl.tasks.wps.clause_reader.grammar.phrases import (
+    LONGEST_PHRASE,
+    ORDERING,
+    QUANTITY_MODIFIERS,
+    Phrase,
+    starts_subject,
+)
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence
 from compgen_scl.tasks.wps.language import function_words as english
 from compgen_scl.tasks.wps.language.function_words import looks_gerund, looks_past, looks_plural
-from compgen_scl.tasks.wps.language.phrases import LONGEST_PHRASE, ORDERING, QUANTITY_MODIFIERS, Phrase, starts_subject
-from compgen_scl.tasks.wps.language.text import Sentence
 
 _VERBLESS = english.PREPOSITIONS - ORDERING | english.ADVERBS | english.TIMES
 _BEFORE_THE_NOUN = english.DETERMINERS | {"more", "of", "them", "other"}

@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from compgen_scl.errors import InputError
 
+__all__ = ["generate_stories"]
+
 MAX_UPDATES = 20
 
 _Role = Literal["holds", "increase", "decrease"]

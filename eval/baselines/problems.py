@@ -10,7 +10,7 @@ from functools import cached_property
 from random import Random
 
 from compgen_scl.tasks.wps.clause_reader.distractors import Distractors
-from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, read_story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import StoryClause, read_story
 from compgen_scl.tasks.wps.downloads import read_source, sources
 from compgen_scl.tasks.wps.paper import read_paper_splits
 from eval.baselines.equations import FIRST_QUANTITY, Equation, parse
@@ -82,7 +82,7 @@ def with_distractors(problems: Sequence[EquationProblem], random: Random) -> lis
     return extended
 
 
-def _insert(clause: Clause, problem: EquationProblem, random: Random) -> EquationProblem:
+def _insert(clause: StoryClause, problem: EquationProblem, random: Random) -> EquationProblem:
     """Tell the clause as a sentence of its own, before any one of the problem's."""
     told = [word.text for word in clause.words]
     told[clause.anchor] = f"{float(clause.amount):.12g}"

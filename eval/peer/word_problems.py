@@ -8,7 +8,7 @@ from problog.logic import Constant, Term, Var, list2term
 from torch import Tensor
 
 from compgen_scl.engine.facts import Fact, FactBatch, Inference, Row, Sample
-from compgen_scl.tasks.wps.clause_reader.logic.relations import Question, Role, Unknown
+from compgen_scl.tasks.wps.clause_reader.logic.relations import Question, Role, UnknownKind
 from eval.peer.choices import Choices, Option
 from eval.peer.program import Probability, Program, beliefs_of, inference_of
 
@@ -31,7 +31,7 @@ class Answers:
     def _solve(self, story: _Story, amount: Term) -> dict[Row, Probability]:
         query = Term("answer", story.quantities, story.question, Var("Unknown"), amount)
         return {
-            (Unknown[term.args[-2].functor.upper()].value, int(term.args[-1])): probability * story.weight
+            (UnknownKind[term.args[-2].functor.upper()].value, int(term.args[-1])): probability * story.weight
             for term, probability in self.program.solve(query, story.choices.outputs).items()
         }
 

@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save
 
 from compgen_scl._shipped import DATA
 from compgen_scl.tasks.registry import BUILT_IN
-from compgen_scl.tasks.wps.clause_reader.objective import Objective
+from compgen_scl.tasks.wps.clause_reader.objective import ClauseLoss
 from compgen_scl.training.run_folder import RunFolder
 from tests.training import toy
 from tests.training.helpers import contents, press_ctrl_c
@@ -85,7 +85,7 @@ def test_word_problems_resume_with_their_schedule_and_their_draws_of_distractors
     Path("few.jsonl").write_text("\n".join([json.dumps(each) for each in records if each["split"] == "train"][:8]))
     line = f"train --task wps --data {Path.cwd()}/few.jsonl --readers 1 --epochs 3 --batch-size 4"
     cli(f"{line} --out unbroken")
-    press_ctrl_c(monkeypatch, Objective, "__call__", 4)
+    press_ctrl_c(monkeypatch, ClauseLoss, "__call__", 4)
     cli(f"{line} --out run", status=130)
     cli("train --resume run")
     assert results("run") == results("unbroken")

@@ -15,11 +15,11 @@ LAYOUT_VERSION = 1
 MOST_MEGABYTES = 200
 
 
-class _Record(BaseModel):
+class _CocoRecord(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class ImageRecord(_Record):
+class ImageRecord(_CocoRecord):
     id: str
     file_name: str
     label: Any = None
@@ -28,26 +28,26 @@ class ImageRecord(_Record):
     height: int | None = None
 
 
-class BoxRecord(_Record):
+class BoxRecord(_CocoRecord):
     image_id: str
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
     category_id: str | None = None
     iscrowd: bool | None = None
 
 
-class Category(_Record):
+class Category(_CocoRecord):
     id: str
     name: str
 
 
-class Annotations(_Record):
+class CocoAnnotations(_CocoRecord):
     images: list[ImageRecord]
     annotations: list[BoxRecord] | None = None
     """None when the images are bare."""
     categories: list[Category] = []
 
 
-def read_annotations(path: Path) -> Annotations:
+def read_annotations(path: Path) -> CocoAnnotations:
     if path.stat().st_size > MOST_MEGABYTES * 10**6:
         raise InputError(f"{path} is over {MOST_MEGABYTES} MB; divide the pictures among several splits")
     try:
@@ -61,7 +61,7 @@ def read_annotations(path: Path) -> Annotations:
             f"{path} has layout_version {version!r}, and this release reads {LAYOUT_VERSION}; upgrade compgen-scl"
         )
     try:
-        return Annotations.model_validate(content)
+        return CocoAnnotations.model_validate(content)
     except ValidationError as error:
         first = error.errors()[0]
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(".")

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from compgen_scl.errors import InputError
-from compgen_scl.tasks.vrr.annotations import Annotations, BoxRecord, ImageRecord, read_annotations
+from compgen_scl.tasks.vrr.annotations import BoxRecord, CocoAnnotations, ImageRecord, read_annotations
 from compgen_scl.tasks.vrr.images import read_image
 from compgen_scl.tasks.vrr.layouts import CocoFile, coco_files, find_splits
 from compgen_scl.tasks.vrr.scene import MOST_OBJECTS, TRIANGLE, Box, Scene
@@ -43,7 +43,7 @@ def listed_boxes(image: Path) -> tuple[Box, ...] | None:
     return None
 
 
-def _read_scenes(file: CocoFile, content: Annotations, folder: Path) -> list[Scene]:
+def _read_scenes(file: CocoFile, content: CocoAnnotations, folder: Path) -> list[Scene]:
     objects = _objects_by_image(file.path, content)
     names = {category.id: category.name.strip().lower() for category in content.categories}
     # Categories that do not name the triangle, such as a lone "object", say nothing about the concept.
@@ -74,7 +74,7 @@ def _label(place: str, image: ImageRecord) -> bool:
         raise InputError(f'{place} {problem}; give each image "label": true or false. Only solve needs none') from None
 
 
-def _objects_by_image(file: Path, content: Annotations) -> dict[str, list[BoxRecord]]:
+def _objects_by_image(file: Path, content: CocoAnnotations) -> dict[str, list[BoxRecord]]:
     objects: dict[str, list[BoxRecord]] = {}
     for index, image in enumerate(content.images):
         if image.id in objects:

@@ -14,7 +14,7 @@ from compgen_scl.engine.provenance.base import Scores
 from compgen_scl.engine.provenance.registry import scores_of
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.task import Loss
-from compgen_scl.tasks.vrr.model import RuleModel, View
+from compgen_scl.tasks.vrr.model import CroppedPicture, RuleModel
 from compgen_scl.tasks.vrr.scene import Picture, Scene
 
 LEAST_LIKELIHOOD = 1e-4
@@ -37,7 +37,7 @@ class LabelLoss:
         self,
         model: RuleModel,
         scenes: Sequence[Scene],
-        cut: Callable[[Sequence[Picture]], list[View]],
+        cut: Callable[[Sequence[Picture]], list[CroppedPicture]],
         provenance: str,
     ) -> None:
         self._model = model
@@ -59,7 +59,7 @@ class LabelLoss:
         return Loss(losses @ losses.new_tensor([weights[label] for label in labels]) / len(batch), unexplained)
 
     @cached_property
-    def _views(self) -> list[View]:
+    def _views(self) -> list[CroppedPicture]:
         # Cut at the first step, when any detector has been trained: the networks then learn to live with its errors.
         return self._cut(self._scenes)
 

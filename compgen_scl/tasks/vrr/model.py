@@ -24,7 +24,7 @@ _VIEWS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
-class View:
+class CroppedPicture:
     """A picture as the networks and the program take it. It holds no weights, so it is cut once."""
 
     boxes: tuple[Box, ...]
@@ -62,7 +62,7 @@ class RuleModel(nn.Module):
         self.shape = shape_network()
         self.touches = touch_network() if judges_touch else None
 
-    def view(self, picture: Picture) -> View:
+    def view(self, picture: Picture) -> CroppedPicture:
         if picture.boxes is None:
             raise ValueError("a bare picture needs a detector's boxes first")
         image, boxes = picture.image(), picture.boxes
@@ -73,18 +73,18 @@ class RuleModel(nn.Module):
         touch_facts = [("touches", (a, b)) for a, b, *_ in overlaps]
         groups = tuple(tuple(range(first, first + len(SHAPES))) for first in range(0, len(shape_facts), len(SHAPES)))
         regions = [(Box(*edges), OVERLAP_MARGIN * (boxes[a].length + boxes[b].length) / 2) for a, b, *edges in overlaps]
-        return View(
+        return CroppedPicture(
             boxes=boxes,
             sample=Sample(certain, (*shape_facts, *touch_facts), groups),
             objects=cut(image, [(box, OBJECT_MARGIN * box.length) for box in boxes], OBJECT_SIDE),
             overlaps=cut(image, regions, OVERLAP_SIDE),
         )
 
-    def forward(self, views: Sequence[View]) -> Tensor:
+    def forward(self, views: Sequence[CroppedPicture]) -> Tensor:
         """Give (views,): the probability that each is positive."""
         return self._positive(_facts(views, self._perceive(views)))
 
-    def judge(self, views: Sequence[View]) -> list[Verdict]:
+    def judge(self, views: Sequence[CroppedPicture]) -> list[Verdict]:
         percepts = self._perceive(views)
         facts = _facts(views, percepts)
         probabilities = self._positive(facts).tolist()
@@ -99,7 +99,7 @@ class RuleModel(nn.Module):
             verdicts.append(verdict)
         return verdicts
 
-    def can_be_positive(self, views: Sequence[View]) -> list[bool]:
+    def can_be_positive(self, views: Sequence[CroppedPicture]) -> list[bool]:
         """Ask the program whether anything that the networks might see would make each picture positive."""
         derivable = []
         for start in range(0, len(views), _VIEWS_AT_ONCE):
@@ -108,7 +108,7 @@ class RuleModel(nn.Module):
             derivable += [bool(rows) for rows in self.reasoner.infer(FactBatch(samples, undecided), "positive").rows]
         return derivable
 
-    def _perceive(self, views: Sequence[View]) -> list[tuple[Tensor, ...]]:
+    def _perceive(self, views: Sequence[CroppedPicture]) -> list[tuple[Tensor, ...]]:
         """Give, for each view, one flat tensor of probabilities from each network."""
         outputs = [self._run(self.shape, [view.objects for view in views])]
         if self.touches is not None:
@@ -128,5 +128,5 @@ class RuleModel(nn.Module):
         return self.reasoner.infer(facts, "positive", wanted=[[()]] * len(facts.samples)).probabilities[:, 0]
 
 
-def _facts(views: Sequence[View], percepts: Sequence[Sequence[Tensor]]) -> FactBatch:
+def _facts(views: Sequence[CroppedPicture], percepts: Sequence[Sequence[Tensor]]) -> FactBatch:
     return FactBatch([view.sample for view in views], torch.cat(list(chain.from_iterable(percepts))))

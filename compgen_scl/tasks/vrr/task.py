@@ -18,7 +18,7 @@ from compgen_scl.tasks.vrr.detector import Detector, Thumbnail
 from compgen_scl.tasks.vrr.folder import read_folder
 from compgen_scl.tasks.vrr.generator import RECIPES, generate
 from compgen_scl.tasks.vrr.loss import LabelLoss
-from compgen_scl.tasks.vrr.model import RuleModel, Verdict, View
+from compgen_scl.tasks.vrr.model import CroppedPicture, RuleModel, Verdict
 from compgen_scl.tasks.vrr.scene import Picture, Scene
 from compgen_scl.tasks.vrr.settings import GENERATED, VrrSettings
 
@@ -126,7 +126,7 @@ class PictureTask(Task[Scene]):
             learning_rate=self.settings.learning_rate,
         )
 
-    def _views(self, pictures: Sequence[Picture]) -> list[View]:
+    def _views(self, pictures: Sequence[Picture]) -> list[CroppedPicture]:
         if self.detector is not None:
             found = zip(pictures, self.detector.detect(pictures), strict=True)
             pictures = [Picture(image=picture.image, boxes=boxes) for picture, boxes in found]

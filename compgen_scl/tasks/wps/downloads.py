@@ -18,27 +18,27 @@ _RETRIES = 2
 
 
 @dataclass(frozen=True)
-class Source:
+class PublicFile:
     name: str
     """The file's path inside the data folder."""
     url: str
     sha256: str
 
 
-def sources() -> dict[str, Source]:
+def sources() -> dict[str, PublicFile]:
     entries = json.loads(SOURCES.read_text(encoding="utf-8"))
-    listed = [Source(entry["name"].removeprefix("raw/"), entry["url"], entry["sha256"]) for entry in entries]
+    listed = [PublicFile(entry["name"].removeprefix("raw/"), entry["url"], entry["sha256"]) for entry in entries]
     return {source.name: source for source in listed}
 
 
-def read_source(source: Source) -> str:
+def read_source(source: PublicFile) -> str:
     """Read a file from the folder that COMPGEN_SCL_DATA names, or else from the cache, downloading it if need be."""
     folder = os.environ.get(LOCAL_COPY)
     path = _local_copy(source, Path(folder).expanduser()) if folder else _download(source)
     return path.read_text(encoding="utf-8")
 
 
-def _local_copy(source: Source, folder: Path) -> Path:
+def _local_copy(source: PublicFile, folder: Path) -> Path:
     path = folder / source.name
     hint = f"get it from {source.url}, or unset {LOCAL_COPY} to have it downloaded"
     try:
@@ -50,7 +50,7 @@ def _local_copy(source: Source, folder: Path) -> Path:
     return path
 
 
-def _download(source: Source) -> Path:
+def _download(source: PublicFile) -> Path:
     cache = pooch.Pooch(
         pooch.os_cache("compgen-scl"),
         base_url="",

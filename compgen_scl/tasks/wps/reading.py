@@ -9,7 +9,7 @@ import torch
 from compgen_scl._console import tell
 from compgen_scl.tasks.task import Dataset, Task
 from compgen_scl.tasks.wps.answering.answerable import EXAMPLE, check_answerable
-from compgen_scl.tasks.wps.answering.attempt import Attempt
+from compgen_scl.tasks.wps.answering.attempt import ProblemAttempt
 from compgen_scl.tasks.wps.answering.solution import Solution
 from compgen_scl.tasks.wps.datasets import load_dataset
 from compgen_scl.tasks.wps.files import FieldNames
@@ -48,7 +48,7 @@ class ReadingTask(Task[Problem]):
         if self.settings.encoder is not None:
             self.attempt(EXAMPLE)
 
-    def attempt(self, text: str) -> Attempt:
+    def attempt(self, text: str) -> ProblemAttempt:
         raise NotImplementedError
 
 

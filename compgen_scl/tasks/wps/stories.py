@@ -13,11 +13,11 @@ __all__ = ["generate_stories"]
 
 MAX_UPDATES = 20
 
-_Role = Literal["holds", "increase", "decrease"]
-_Unknown = Literal["start", "change", "end"]
+_RoleLabel = Literal["holds", "increase", "decrease"]
+_UnknownLabel = Literal["start", "change", "end"]
 
 _FORMAT = 1
-_UNKNOWN_WEIGHTS: dict[_Unknown, int] = {"end": 60, "change": 22, "start": 18}
+_UNKNOWN_WEIGHTS: dict[_UnknownLabel, int] = {"end": 60, "change": 22, "start": 18}
 # No amount or total falls below two, so every noun can stay plural.
 _SMALLEST_AMOUNT = 2
 _LARGEST_CHANGE = 25
@@ -50,7 +50,7 @@ class _Setting:
 
 @dataclass(frozen=True)
 class _Update:
-    role: _Role
+    role: _RoleLabel
     amount: int
 
 
@@ -178,7 +178,7 @@ class _Narrator:
         self._pronoun = self._setting.containers[self.container]
         self.entity = random.choice(self._setting.entities)
 
-    def tell(self, start: int, updates: list[_Update], end: int, unknown: _Unknown, withheld: int | None) -> str:
+    def tell(self, start: int, updates: list[_Update], end: int, unknown: _UnknownLabel, withheld: int | None) -> str:
         """The whole text. `withheld` is the position of the update that is asked about, if any is."""
         setting, choose = self._setting, self._random.choice
         changes, question = self._choose_changes(updates, withheld)
@@ -251,7 +251,7 @@ def _story(update_count: int, random: Random) -> dict[str, Any]:
     withheld = random.randrange(update_count) if unknown == "change" else None
     asked = {"start": 0, "end": -1}[unknown] if withheld is None else 1 + withheld
 
-    timeline: list[tuple[_Role, int]] = [("holds", start), *((u.role, u.amount) for u in updates), ("holds", end)]
+    timeline: list[tuple[_RoleLabel, int]] = [("holds", start), *((u.role, u.amount) for u in updates), ("holds", end)]
     asked_role, answer = timeline.pop(asked)
 
     narrator = _Narrator(random)

@@ -9,7 +9,7 @@ import pytest
 
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps.datasets import load_dataset
-from compgen_scl.tasks.wps.downloads import Source, read_source
+from compgen_scl.tasks.wps.downloads import PublicFile, read_source
 from compgen_scl.tasks.wps.problems import Problem
 
 TEXT = "Ann has 5 pears. She eats 2. How many are left?"
@@ -113,7 +113,7 @@ def served(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/train.csv"
-        yield Source("paper/train.csv", url, hashlib.sha256(b"published").hexdigest()), file, tmp_path / "cache"
+        yield PublicFile("paper/train.csv", url, hashlib.sha256(b"published").hexdigest()), file, tmp_path / "cache"
         server.shutdown()
 
 

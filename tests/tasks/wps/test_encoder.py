@@ -8,7 +8,7 @@ import torch
 from compgen_scl import evaluate, train
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
-from compgen_scl.tasks.wps.clause_reader.networks.encoder import Encoder
+from compgen_scl.tasks.wps.clause_reader.networks.encoder import ClauseEncoder
 from compgen_scl.tasks.wps.clause_reader.networks.pretrained import Pretrained
 from compgen_scl.tasks.wps.clause_reader.networks.templates import templates
 from compgen_scl.tasks.wps.datasets import load_dataset
@@ -65,10 +65,10 @@ def test_a_template_keeps_the_verb_and_drops_what_is_counted(sentence, template)
 
 @pytest.mark.parametrize("kind", CONFIGS)
 def test_a_model_is_rebuilt_from_its_state_and_sees_a_clause_alike_in_any_batch(tmp_path, kind):
-    encoder = Encoder(Pretrained.load(tiny_model(tmp_path, kind)))
+    encoder = ClauseEncoder(Pretrained.load(tiny_model(tmp_path, kind)))
     clauses = [clause for problem in PROBLEMS[:4] for clause in templates(read_story(problem.text))]
     encoder.standardise(clauses)
-    rebuilt = Encoder(Pretrained.restore(json.loads(json.dumps(encoder.pretrained.state())))).train()
+    rebuilt = ClauseEncoder(Pretrained.restore(json.loads(json.dumps(encoder.pretrained.state())))).train()
     rebuilt.load_state_dict(encoder.state_dict())
     together = encoder(clauses)
     assert together.mean(0).abs().max() < 1e-3 < together.std(0).mean()

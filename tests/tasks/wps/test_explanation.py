@@ -13,7 +13,7 @@ import torch
 from compgen_scl import InputError, Run, program_path
 from compgen_scl.__main__ import main
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
-from compgen_scl.tasks.wps.clause_reader.networks.perception import Reader
+from compgen_scl.tasks.wps.clause_reader.networks.perception import ClauseNetwork
 
 ROOT = Path(__file__).parents[3]
 START, END, GAIN, LOSS = ([0.9997 if column == row else 0.0001 for column in range(4)] for row in range(4))
@@ -44,7 +44,7 @@ def run(folder):
 @pytest.fixture
 def believe(monkeypatch):
     """Script each clause: its role, and the words for its container and its entity. Any dealing is a transfer."""
-    forward = Reader.forward
+    forward = ClauseNetwork.forward
 
     def believe(text, *clauses):
         def scripted(reader, *inputs):
@@ -56,7 +56,7 @@ def believe(monkeypatch):
             roles = names.new_tensor([role for role, _ in clauses])
             return beliefs._replace(roles=roles, names=names, transfers=names.new_tensor([[1, 0]] * len(clauses)))
 
-        monkeypatch.setattr(Reader, "forward", scripted)
+        monkeypatch.setattr(ClauseNetwork, "forward", scripted)
         return text
 
     return believe

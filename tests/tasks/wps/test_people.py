@@ -2,7 +2,7 @@ import pytest
 
 from compgen_scl.reasoning.reasoner import Reasoning
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
-from compgen_scl.tasks.wps.clause_reader.logic.name_endings import Endings
+from compgen_scl.tasks.wps.clause_reader.logic.name_endings import NameEndings
 from compgen_scl.tasks.wps.clause_reader.logic.people import People
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun, Sign
 from compgen_scl.tasks.wps.clause_reader.logic.transfers import verbs_of_giving
@@ -136,5 +136,5 @@ def test_stories_show_what_names_go_by():
 
 def test_a_new_name_suggests_the_pronoun_of_names_that_end_alike_if_they_agree():
     she, he = (dict.fromkeys(names.split(), p) for names, p in [("Ada Mia Eva Jean", 1), ("Ben Ian Don", 0)])
-    endings = Endings(she | he)
+    endings = NameEndings(she | he)
     assert [endings.suggest(name) for name in ("Jean", "Zora", "Kevin", "Max")] == [1, 1, None, None]

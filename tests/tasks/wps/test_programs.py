@@ -14,7 +14,7 @@ from compgen_scl.reasoning.reasoner import Reasoning
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.logic.beam import within_beam
 from compgen_scl.tasks.wps.clause_reader.logic.people import ResolvedStory
-from compgen_scl.tasks.wps.clause_reader.logic.relations import Question, Unknown
+from compgen_scl.tasks.wps.clause_reader.logic.relations import Question, UnknownKind
 from compgen_scl.tasks.wps.clause_reader.logic.relevance import Relevance
 from compgen_scl.tasks.wps.clause_reader.logic.story_facts import Judgements, story_facts
 from compgen_scl.tasks.wps.clause_reader.networks.features import Features, Vocabulary
@@ -77,16 +77,19 @@ def plain_answers(told):
     held = [amount for role, amount in told if role == "="]
     net = sum(amount if role == "+" else -amount for role, amount in told if role != "=")
     if told and not held:
-        yield from [(Question.AT_END, Unknown.SUM, net), (Question.GAINED, Unknown.SUM, net)]
-        yield Question.LOST, Unknown.SUM, -net
+        yield from [(Question.AT_END, UnknownKind.SUM, net), (Question.GAINED, UnknownKind.SUM, net)]
+        yield Question.LOST, UnknownKind.SUM, -net
     elif len(held) == 1 and told[0][0] == "=":
-        yield Question.AT_END, Unknown.END, held[0] + net
+        yield Question.AT_END, UnknownKind.END, held[0] + net
     elif len(held) == 1 and told[-1][0] == "=":
-        yield Question.AT_START, Unknown.START, held[0] - net
-        yield from [(Question.GAINED, Unknown.BALANCE, held[0] - net), (Question.LOST, Unknown.BALANCE, net - held[0])]
+        yield Question.AT_START, UnknownKind.START, held[0] - net
+        yield from [
+            (Question.GAINED, UnknownKind.BALANCE, held[0] - net),
+            (Question.LOST, UnknownKind.BALANCE, net - held[0]),
+        ]
     elif len(held) == 2 and told[0][0] == told[-1][0] == "=":
-        yield Question.GAINED, Unknown.CHANGE, held[1] - held[0] - net
-        yield Question.LOST, Unknown.CHANGE, held[0] + net - held[1]
+        yield Question.GAINED, UnknownKind.CHANGE, held[1] - held[0] - net
+        yield Question.LOST, UnknownKind.CHANGE, held[0] + net - held[1]
 
 
 def story_of(amounts):
@@ -131,10 +134,10 @@ def test_an_answer_is_as_likely_as_all_the_readings_that_reach_it(provenance, am
 @pytest.mark.parametrize(
     ("told", "question", "answer"),
     [
-        ("-2 =9", Question.AT_END, (Unknown.END, 7)),
-        ("=5 =4 -2", Question.AT_END, (Unknown.END, 7)),
-        ("=3 -2", Question.AT_START, (Unknown.START, 5)),
-        ("=3 =4", Question.LOST, (Unknown.CHANGE, 1)),
+        ("-2 =9", Question.AT_END, (UnknownKind.END, 7)),
+        ("=5 =4 -2", Question.AT_END, (UnknownKind.END, 7)),
+        ("=3 -2", Question.AT_START, (UnknownKind.START, 5)),
+        ("=3 =4", Question.LOST, (UnknownKind.CHANGE, 1)),
     ],
 )
 def test_a_story_told_out_of_turn_is_answered_only_if_that_is_allowed(told, question, answer):
@@ -185,8 +188,8 @@ def test_a_story_of_twenty_updates_is_answered_within_the_beam():
     questions = torch.tensor([[0.1, 0.7, 0.1, 0.1]], dtype=torch.float64)
     judgements = Judgements(roles, relevance, questions, sure([0] * 22, 2))
     found = answers("difftopkproofs", ResolvedStory(story_of(amounts)), judgements, out_of_turn=0.005, beam=16)
-    assert max(found, key=found.get) == (Unknown.END, (10**7 + sum((-2) ** i for i in range(20))) * SCALE)
-    assert 1 < sum(unknown == Unknown.END for unknown, _ in found) <= 16
+    assert max(found, key=found.get) == (UnknownKind.END, (10**7 + sum((-2) ** i for i in range(20))) * SCALE)
+    assert 1 < sum(unknown == UnknownKind.END for unknown, _ in found) <= 16
 
 
 HOLDS = Reasoning().load(program_path("holds.scl"))
@@ -210,7 +213,7 @@ def test_the_papers_rules_follow_an_amount_in_order(steps, expected):
     assert {name: rows for name, rows in derived.items() if rows} == {name: [(x,)] for name, x in expected.items()}
 
 
-@pytest.mark.parametrize(("start", "expected"), [("-5", [(Unknown.END, -8 * SCALE)]), ("2", [])])
+@pytest.mark.parametrize(("start", "expected"), [("-5", [(UnknownKind.END, -8 * SCALE)]), ("2", [])])
 def test_an_amount_falls_below_zero_only_in_a_story_that_tells_of_one_there(start, expected):
     judgements = Judgements(sure([0, 2], 3), sure([0, 0], 2), sure([Question.AT_END], 4), sure([0] * 3, 2))
     found = answers("exact", ResolvedStory(story_of([start, 3])), judgements)

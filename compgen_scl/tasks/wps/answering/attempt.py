@@ -14,7 +14,7 @@ from compgen_scl.engine.facts import FactBatch, Row
 from compgen_scl.errors import InputError
 from compgen_scl.reasoning.reasoner import Reasoner
 from compgen_scl.tasks.wps.answering.doubt import Choice, Evidence, doubts, ruled_out
-from compgen_scl.tasks.wps.answering.proved import Proved, Relations
+from compgen_scl.tasks.wps.answering.proved import AnswerProof, RelationNames
 from compgen_scl.tasks.wps.answering.ranking import Answer, ranked_answers
 from compgen_scl.tasks.wps.answering.solution import Quantity, Solution
 from compgen_scl.tasks.wps.answering.wording import equation
@@ -24,10 +24,10 @@ CLOSE = 0.25
 """A runner-up is shown if its probability is at least this share of the answer's."""
 
 
-class Attempt(ABC):
+class ProblemAttempt(ABC):
     """What the logic draws from the facts of one text. A reader's subclass reads a proof back in the text's words."""
 
-    relations: ClassVar[Relations]
+    relations: ClassVar[RelationNames]
 
     def __init__(self, text: str, reasoner: Reasoner, facts: FactBatch, known_words: Container[str]) -> None:
         self._text, self._reasoner, self._facts, self._known_words = text, reasoner, facts, known_words
@@ -55,13 +55,13 @@ class Attempt(ABC):
         return None
 
     @abstractmethod
-    def _asks(self, proved: Proved) -> str | None: ...
+    def _asks(self, proved: AnswerProof) -> str | None: ...
 
     @abstractmethod
-    def _quantities(self, proved: Proved) -> Iterable[Quantity]: ...
+    def _quantities(self, proved: AnswerProof) -> Iterable[Quantity]: ...
 
     @abstractmethod
-    def _choices(self, proved: Proved) -> Iterable[Choice]: ...
+    def _choices(self, proved: AnswerProof) -> Iterable[Choice]: ...
 
     def _explain(self, answer: Answer) -> Solution:
         proved = self._prove(answer)
@@ -83,12 +83,12 @@ class Attempt(ABC):
         rows = [row for answer in self._answers for row in answer.rows]
         return self._reasoner.proofs(self._facts, self.relations.answer, rows, k=1)[0]
 
-    def _prove(self, answer: Answer) -> Proved:
+    def _prove(self, answer: Answer) -> AnswerProof:
         proofs = {row: self._proofs[row] for row in answer.rows if row in self._proofs}
         if not proofs:  # A provenance that ignores exclusion can give weight to a row that has no proof.
             raise _inconsistent()
         row, (best,) = max(proofs.items(), key=lambda item: item[1][0].probability)
-        return Proved(self._reasoner, self.relations, row, self._facts.samples[0].certain + best.facts)
+        return AnswerProof(self._reasoner, self.relations, row, self._facts.samples[0].certain + best.facts)
 
 
 def _inconsistent(why: str = "") -> InputError:

@@ -13,7 +13,7 @@ from compgen_scl.errors import InputError
 from compgen_scl.reasoning.reasoner import Reasoner
 
 
-class Relations(NamedTuple):
+class RelationNames(NamedTuple):
     """What a program calls the things that every explanation needs."""
 
     answer: str
@@ -24,9 +24,9 @@ class Relations(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Proved:
+class AnswerProof:
     reasoner: Reasoner
-    relations: Relations
+    relations: RelationNames
     row: Row
     """Of the answers: the kind of reading, and the amount."""
     facts: tuple[Fact, ...]

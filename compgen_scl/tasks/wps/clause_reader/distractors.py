@@ -12,24 +12,24 @@ from dataclasses import replace
 from itertools import takewhile
 from random import Random
 
-from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Story, StoryClause
 from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, Word, read_word
 from compgen_scl.tasks.wps.language.function_words import DETERMINERS, SUBJECT_PRONOUNS, looks_plural
 
 _LABEL_SHARE = 0.1
 _KIND_SHARE = 0.15
 
-Finder = Callable[[Clause, Story], list[int]]
+Finder = Callable[[StoryClause, Story], list[int]]
 """Gives the positions in a quantity's clause of one phrase that ties it to the question."""
 
 
-def _counted_noun(clause: Clause, story: Story) -> list[int]:
+def _counted_noun(clause: StoryClause, story: Story) -> list[int]:
     """Find "toy cars" in "12 more toy cars", if the question counts them too."""
     asked = {story.question.words[i].stem for i in _phrase_after_anchor(story.question)}
     return list(takewhile(lambda i: clause.words[i].stem in asked, _phrase_after_anchor(clause)))
 
 
-def _person(clause: Clause, story: Story) -> list[int]:
+def _person(clause: StoryClause, story: Story) -> list[int]:
     """Find the person whom the question names, or else a pronoun in their place."""
     counted = _phrase_after_anchor(story.question)
     asked = {word.stem for i, word in enumerate(story.question.words) if word.is_name and i not in counted}
@@ -40,34 +40,34 @@ def _person(clause: Clause, story: Story) -> list[int]:
     return found if len(asked) == len(found) == 1 else []
 
 
-def _place(clause: Clause, story: Story) -> list[int]:
+def _place(clause: StoryClause, story: Story) -> list[int]:
     """Find "jar" in "7 eggs in a jar", if the question speaks of the jar too."""
     asked = {story.question.words[i].stem for i in _after_determiners(story.question)}
     found = [i for i in _after_determiners(clause) if clause.words[i].stem in asked]
     return found if len(asked) == len(found) == 1 and found[0] not in _phrase_after_anchor(clause) else []
 
 
-def _phrase_after_anchor(clause: Clause) -> list[int]:
+def _phrase_after_anchor(clause: StoryClause) -> list[int]:
     rest = range(clause.anchor + 1, len(clause.words))
     fillers = {"many", "much", "more", "of"} | DETERMINERS
     start = next((i for i in rest if clause.words[i].lower not in fillers), rest.stop)
     return list(takewhile(lambda i: clause.words[i].is_content, range(start, rest.stop)))
 
 
-def _after_determiners(clause: Clause) -> list[int]:
+def _after_determiners(clause: StoryClause) -> list[int]:
     words = clause.words
     return [i for i in range(1, len(words)) if words[i].is_content and words[i - 1].lower in {"a", "an", "the"}]
 
 
-def _kind(clause: Clause) -> Word | None:
+def _kind(clause: StoryClause) -> Word | None:
     """Find "toy" in "12 toy cars"."""
     phrase = [clause.words[i] for i in _phrase_after_anchor(clause)[:2]]
     return phrase[0] if [looks_plural(word.lower) for word in phrase] == [False, True] else None
 
 
-def _qualified(clause: Clause, kind: Word) -> Clause:
+def _qualified(clause: StoryClause, kind: Word) -> StoryClause:
     noun = _phrase_after_anchor(clause)[0]
-    return Clause((*clause.words[:noun], kind, *clause.words[noun:]), clause.anchor)
+    return StoryClause((*clause.words[:noun], kind, *clause.words[noun:]), clause.anchor)
 
 
 class Distractors:
@@ -113,7 +113,7 @@ class Distractors:
         words[clause.anchor] = self._random.choice(self._numbers)
         words[found[0] : found[-1] + 1] = phrase
         anchor = clause.anchor + (len(words) - len(clause.words) if found[0] < clause.anchor else 0)
-        return self._with(story, Clause(tuple(words), anchor))
+        return self._with(story, StoryClause(tuple(words), anchor))
 
     def _with_label(self, story: Story) -> Story:
         """Add a number that labels a noun and counts nothing, as in "on day 3" or "Ann lives in room 12"."""
@@ -124,7 +124,7 @@ class Distractors:
         clause = self._random.choice(story.quantities)
         lead = self._random.choice([(), clause.words[: clause.anchor]])
         words = (*lead, read_word(self._random.choice(("on", "in", "at"))), *self._random.choice(nouns))
-        return self._with(story, Clause((*words, self._random.choice(self._numbers)), len(words)))
+        return self._with(story, StoryClause((*words, self._random.choice(self._numbers)), len(words)))
 
     def _with_kinds(self, story: Story) -> Story | None:
         """Make the story's "pens" into "red pens", and add some "blue pens"."""
@@ -138,9 +138,9 @@ class Distractors:
         story = replace(
             story, quantities=quantities, question=_qualified(story.question, asked), words=(*story.words, asked)
         )
-        return self._with(story, _qualified(Clause(words, copy.anchor), other))
+        return self._with(story, _qualified(StoryClause(words, copy.anchor), other))
 
-    def _with(self, story: Story, clause: Clause) -> Story:
+    def _with(self, story: Story, clause: StoryClause) -> Story:
         quantities = list(story.quantities)
         quantities.insert(self._random.randint(0, len(quantities)), clause)
         return replace(story, quantities=tuple(quantities))

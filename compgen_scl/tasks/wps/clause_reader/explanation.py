@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 
 from compgen_scl.engine.facts import Row
-from compgen_scl.tasks.wps.answering.attempt import Attempt
+from compgen_scl.tasks.wps.answering.attempt import ProblemAttempt
 from compgen_scl.tasks.wps.answering.doubt import Choice
-from compgen_scl.tasks.wps.answering.proved import Proved, Relations
+from compgen_scl.tasks.wps.answering.proved import AnswerProof, RelationNames
 from compgen_scl.tasks.wps.answering.solution import Quantity
 from compgen_scl.tasks.wps.answering.wording import written
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
@@ -21,8 +21,8 @@ _ROLES = {role.value: role.name.lower() for role in Role}
 _QUESTIONS = dict(zip(Question, ("start", "end", "gain", "loss"), strict=True))
 
 
-class ClauseAttempt(Attempt):
-    relations = Relations("answer", "quantity", "restated", ("relevant", False))
+class ClauseAttempt(ProblemAttempt):
+    relations = RelationNames("answer", "quantity", "restated", ("relevant", False))
 
     def __init__(self, model: WordProblemModel, text: str, encoded: EncodedStory, known_words: Container[str]) -> None:
         self._model, self._encoded, self._told = model, encoded, read_story(text)
@@ -34,12 +34,12 @@ class ClauseAttempt(Attempt):
     def _question(self) -> str:
         return self._clauses[-1]
 
-    def _asks(self, proved: Proved) -> str | None:
+    def _asks(self, proved: AnswerProof) -> str | None:
         # The logic turns a role or a question round when another person acts, so its word outranks the bare fact.
         asked = proved.derived("wants", 1) or proved.chosen("asks")
         return _QUESTIONS.get(asked[0][0]) if asked else None
 
-    def _quantities(self, proved: Proved) -> Iterator[Quantity]:
+    def _quantities(self, proved: AnswerProof) -> Iterator[Quantity]:
         roles = {q: role for q, role, *_ in proved.chosen("role") + proved.derived("step", 3)}
         names = self._names(proved.chosen("relevant"))
         for q, amount in enumerate(self._told.amounts):
@@ -51,7 +51,7 @@ class ClauseAttempt(Attempt):
                 entity=names.get((q, Aspect.ENTITY)),
             )
 
-    def _choices(self, proved: Proved) -> Iterator[Choice]:
+    def _choices(self, proved: AnswerProof) -> Iterator[Choice]:
         judged, clauses = self._reading.judgements, self._clauses
         # The networks do not tell a start or an end that is told out of turn from any other holds.
         for q, role in proved.chosen("role"):

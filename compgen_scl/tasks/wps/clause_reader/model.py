@@ -16,9 +16,9 @@ from compgen_scl.tasks.wps.clause_reader.logic.beam import most_quantities
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Question
 from compgen_scl.tasks.wps.clause_reader.logic.relevance import Relevance
 from compgen_scl.tasks.wps.clause_reader.logic.story_facts import Judgements, story_facts, whole_sample
-from compgen_scl.tasks.wps.clause_reader.networks.encoder import Encoder
+from compgen_scl.tasks.wps.clause_reader.networks.encoder import ClauseEncoder
 from compgen_scl.tasks.wps.clause_reader.networks.features import EncodedStory, Features, Vocabulary
-from compgen_scl.tasks.wps.clause_reader.networks.perception import Beliefs, Reader
+from compgen_scl.tasks.wps.clause_reader.networks.perception import Beliefs, ClauseNetwork
 from compgen_scl.tasks.wps.settings import WpsSettings
 
 
@@ -30,11 +30,11 @@ class Reading(NamedTuple):
 
 
 class WordProblemModel(nn.Module):
-    def __init__(self, vocabulary: Vocabulary, settings: WpsSettings, encoder: Encoder | None = None) -> None:
+    def __init__(self, vocabulary: Vocabulary, settings: WpsSettings, encoder: ClauseEncoder | None = None) -> None:
         super().__init__()
         self.encoder = encoder
         size = 0 if encoder is None else encoder.size
-        self.readers = nn.ModuleList(Reader(vocabulary, settings, size) for _ in range(settings.readers))
+        self.readers = nn.ModuleList(ClauseNetwork(vocabulary, settings, size) for _ in range(settings.readers))
         self.reasoner = settings.reasoning.load(program_path("word_problem.scl"))
         self.relevance = Relevance(settings.reasoning)
         self._settings = settings

@@ -14,7 +14,7 @@ from compgen_scl.engine.facts import Row
 from compgen_scl.engine.provenance.base import Scores
 from compgen_scl.engine.provenance.registry import scores_of
 from compgen_scl.tasks.task import Loss
-from compgen_scl.tasks.wps.clause_reader.logic.relations import Unknown
+from compgen_scl.tasks.wps.clause_reader.logic.relations import UnknownKind
 from compgen_scl.tasks.wps.clause_reader.model import WordProblemModel
 from compgen_scl.tasks.wps.clause_reader.networks.features import EncodedStory
 from compgen_scl.tasks.wps.settings import WpsSettings
@@ -23,14 +23,20 @@ from compgen_scl.tasks.wps.settings import WpsSettings
 # the end. Kept up, that would explain "had 8, has 3, how many lost?" as an end too, so it is then reversed.
 # A balance stays a last resort: it would explain "bought 9, used 2, how many left?" by taking "used" for "has".
 _EARLY_WEIGHTS = {
-    Unknown.START: 0.05,
-    Unknown.CHANGE: 0.05,
-    Unknown.END: 1.0,
-    Unknown.SUM: 0.025,
-    Unknown.BALANCE: 1e-4,
+    UnknownKind.START: 0.05,
+    UnknownKind.CHANGE: 0.05,
+    UnknownKind.END: 1.0,
+    UnknownKind.SUM: 0.025,
+    UnknownKind.BALANCE: 1e-4,
 }
-_LATE_WEIGHTS = {Unknown.START: 1.0, Unknown.CHANGE: 1.0, Unknown.END: 0.5, Unknown.SUM: 0.25, Unknown.BALANCE: 1e-4}
-_WITH_AN_ENCODER = {Unknown.SUM: 0.5}
+_LATE_WEIGHTS = {
+    UnknownKind.START: 1.0,
+    UnknownKind.CHANGE: 1.0,
+    UnknownKind.END: 0.5,
+    UnknownKind.SUM: 0.25,
+    UnknownKind.BALANCE: 1e-4,
+}
+_WITH_AN_ENCODER = {UnknownKind.SUM: 0.5}
 """An encoder can tell "found 5" from "has 5", so late in training a sum is as good as an end."""
 _EARLY_SHARE = 0.25
 _EXPLORATION = 0.9
@@ -41,7 +47,7 @@ _MOST_PREFETCHED = 2000
 
 
 @dataclass(frozen=True)
-class Example:
+class ClauseExample:
     """One training problem."""
 
     story: EncodedStory
@@ -52,11 +58,11 @@ class Example:
 
 @lru_cache(maxsize=4096)
 def _labelled(answer: int) -> tuple[Row, ...]:
-    return tuple((unknown.value, answer) for unknown in Unknown)
+    return tuple((unknown.value, answer) for unknown in UnknownKind)
 
 
-class Objective:
-    def __init__(self, model: WordProblemModel, settings: WpsSettings, examples: Sequence[Example]) -> None:
+class ClauseLoss:
+    def __init__(self, model: WordProblemModel, settings: WpsSettings, examples: Sequence[ClauseExample]) -> None:
         self._model = model
         self._settings = settings
         self._random = Random(settings.seed)
@@ -68,7 +74,7 @@ class Objective:
         self._derivable: dict[EncodedStory, Sequence[Row]] = {}
         self._to_prefetch = () if self._lowers_rivals else examples[:_MOST_PREFETCHED]
 
-    def __call__(self, batch: Sequence[Example]) -> Loss:
+    def __call__(self, batch: Sequence[ClauseExample]) -> Loss:
         if self._to_prefetch:
             told = [(story, each.answer) for each in self._to_prefetch for story in (each.story, *each.distracted)]
             self._model.prefetch([story for story, _ in told], [_labelled(answer) for _, answer in told])
@@ -82,10 +88,10 @@ class Objective:
             for example, rows in zip(batch, self._candidates(stories), strict=True)
         ]
         scores, reading = self._model.explain(stories, wanted)
-        probabilities, rivals = scores.tensor_split([len(Unknown)], dim=-1)
+        probabilities, rivals = scores.tensor_split([len(UnknownKind)], dim=-1)
         weights = _EARLY_WEIGHTS if progress < _EARLY_SHARE else self._late_weights
         if self._settings.prior:
-            probabilities = probabilities * probabilities.new_tensor([weights[unknown] for unknown in Unknown])
+            probabilities = probabilities * probabilities.new_tensor([weights[unknown] for unknown in UnknownKind])
         likelihood = probabilities.sum(-1)
         explained = likelihood > 0
         loss = -likelihood.where(explained, 1).log().mean()
@@ -113,7 +119,7 @@ class Objective:
                 self._derivable.update(zip(new, self._model(new)[0].rows, strict=True))
         return [self._derivable.get(story, ()) for story in stories]
 
-    def _draw(self, example: Example) -> EncodedStory:
+    def _draw(self, example: ClauseExample) -> EncodedStory:
         if example.distracted and self._random.random() < _DISTRACTED_SHARE:
             return self._random.choice(example.distracted)
         return example.story

@@ -11,14 +11,14 @@ from compgen_scl.reasoning.programs import program_path
 from compgen_scl.reasoning.reasoner import Reasoning
 from compgen_scl.tasks.task import Prediction
 from compgen_scl.tasks.wps.answering.ranking import prediction, ranked_answers
-from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import StoryClause
 from compgen_scl.tasks.wps.clause_reader.grammar.text import read_word
-from compgen_scl.tasks.wps.clause_reader.logic.relations import UNNAMED, Role, Unknown
+from compgen_scl.tasks.wps.clause_reader.logic.relations import UNNAMED, Role, UnknownKind
 from compgen_scl.tasks.wps.clause_reader.model import Reading
 from compgen_scl.tasks.wps.clause_reader.networks.features import EncodedStory
 from compgen_scl.tasks.wps.problems import SCALE, Concepts, Labels, Problem
 
-_UNKNOWNS = {unknown.value: unknown.name.lower() for unknown in Unknown}
+_UNKNOWNS = {unknown.value: unknown.name.lower() for unknown in UnknownKind}
 _QUESTION_ROLES = (Role.HOLDS, Role.HOLDS, Role.INCREASE, Role.DECREASE)
 
 
@@ -66,7 +66,7 @@ def _opposite_roles() -> dict[int, int]:
     return dict(Reasoning().load(program_path("word_problem.scl")).derive((), "opposite_role"))
 
 
-def _compare(read: Labels, truth: Labels, clauses: Sequence[Clause]) -> dict[str, list[bool]]:
+def _compare(read: Labels, truth: Labels, clauses: Sequence[StoryClause]) -> dict[str, list[bool]]:
     if len(read.quantities) != len(truth.quantities):
         return {}
     quantities = list(zip(read.quantities, truth.quantities, strict=True))
@@ -80,7 +80,7 @@ def _compare(read: Labels, truth: Labels, clauses: Sequence[Clause]) -> dict[str
     }
 
 
-def _names(chosen: str, label: str, clause: Clause) -> bool:
+def _names(chosen: str, label: str, clause: StoryClause) -> bool:
     """The right choice is the labelled word, or none where the clause leaves that word unsaid."""
     stem = read_word(label).stem
     if chosen == UNNAMED:

@@ -16,16 +16,16 @@ from compgen_scl.tasks.wps.clause_reader.distractors import Distractors
 from compgen_scl.tasks.wps.clause_reader.explanation import ClauseAttempt
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Story, read_story, without_clauses
 from compgen_scl.tasks.wps.clause_reader.logic.beam import most_quantities
-from compgen_scl.tasks.wps.clause_reader.logic.name_endings import Endings
+from compgen_scl.tasks.wps.clause_reader.logic.name_endings import NameEndings
 from compgen_scl.tasks.wps.clause_reader.logic.people import People, ResolvedStory
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun
 from compgen_scl.tasks.wps.clause_reader.logic.transfers import verbs_of_giving
 from compgen_scl.tasks.wps.clause_reader.model import WordProblemModel
-from compgen_scl.tasks.wps.clause_reader.networks.encoder import Encoder
+from compgen_scl.tasks.wps.clause_reader.networks.encoder import ClauseEncoder
 from compgen_scl.tasks.wps.clause_reader.networks.features import EncodedStory, Vocabulary
 from compgen_scl.tasks.wps.clause_reader.networks.pretrained import Pretrained
 from compgen_scl.tasks.wps.clause_reader.networks.templates import templates
-from compgen_scl.tasks.wps.clause_reader.objective import Example, Objective
+from compgen_scl.tasks.wps.clause_reader.objective import ClauseExample, ClauseLoss
 from compgen_scl.tasks.wps.clause_reader.predictions import predictions
 from compgen_scl.tasks.wps.problems import Problem, fixed_point
 from compgen_scl.tasks.wps.reading import ReadingTask, warn_of_long_stories
@@ -42,9 +42,9 @@ class ClauseReading(ReadingTask):
         self,
         settings: WpsSettings,
         vocabulary: Vocabulary,
-        endings: Endings,
+        endings: NameEndings,
         giving: Sequence[str],
-        encoder: Encoder | None,
+        encoder: ClauseEncoder | None,
     ) -> None:
         super().__init__(settings)
         self.vocabulary = vocabulary
@@ -58,8 +58,8 @@ class ClauseReading(ReadingTask):
     def create(cls, settings: WpsSettings, dataset: Dataset[Problem]) -> ClauseReading:
         stories = [read_story(problem.text) for problem in dataset.splits["train"]]
         warn_of_long_stories((len(story.quantities) for story in stories), most_quantities(settings.beam))
-        encoder = None if settings.encoder is None else Encoder(Pretrained.load(settings.encoder))
-        endings = Endings(People(settings.reasoning).pronouns(stories))
+        encoder = None if settings.encoder is None else ClauseEncoder(Pretrained.load(settings.encoder))
+        endings = NameEndings(People(settings.reasoning).pronouns(stories))
         return cls(settings, Vocabulary.of(stories), endings, verbs_of_giving(stories), encoder)
 
     @classmethod
@@ -70,10 +70,10 @@ class ClauseReading(ReadingTask):
             giving = TypeAdapter(list[str]).validate_python(state.get("verbs_of_giving", []))
         except ValidationError:
             raise InputError("the run's weights hold no vocabulary; train it again") from None
-        encoder = None if settings.encoder is None else Encoder(Pretrained.restore(state.get("encoder", {})))
-        return cls(settings, Vocabulary(counts), Endings(pronouns), giving, encoder)
+        encoder = None if settings.encoder is None else ClauseEncoder(Pretrained.restore(state.get("encoder", {})))
+        return cls(settings, Vocabulary(counts), NameEndings(pronouns), giving, encoder)
 
-    def stages(self, train: Sequence[Problem]) -> list[Stage[Example]]:
+    def stages(self, train: Sequence[Problem]) -> list[Stage[ClauseExample]]:
         settings = self.settings
         stories = [self._resolve(read_story(problem.text)).story for problem in train]
         if self.model.encoder is not None:
@@ -83,14 +83,14 @@ class ClauseReading(ReadingTask):
         distractors = Distractors(stories, Random(settings.seed))
         copies = range(_DISTRACTED_COPIES if settings.distractors else 0)
         examples = [
-            Example(
+            ClauseExample(
                 self.encode_text(problem.text),
                 tuple(self._encode(distractors.add_to(story)) for _ in copies),
                 fixed_point(problem.answer),
             )
             for problem, story in zip(train, stories, strict=True)
         ]
-        loss = Objective(self.model, settings, examples)
+        loss = ClauseLoss(self.model, settings, examples)
         return [
             Stage("readers", self.model, examples, loss, settings.epochs, settings.batch_size, settings.learning_rate)
         ]

@@ -10,7 +10,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from compgen_scl.errors import InputError
-from compgen_scl.tasks.wps.files.fields import Entry, quantities_of
+from compgen_scl.tasks.wps.files.fields import ProblemEntry, quantities_of
 from compgen_scl.tasks.wps.files.records import at
 from compgen_scl.tasks.wps.language.numbers import amount_of, with_plain_digits, with_plain_numerals
 from compgen_scl.tasks.wps.language.tokens import CURRENCIES
@@ -35,7 +35,7 @@ _CHANGES_THE_NUMBER = re.compile(
 )
 
 
-def read_answers(entries: Sequence[Entry], needed: bool) -> list[float | None]:
+def read_answers(entries: Sequence[ProblemEntry], needed: bool) -> list[float | None]:
     """Whether 1,250 is over a thousand is told from the file's other answers, or else from the problem's quantities.
 
     A problem of ASDiv whose answer is not one number gets None. So does any unusable answer that is not `needed`.
@@ -52,7 +52,7 @@ def read_answers(entries: Sequence[Entry], needed: bool) -> list[float | None]:
     return answers
 
 
-def _answer(entry: Entry, numeral: str, marks: set[str]) -> float | None:
+def _answer(entry: ProblemEntry, numeral: str, marks: set[str]) -> float | None:
     answer = written = entry.answer
     if isinstance(written, str):
         answer = _number(numeral, entry.text, {"."} if _AFTER_WORKING.search(written[-200:]) else marks)

@@ -26,7 +26,7 @@ from compgen_scl.tasks.wps.files.names import (
     plain_name,
 )
 from compgen_scl.tasks.wps.files.numbering import EXERCISE, HEADING, without_labels
-from compgen_scl.tasks.wps.files.records import Place, Record
+from compgen_scl.tasks.wps.files.records import FileRecord, Place
 from compgen_scl.tasks.wps.language.numbers import amount_of
 from compgen_scl.tasks.wps.language.tokens import tokenise
 from compgen_scl.tasks.wps.limits import MOST_CHARACTERS, check_length
@@ -44,7 +44,7 @@ _LABELS = TypeAdapter(Labels)
 
 
 @dataclass(frozen=True)
-class Entry:
+class ProblemEntry:
     place: Place
     id: str
     text: str
@@ -60,7 +60,7 @@ def asks(text: str) -> bool:
     return "?" in text or bool(HOW_MANY.search(text))
 
 
-def read_entry(record: Record, needs_answer: bool) -> Entry:
+def read_entry(record: FileRecord, needs_answer: bool) -> ProblemEntry:
     names = {plain_name(name) for name, _ in record.fields}
     fields = _by_plain_name(record, names)
     if isinstance(version := fields.get("format"), int) and version > FORMAT:
@@ -81,15 +81,15 @@ def read_entry(record: Record, needs_answer: bool) -> Entry:
         if needs_answer:
             raise
         answer = None
-    return Entry(record.place, id, text, answer, split, _labels(fields), is_asdiv="solutiontype" in names)
+    return ProblemEntry(record.place, id, text, answer, split, _labels(fields), is_asdiv="solutiontype" in names)
 
 
-def _missing(role: str, record: Record) -> InputError:
+def _missing(role: str, record: FileRecord) -> InputError:
     written = (name for name, _ in record.fields if name != "split")
     return InputError(f'"{role}" is missing from this record: {how_to_name(role, written)}')
 
 
-def _by_plain_name(record: Record, names: set[str]) -> dict[str, Any]:
+def _by_plain_name(record: FileRecord, names: set[str]) -> dict[str, Any]:
     """Give all but the answer, without what is of no use."""
     fields = _filled(record, KNOWN_NAMES.difference(ANY_ANSWER_NAMES, GENERIC_TEXT_NAMES))
     if names.isdisjoint(TEXT_NAMES) and (generic := _filled(record, GENERIC_TEXT_NAMES)):
@@ -97,7 +97,7 @@ def _by_plain_name(record: Record, names: set[str]) -> dict[str, Any]:
     return fields
 
 
-def _filled(record: Record, wanted: Collection[str]) -> dict[str, Any]:
+def _filled(record: FileRecord, wanted: Collection[str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for written, value in record.fields:
         name = plain_name(written)
@@ -152,7 +152,7 @@ def _letters(text: str) -> str:
     return re.sub(r"\W", "", text).casefold()
 
 
-def _check_nothing_is_left_out(text: str, record: Record) -> None:
+def _check_nothing_is_left_out(text: str, record: FileRecord) -> None:
     """Refuse half a problem if its other half lies in a field that is not read."""
     has_question, has_digits = asks(text), bool(re.search(r"\d", text))
     if has_question and has_digits:
@@ -202,7 +202,7 @@ def _with_numbers(text: str, listed: object) -> str:
     return _PLACEHOLDER.sub(number, text)
 
 
-def _answer(record: Record, names: tuple[str, ...]) -> object:
+def _answer(record: FileRecord, names: tuple[str, ...]) -> object:
     fields = _filled(record, names)
     answer = next((fields[name] for name in names if name in fields), None)
     if isinstance(answer, list) and len(answer) > 1:

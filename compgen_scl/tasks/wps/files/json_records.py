@@ -20,7 +20,7 @@ from compgen_scl.tasks.wps.files.names import (
     FieldNames,
     plain_name,
 )
-from compgen_scl.tasks.wps.files.records import Place, PlacedError, Record, at
+from compgen_scl.tasks.wps.files.records import FileRecord, Place, PlacedError, at
 
 _DEEPEST = 6
 _VALUE_START = re.compile(r"[^\s\ufeff]")
@@ -35,7 +35,7 @@ class _Object(dict[str, Any]):
         self.pairs = pairs
 
 
-def json_records(text: str, names: FieldNames, needs_answers: bool) -> Iterator[Record]:
+def json_records(text: str, names: FieldNames, needs_answers: bool) -> Iterator[FileRecord]:
     numbers = count(1)
     for line, value in _values(text, names):
         if _is_record(value) or not (isinstance(value, list) or _holds_problems(value)):
@@ -154,8 +154,8 @@ def _holds_problems(value: Any, depth: int = _DEEPEST) -> bool:
     )
 
 
-def _record(place: Place, value: Any, split: str | None = None) -> Record:
+def _record(place: Place, value: Any, split: str | None = None) -> FileRecord:
     if not isinstance(value, _Object | str):
         raise PlacedError(place, f"{json.dumps(value):.40} is not a record; {_HINT}")
     fields = value.pairs if isinstance(value, _Object) else [("text", value)]
-    return Record(place, [*fields, ("split", split)])
+    return FileRecord(place, [*fields, ("split", split)])

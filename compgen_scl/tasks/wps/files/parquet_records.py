@@ -9,13 +9,13 @@ from typing import Any
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps import limits
 from compgen_scl.tasks.wps.files.names import KNOWN_NAMES, FieldNames, plain_name
-from compgen_scl.tasks.wps.files.records import Place, Record
+from compgen_scl.tasks.wps.files.records import FileRecord, Place
 
 _BYTES_FOR_A_ROW = 100
 _BYTES_FOR_A_VALUE = 8
 
 
-def parquet_records(content: bytes, source: str, names: FieldNames) -> Iterator[Record]:
+def parquet_records(content: bytes, source: str, names: FieldNames) -> Iterator[FileRecord]:
     try:
         import pyarrow
         from pyarrow.parquet import ParquetFile
@@ -34,7 +34,7 @@ def parquet_records(content: bytes, source: str, names: FieldNames) -> Iterator[
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{source} is a damaged Parquet file ({error}); save or download it again") from None
     for number, row in enumerate(rows, start=1):
-        yield Record(Place("row", number), [(name, row.get(written)) for written, name in ours.items()])
+        yield FileRecord(Place("row", number), [(name, row.get(written)) for written, name in ours.items()])
 
 
 def _batches(file: Any, columns: list[str], source: str) -> list[Any]:

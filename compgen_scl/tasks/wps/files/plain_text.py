@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from compgen_scl.tasks.wps.files.fields import HOW_MANY, asks, quantities_of
 from compgen_scl.tasks.wps.files.numbering import HEADING, Label, find_label, without_marks
-from compgen_scl.tasks.wps.files.records import Place, Record
+from compgen_scl.tasks.wps.files.records import FileRecord, Place
 
 _HEADING = re.compile(
     r"#+ .*|[-=_*]{3,}|(name|date|class) ?:.*|(\w+ ){0,2}(worksheet|homework)( #?\d+)?"
@@ -42,7 +42,7 @@ class _Line:
         return len(re.findall(r"\d+", self.label.rest if self.label and self.label.is_marked else self.text))
 
 
-def plain_text_records(text: str) -> Iterator[Record]:
+def plain_text_records(text: str) -> Iterator[FileRecord]:
     lines = list(_lines(text))
     is_numbered = _is_numbered(lines)
     blocks = list(_blocks(lines, is_numbered))
@@ -51,7 +51,7 @@ def plain_text_records(text: str) -> Iterator[Record]:
     for block in blocks:
         for problem in _problems(block):
             answers = [("answer", line.answer) for line in problem]
-            yield Record(
+            yield FileRecord(
                 Place("line", problem[0].number), [("text", " ".join(line.text for line in problem)), *answers]
             )
 

@@ -13,13 +13,13 @@ from compgen_scl._text import decode
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps import limits
 from compgen_scl.tasks.wps.files.answers import read_answers
-from compgen_scl.tasks.wps.files.fields import EXAMPLE, Entry, read_entry
+from compgen_scl.tasks.wps.files.fields import EXAMPLE, ProblemEntry, read_entry
 from compgen_scl.tasks.wps.files.json_records import json_records
 from compgen_scl.tasks.wps.files.names import USUAL_NAMES, FieldNames, how_to_name
 from compgen_scl.tasks.wps.files.numbering import without_labels
 from compgen_scl.tasks.wps.files.parquet_records import parquet_records
 from compgen_scl.tasks.wps.files.plain_text import plain_text_records
-from compgen_scl.tasks.wps.files.records import PlacedError, Record, at
+from compgen_scl.tasks.wps.files.records import FileRecord, PlacedError, at
 from compgen_scl.tasks.wps.files.tables import (
     ROWS_SEARCHED,
     csv_records,
@@ -107,7 +107,7 @@ def _naming(source: str) -> Iterator[None]:
         raise InputError(f"{source}, {error}") from None
 
 
-def _entries(content: bytes, source: str, names: FieldNames, needs_answers: bool) -> list[Entry]:
+def _entries(content: bytes, source: str, names: FieldNames, needs_answers: bool) -> list[ProblemEntry]:
     entries = []
     for record in _records(content, source, names, needs_answers):
         with at(record.place):
@@ -118,7 +118,7 @@ def _entries(content: bytes, source: str, names: FieldNames, needs_answers: bool
     return list(_with_distinct_ids([replace(entry, text=text) for entry, text in zip(entries, texts, strict=True)]))
 
 
-def _records(content: bytes, source: str, names: FieldNames, needs_answers: bool) -> Iterator[Record]:
+def _records(content: bytes, source: str, names: FieldNames, needs_answers: bool) -> Iterator[FileRecord]:
     _check_size(content, source)
     if content.startswith(_WORKBOOK_SIGNATURES):
         return workbook_records(content, source, names, needs_answers)
@@ -146,7 +146,7 @@ def _records(content: bytes, source: str, names: FieldNames, needs_answers: bool
     return plain_text_records(text)
 
 
-def _check_complete(entry: Entry, first: Entry) -> None:
+def _check_complete(entry: ProblemEntry, first: ProblemEntry) -> None:
     limits.check_length(entry.text)
     if entry.answer is None:
         raise InputError('"answer" is missing or empty; write the number there, or remove the record')
@@ -156,7 +156,7 @@ def _check_complete(entry: Entry, first: Entry) -> None:
         raise InputError(f"{entry.text!r:.40} is no problem in English; if this row is a total or a note, remove it")
 
 
-def _with_distinct_ids(entries: Sequence[Entry]) -> Iterator[Entry]:
+def _with_distinct_ids(entries: Sequence[ProblemEntry]) -> Iterator[ProblemEntry]:
     seen: set[tuple[str | None, str]] = set()
     for entry in entries:
         yield replace(entry, id=f"{entry.id} ({entry.place})") if (entry.split, entry.id) in seen else entry

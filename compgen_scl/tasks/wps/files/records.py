@@ -27,7 +27,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Record:
+class FileRecord:
     place: Place
     fields: Sequence[tuple[str, Any]]
     """As the file has them, so a name may come twice."""

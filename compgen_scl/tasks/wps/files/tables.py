@@ -22,7 +22,7 @@ from compgen_scl.tasks.wps.files.names import (
     how_to_name,
     plain_name,
 )
-from compgen_scl.tasks.wps.files.records import Place, PlacedError, Record
+from compgen_scl.tasks.wps.files.records import FileRecord, Place, PlacedError
 from compgen_scl.tasks.wps.files.split_numbers import check_no_answer_is_split
 from compgen_scl.tasks.wps.files.workbooks import read_sheets
 
@@ -77,7 +77,7 @@ def likeliest_csv_names(text: str) -> Sequence[object]:
     return max(tables, key=len, default=[])
 
 
-def csv_records(text: str, header: Header, needs_answers: bool) -> Iterator[Record]:
+def csv_records(text: str, header: Header, needs_answers: bool) -> Iterator[FileRecord]:
     rows = list(_body(_csv_rows(text, header.separator), header))
     if not needs_answers:
         rows = [(row, _with_whole_answer(cells, header, row)) for row, cells in rows]
@@ -89,7 +89,7 @@ def csv_records(text: str, header: Header, needs_answers: bool) -> Iterator[Reco
     if header.separator == "," and needs_answers:
         check_no_answer_is_split(header.cells, rows)
     for row, cells in rows:
-        yield Record(Place("row", row), list(zip(header.cells, cells, strict=False)))
+        yield FileRecord(Place("row", row), list(zip(header.cells, cells, strict=False)))
 
 
 def _with_whole_answer(cells: Sequence[str], header: Header, row: int) -> Sequence[str]:
@@ -107,7 +107,7 @@ def _with_whole_answer(cells: Sequence[str], header: Header, row: int) -> Sequen
     return cells
 
 
-def workbook_records(content: bytes, source: str, names: FieldNames, needs_answers: bool) -> Iterator[Record]:
+def workbook_records(content: bytes, source: str, names: FieldNames, needs_answers: bool) -> Iterator[FileRecord]:
     """Read every visible sheet that holds problems. If one is called train, dev or test, the sheets are the splits."""
     sheets = read_sheets(content, source)
     headers = {name: header for name, rows in sheets.items() if (header := _likeliest(_possible_headers(rows, names)))}
@@ -124,7 +124,7 @@ def workbook_records(content: bytes, source: str, names: FieldNames, needs_answe
             header.check_has_answers(sheet)
         split = [("split", name)] if are_splits and "split" not in header.known else []
         for row, values in _body(sheets[name], header):
-            yield Record(Place("row", row, sheet), [*zip(header.cells, values, strict=False), *split])
+            yield FileRecord(Place("row", row, sheet), [*zip(header.cells, values, strict=False), *split])
 
 
 def _possible_headers(rows: Iterable[Sequence[Any]], names: FieldNames) -> Iterator[Header]:

@@ -7,10 +7,10 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from compgen_scl.tasks.wps.files.fields import USUAL_SPLITS, asks
 from compgen_scl.tasks.wps.files.names import ANSWER_NAMES, GENERIC_TEXT_NAMES, TEXT_NAMES, FieldNames, plain_name
-from compgen_scl.tasks.wps.files.records import Place, PlacedError, Record
+from compgen_scl.tasks.wps.files.records import FileRecord, Place, PlacedError
 
 
-def xml_records(text: str, names: FieldNames) -> Iterator[Record]:
+def xml_records(text: str, names: FieldNames) -> Iterator[FileRecord]:
     try:
         root = fromstring(text.lstrip())
     except ParseError as error:
@@ -36,7 +36,7 @@ def xml_records(text: str, names: FieldNames) -> Iterator[Record]:
         number += 1
         children = [(child.tag, " ".join("".join(child.itertext()).split())) for child in element]
         own_text = [(element.tag, element.text)] if (element.text or "").strip() else []
-        yield Record(Place("item", number), [*element.attrib.items(), *own_text, *children, ("split", split)])
+        yield FileRecord(Place("item", number), [*element.attrib.items(), *own_text, *children, ("split", split)])
 
 
 def _tags_with(root: Element, fields: Collection[str]) -> set[str]:

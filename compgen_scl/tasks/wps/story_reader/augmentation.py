@@ -18,9 +18,9 @@ from compgen_scl.tasks.wps.language.names import find_names
 from compgen_scl.tasks.wps.language.tokens import CURRENCIES
 from compgen_scl.tasks.wps.story_reader import phrases
 from compgen_scl.tasks.wps.story_reader.logic import Part
-from compgen_scl.tasks.wps.story_reader.passage import Number, Passage, Sentence, Token, capitalised, lower, numbers_in
+from compgen_scl.tasks.wps.story_reader.passage import Number, Passage, Token, Tokens, capitalised, lower, numbers_in
 
-Phrase = tuple[str, ...]
+PhraseTemplate = tuple[str, ...]
 
 _FORMS = {"he": ("he", "him", "his"), "she": ("she", "her", "her")}
 _PRONOUNS = {form: pronoun for pronoun, forms in _FORMS.items() for form in forms}
@@ -32,7 +32,7 @@ _TRIES = 8
 
 
 @dataclass(frozen=True)
-class _Story:
+class _Retelling:
     """A passage, and what the form of its words tells of it."""
 
     passage: Passage
@@ -77,7 +77,7 @@ class _Story:
         told = map(numbers_in, self.passage.told)
         return [i for i, numbers in enumerate(told) if len(numbers) == 1 and self.part(numbers[0]) in parts]
 
-    def retold(self, told: Iterable[Sentence], question: Sentence | None = None) -> Passage:
+    def retold(self, told: Iterable[Tokens], question: Tokens | None = None) -> Passage:
         return Passage(tuple(map(capitalised, told)), question or self.passage.question)
 
 
@@ -86,7 +86,7 @@ class Augmentation:
 
     def __init__(self, readings: Mapping[Passage, Sequence[Part]]) -> None:
         self._readings = readings
-        stories = [_Story(*reading) for reading in readings.items()]
+        stories = [_Retelling(*reading) for reading in readings.items()]
         told = [sentence for passage in readings for sentence in passage.told]
         called = {each.holder: each.pronoun for each in stories if each.pronoun and each.people == [each.holder]}
         self._pronouns = {name: pronoun for name, pronoun in called.items() if name}
@@ -105,7 +105,7 @@ class Augmentation:
             if isinstance(each[2], Number)
         ]
         self._random = Random()
-        self._weights: dict[Callable[[_Story], Passage | None], float] = {
+        self._weights: dict[Callable[[_Retelling], Passage | None], float] = {
             self._stray_sentence: 1.5,
             self._stray_update: 4,
             self._another_thing: 4.5,
@@ -124,11 +124,11 @@ class Augmentation:
 
     def __call__(self, passage: Passage, random: Random) -> Passage:
         self._random, parts = random, self._readings[passage]
-        passage = self._reworded(_Story(passage, parts))
+        passage = self._reworded(_Retelling(passage, parts))
         draw = random.random()
         ways = dict(self._weights)
         for _ in range((draw > _UNCHANGED_SHARE) + (draw > 1 - _TWICE_SHARE)):
-            story = _Story(passage, parts)
+            story = _Retelling(passage, parts)
             for way in random.choices(list(ways), list(ways.values()), k=_TRIES):
                 if retold := way(story):
                     passage = retold
@@ -136,9 +136,9 @@ class Augmentation:
                     for each in way, self._transfer, self._made_a_transfer, self._another_person, self._shared:
                         ways.pop(each, None)
                     break
-        return self._conditional(_Story(passage, parts)) if random.random() < _CONDITIONAL_SHARE else passage
+        return self._conditional(_Retelling(passage, parts)) if random.random() < _CONDITIONAL_SHARE else passage
 
-    def _conditional(self, story: _Story) -> Passage:
+    def _conditional(self, story: _Retelling) -> Passage:
         """The last sentence joins the question: "If she lost 2, how many are left?"."""
         told, question = story.passage.told, story.passage.question
         if len(told) < 2 or lower(question[0]) != "how" or "if" in story.words:
@@ -146,7 +146,7 @@ class Augmentation:
         condition, how = _uncapitalised(told[-1], story)[:-1], self._random.choice([(",", "how"), ("How",)])
         return story.retold(told[:-1], ("If", *condition, *how, *question[1:]))
 
-    def _reworded(self, story: _Story) -> Passage:
+    def _reworded(self, story: _Retelling) -> Passage:
         """Training has "more" only in gains, but "ate 2, then ate 3 more" is a loss."""
         told = list(story.passage.told)
         for i in story.telling(*_UPDATES):
@@ -161,7 +161,7 @@ class Augmentation:
 
     # Distractors.
 
-    def _stray_update(self, story: _Story) -> Passage | None:
+    def _stray_update(self, story: _Retelling) -> Passage | None:
         """The holder also gains or loses another thing, so each verb must be read for itself."""
         told = list(story.passage.told)
         own = self._own_updates(story)
@@ -180,7 +180,7 @@ class Augmentation:
             told[own[0]] = (subject, *first[:-1], *self._random.choice(phrases.JOINS), *second)
         return story.retold(told)
 
-    def _stray_sentence(self, story: _Story) -> Passage | None:
+    def _stray_sentence(self, story: _Retelling) -> Passage | None:
         """A sentence of another story, about another thing, and often about this story's person."""
         if not self._strays:
             return None
@@ -191,7 +191,7 @@ class Augmentation:
             sentence = _swapped(sentence, {people[0]: story.holder})
         return self._inserted(story, _in_person(sentence, story.pronoun))
 
-    def _another_thing(self, story: _Story) -> Passage | None:
+    def _another_thing(self, story: _Retelling) -> Passage | None:
         """Each "5 pears" becomes "5 pears and 8 hats" or "5 red pears and 8 green pears", or is told again of hats."""
         if not story.things or not self._nouns or (noun := self._random.choice(self._nouns)) in story.words:
             return None
@@ -199,7 +199,7 @@ class Augmentation:
         if {mine, theirs} & story.words or any(map(_kinds, story.passage.sentences)):
             return None
         own, other = ((mine, things), (theirs, things)) if self._random.random() < 0.4 else ((things,), (noun,))
-        told: list[Sentence] = []
+        told: list[Tokens] = []
         for sentence in story.passage.told:
             mended, draw = _swapped(sentence, {things: own}), self._random.random()
             at = next((i for i in range(len(sentence)) if _counted(sentence[i : i + 2]) == [things]), None)
@@ -214,7 +214,7 @@ class Augmentation:
                 told.append((*before, *first, "and", *second, *after))
         return story.retold(told, _swapped(story.passage.question, {things: own}))
 
-    def _another_person(self, story: _Story) -> Passage | None:
+    def _another_person(self, story: _Retelling) -> Passage | None:
         """Someone else has the same things, and maybe gains or loses some, as well as the holder or in their place."""
         other = self._stranger(story)
         if not story.holder or not other or numbers_in(story.passage.question):
@@ -243,7 +243,7 @@ class Augmentation:
             told += self._random.sample([own[i], copy[i]], 2) if has_copy else [own[i]]
         return story.retold(told, question) if all(is_personal[1:]) else None
 
-    def _transfer(self, story: _Story) -> Passage | None:
+    def _transfer(self, story: _Retelling) -> Passage | None:
         """The other party to a transfer has things too, and the question may be about them."""
         holder, told = story.holder, story.passage.told
         if not holder or len(story.people) != 2 or story.telling(Part.START) != [0] or len(told) < 2:
@@ -267,7 +267,7 @@ class Augmentation:
             return story.retold([*openings, mirrored], _in_person(_swapped(question, {holder: other}), theirs))
         return story.retold([*self._openings(opening, self._distractor(copy), other), *rest], question)
 
-    def _made_a_transfer(self, story: _Story) -> Passage | None:
+    def _made_a_transfer(self, story: _Retelling) -> Passage | None:
         """Whatever the verb, a gain may be "from Bo" and a loss "to Bo", and then it is the reverse for Bo."""
         party, told = self._stranger(story), list(story.passage.told)
         own = self._own_updates(story)
@@ -279,9 +279,9 @@ class Augmentation:
         is_gain = story.part(number) == Part.INCREASE
         counted = takewhile(lambda token: token in ("more", story.things), rest)
         told[own[0]] = (subject, verb, number, *counted, "from" if is_gain else "to", party, ".")
-        return self._transfer(_Story(story.retold(told), story.parts))
+        return self._transfer(_Retelling(story.retold(told), story.parts))
 
-    def _exchange(self, story: _Story) -> Passage | None:
+    def _exchange(self, story: _Retelling) -> Passage | None:
         """Money goes the other way than what it pays for: "spent 5 dollars" becomes "got hats for 5 dollars"."""
         told, own = list(story.passage.told), self._own_updates(story)
         if not own or not story.words & {"dollars", "$"}:
@@ -290,21 +290,21 @@ class Augmentation:
         opposite = [each for each in self._stray_updates if numbers_in(each)[0].part != story.part(number)]
         if not opposite or (noun := self._random.choice(self._nouns)) in story.words:
             return None
-        things: list[Sentence] = [("a", noun.removesuffix("s")), ("some", noun), (self._new(), noun)]
+        things: list[Tokens] = [("a", noun.removesuffix("s")), ("some", noun), (self._new(), noun)]
         thing = self._random.choice(things)
-        prices: list[Sentence] = [("$", number), (number, "dollars")]
+        prices: list[Tokens] = [("$", number), (number, "dollars")]
         price = self._random.choice(prices)
         told[own[0]] = (told[own[0]][0], self._random.choice(opposite)[0], *thing, "for", *price, ".")
         return story.retold(told)
 
     @staticmethod
-    def _own_updates(story: _Story) -> list[int]:
+    def _own_updates(story: _Retelling) -> list[int]:
         """Give the sentences that open with the holder, and tell of an update."""
         told = story.passage.told
         sentences = [i for i in story.telling(*_UPDATES) if len(told[i]) > 3]
         return [i for i in sentences if told[i][0] == story.holder or lower(told[i][0]) in _FORMS]
 
-    def _numeral(self, story: _Story) -> Passage | None:
+    def _numeral(self, story: _Retelling) -> Passage | None:
         """An age, a date, a length of time or a label."""
         told, draw = list(story.passage.told), self._random.random()
         if not told:
@@ -325,7 +325,7 @@ class Augmentation:
             told[i] = (sentence[0], *phrase, *sentence[1:])
         return story.retold(told) if phrase else None
 
-    def _several(self, story: _Story) -> Passage | None:
+    def _several(self, story: _Retelling) -> Passage | None:
         """Of something that is not asked about, "a hat" becomes "4 hats"."""
         told = list(story.passage.told)
         for i, sentence in enumerate(told):
@@ -339,7 +339,7 @@ class Augmentation:
                     return story.retold(told)
         return None
 
-    def _restated(self, story: _Story) -> Passage | None:
+    def _restated(self, story: _Retelling) -> Passage | None:
         told = list(story.passage.told)
         if story.telling(Part.START) != [0] or not story.things:
             return None
@@ -354,7 +354,7 @@ class Augmentation:
 
     # With distractors alone, the encoder learns that exactly two numbers count. In these, more do.
 
-    def _in_parts(self, story: _Story) -> Passage | None:
+    def _in_parts(self, story: _Retelling) -> Passage | None:
         """A start or an end of "9 pears" becomes "5 red pears and 4 green pears"."""
         told = list(story.passage.told)
         if any(map(_kinds, story.passage.sentences)):
@@ -369,7 +369,7 @@ class Augmentation:
                     return None if {*kinds, last} & story.words else story.retold(told)
         return None
 
-    def _shared(self, story: _Story) -> Passage | None:
+    def _shared(self, story: _Retelling) -> Passage | None:
         """Two people start with some each, and the question is about what they have between them."""
         holder, other, told = story.holder, self._stranger(story), story.passage.told
         if not holder or not other or story.people != [holder] or story.telling(Part.START) != [0]:
@@ -384,7 +384,7 @@ class Augmentation:
             return None
         return story.retold([*self._openings(told[0], _swapped(copy, {holder: other}), other), *rest], question)
 
-    def _unknown_told(self, story: _Story) -> Passage | None:
+    def _unknown_told(self, story: _Retelling) -> Passage | None:
         """The amount asked for is told too: "some" becomes a number, or the total follows the update."""
         told, asked = list(story.passage.told), len(story.parts) - 1
         vague = [(i, at) for i, each in enumerate(told) for at, token in enumerate(each) if lower(token) == "some"]
@@ -397,7 +397,7 @@ class Augmentation:
         phrase = self._filled(phrases.TOTALS, story, position=asked)
         return story.retold([*told[:-1], (*told[-1][:-1], *phrase, ".")]) if phrase else None
 
-    def _out_of_order(self, story: _Story) -> Passage | None:
+    def _out_of_order(self, story: _Retelling) -> Passage | None:
         """The start is told last, or the end first, with a word that says so."""
         told = list(story.passage.told)
         if story.holder:
@@ -419,7 +419,7 @@ class Augmentation:
     def _new(self, position: int | None = None) -> Number:
         return Number(next(self._amounts), position)
 
-    def _distractor(self, sentence: Sentence, source: _Story | None = None) -> Sentence:
+    def _distractor(self, sentence: Tokens, source: _Retelling | None = None) -> Tokens:
         return tuple(
             replace(self._new(), part=source.part(token) if source and not token.mirrored else None)
             if isinstance(token, Number)
@@ -427,17 +427,17 @@ class Augmentation:
             for token in sentence
         )
 
-    def _stranger(self, story: _Story) -> str | None:
+    def _stranger(self, story: _Retelling) -> str | None:
         return self._random.choice([name for name in self._pronouns if name.lower() not in story.words] or [None])
 
-    def _openings(self, own: Sentence, theirs: Sentence, other: str) -> list[Sentence]:
+    def _openings(self, own: Tokens, theirs: Tokens, other: str) -> list[Tokens]:
         """Tell what two people have, in either order, and in one sentence or two."""
         if theirs[0] == other and self._random.random() < 0.25:
             theirs = (self._random.choice(("a", "the")), self._random.choice(_RELATIONS), *theirs)
         first, second = (own, theirs) if self._random.random() < 0.6 else (theirs, own)
         return [first, second] if self._random.random() < 0.6 else [(*first[:-1], "and", *second)]
 
-    def _inserted(self, story: _Story, sentence: Sentence) -> Passage:
+    def _inserted(self, story: _Retelling, sentence: Tokens) -> Passage:
         told = story.passage.told
         # "She lost 2" leans on the sentence before it, and must stay next to that.
         leaning = [i for i, each in enumerate(told) if numbers_in(each) and not _counted(each)]
@@ -446,8 +446,12 @@ class Augmentation:
         return story.retold([*told[:at], sentence, *told[at:]])
 
     def _filled(
-        self, choices: Sequence[Phrase], story: _Story, amount: Fraction = Fraction(0), position: int | None = None
-    ) -> Sentence:
+        self,
+        choices: Sequence[PhraseTemplate],
+        story: _Retelling,
+        amount: Fraction = Fraction(0),
+        position: int | None = None,
+    ) -> Tokens:
         """Give a phrase with its gaps filled, or nothing if it does not suit the story."""
         phrase = self._random.choice(choices)
         gaps: dict[str, Token | None] = {
@@ -463,7 +467,7 @@ class Augmentation:
         return () if None in filled else tuple(filter(None, filled))
 
     @staticmethod
-    def _is_money(story: _Story, added: Sentence) -> bool:
+    def _is_money(story: _Retelling, added: Tokens) -> bool:
         """Money goes by many words, so a sum that is added to a story of money may well count."""
         money = CURRENCIES | {"money", "dollars", "cents", "much"}
         return bool(money & story.words and money & set(added))
@@ -473,28 +477,28 @@ def _is_common(token: Token) -> bool:
     return isinstance(token, str) and token.isalpha() and token.islower() and token not in FUNCTION_WORDS
 
 
-def _counted(sentence: Sentence) -> list[str]:
+def _counted(sentence: Tokens) -> list[str]:
     """Find "pears" in "5 pears"."""
     nouns = (lower(b) for a, b in pairwise(sentence) if isinstance(a, Number) and _is_common(b))
     return list(filter(looks_plural, nouns))
 
 
-def _kinds(sentence: Sentence) -> list[str]:
+def _kinds(sentence: Tokens) -> list[str]:
     """Find "red" in "5 red pears"."""
     triples = zip(sentence, sentence[1:], sentence[2:], strict=False)
     return [lower(b) for a, b, c in triples if _is_common(b) and not looks_plural(lower(b)) and _counted((a, c))]
 
 
-def _swapped(sentence: Sentence, swaps: Mapping[str, str | tuple[str, ...]]) -> Sentence:
+def _swapped(sentence: Tokens, swaps: Mapping[str, str | tuple[str, ...]]) -> Tokens:
     swapped = (swaps.get(token, token) if isinstance(token, str) else token for token in sentence)
     return tuple(token for each in swapped for token in (each if isinstance(each, tuple) else (each,)))
 
 
-def _mentions(sentence: Sentence, name: str) -> bool:
+def _mentions(sentence: Tokens, name: str) -> bool:
     return name in sentence or any(lower(token) in _PRONOUNS for token in sentence)
 
 
-def _cases(sentence: Sentence) -> Iterator[int | None]:
+def _cases(sentence: Tokens) -> Iterator[int | None]:
     """Give for each pronoun its place in `_FORMS`: a subject, an object or a possessive."""
     for token, after in pairwise((*sentence, ".")):
         word = lower(token)
@@ -502,13 +506,13 @@ def _cases(sentence: Sentence) -> Iterator[int | None]:
         yield None if word not in _PRONOUNS else 2 if is_possessive else int(word not in _FORMS)
 
 
-def _in_person(sentence: Sentence, pronoun: str | None) -> Sentence:
+def _in_person(sentence: Tokens, pronoun: str | None) -> Tokens:
     """Turn every "he" into "she", or the reverse."""
     cases = zip(sentence, _cases(sentence), strict=True)
     return tuple(token if case is None or pronoun is None else _FORMS[pronoun][case] for token, case in cases)
 
 
-def _named(sentence: Sentence, name: str) -> Sentence:
+def _named(sentence: Tokens, name: str) -> Tokens:
     """Put a name in place of a sentence's first pronoun, unless it has that name already."""
     at, case = next(((i, case) for i, case in enumerate(_cases(sentence)) if case is not None), (None, None))
     if at is None or name in sentence:
@@ -516,7 +520,7 @@ def _named(sentence: Sentence, name: str) -> Sentence:
     return (*sentence[:at], name, *(("'s",) if case == 2 else ()), *sentence[at + 1 :])
 
 
-def _unnamed(sentence: Sentence, name: str, pronoun: str) -> Sentence:
+def _unnamed(sentence: Tokens, name: str, pronoun: str) -> Tokens:
     """Put a pronoun in place of a name's first use."""
     if name not in sentence:
         return sentence
@@ -528,6 +532,6 @@ def _unnamed(sentence: Sentence, name: str, pronoun: str) -> Sentence:
     return (*sentence[:at], form, *sentence[at + 1 + is_possessive :])
 
 
-def _uncapitalised(sentence: Sentence, story: _Story) -> Sentence:
+def _uncapitalised(sentence: Tokens, story: _Retelling) -> Tokens:
     first, *rest = sentence
     return (first.lower() if isinstance(first, str) and first not in story.people else first, *rest)

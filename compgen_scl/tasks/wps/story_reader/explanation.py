@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from itertools import takewhile
 
-from compgen_scl.tasks.wps.answering.attempt import Attempt
+from compgen_scl.tasks.wps.answering.attempt import ProblemAttempt
 from compgen_scl.tasks.wps.answering.doubt import Choice
-from compgen_scl.tasks.wps.answering.proved import Proved, Relations
+from compgen_scl.tasks.wps.answering.proved import AnswerProof, RelationNames
 from compgen_scl.tasks.wps.answering.solution import Quantity
 from compgen_scl.tasks.wps.answering.wording import written
 from compgen_scl.tasks.wps.language.function_words import FUNCTION_WORDS, looks_plural
@@ -15,15 +15,15 @@ from compgen_scl.tasks.wps.language.numbers import numeral_of
 from compgen_scl.tasks.wps.problems import SCALE
 from compgen_scl.tasks.wps.story_reader.logic import ROLES, Part
 from compgen_scl.tasks.wps.story_reader.model import StoryModel
-from compgen_scl.tasks.wps.story_reader.passage import Number, Sentence, Token, lower, question_word, read_passage
+from compgen_scl.tasks.wps.story_reader.passage import Number, Token, Tokens, lower, question_word, read_passage
 
 _QUESTIONS = {"start": "start", "increase": "gain", "decrease": "loss", "end": "end"}
 _PAUSES = frozenset({".", "?", ",", "and", "but", "#"})
 _SOURCES, _SINKS = [Part.START, Part.INCREASE], [Part.DECREASE, Part.END]
 
 
-class StoryAttempt(Attempt):
-    relations = Relations("result", "number", "subtotal", ("tells", "unrelated"))
+class StoryAttempt(ProblemAttempt):
+    relations = RelationNames("result", "number", "subtotal", ("tells", "unrelated"))
 
     def __init__(self, model: StoryModel, text: str, known_words: Container[str]) -> None:
         self._passage = passage = read_passage(text)
@@ -47,10 +47,10 @@ class StoryAttempt(Attempt):
         asking = self._passage.question[question_word(self._passage.question) + 1 :]
         return _plural_noun(asking[1:]) if asking[:1] == ("many",) else None
 
-    def _asks(self, proved: Proved) -> str | None:
+    def _asks(self, proved: AnswerProof) -> str | None:
         return next((_QUESTIONS[part] for (part,) in proved.chosen("seeks")), None)
 
-    def _quantities(self, proved: Proved) -> Iterator[Quantity]:
+    def _quantities(self, proved: AnswerProof) -> Iterator[Quantity]:
         roles = {q: ROLES.get(Part[part.upper()], "used") for q, part in proved.chosen("tells")}
         for q, amount in enumerate(self._passage.amounts):
             role = proved.role(q, roles.get(q, "used"))
@@ -58,7 +58,7 @@ class StoryAttempt(Attempt):
                 value=amount / SCALE, clause=self._clauses[q], role=role, container=None, entity=self._entities[q]
             )
 
-    def _choices(self, proved: Proved) -> Iterator[Choice]:
+    def _choices(self, proved: AnswerProof) -> Iterator[Choice]:
         for q, name in proved.chosen("tells"):
             beliefs, part = self._beliefs[q], Part[name.upper()]
             yield Choice(float(beliefs[part]), self._clauses[q])
@@ -70,7 +70,7 @@ class StoryAttempt(Attempt):
             yield Choice(float(self._beliefs[-1, Part[name.upper()]]), self._question)
 
 
-def _around(sentence: Sentence, at: int) -> str:
+def _around(sentence: Tokens, at: int) -> str:
     """Give a number with its words, as far as a pause on each side."""
 
     def goes_on(token: Token) -> bool:
@@ -80,12 +80,12 @@ def _around(sentence: Sentence, at: int) -> str:
     return _written((*before, sentence[at], *takewhile(goes_on, sentence[at + 1 :])))
 
 
-def _plural_noun(tokens: Sentence) -> str | None:
+def _plural_noun(tokens: Tokens) -> str | None:
     """Find "pears" in "more red pears". It plays no part in the answer, only in the doubts."""
     words = (lower(token) for token in tokens[:3] if token != "more")
     run = takewhile(lambda word: word.isalpha() and word not in FUNCTION_WORDS, words)
     return next(filter(looks_plural, run), None)
 
 
-def _written(tokens: Sentence) -> str:
+def _written(tokens: Tokens) -> str:
     return written(token if isinstance(token, str) else numeral_of(token.amount) for token in tokens)

@@ -26,21 +26,21 @@ _WHOLE_SHARE = 0.4
 
 
 @dataclass(frozen=True)
-class Example:
+class StoryExample:
     passage: Passage
     answer: int
 
 
-class Objective:
-    def __init__(self, model: StoryModel, examples: Sequence[Example], augments: bool) -> None:
+class StoryLoss:
+    def __init__(self, model: StoryModel, examples: Sequence[StoryExample], augments: bool) -> None:
         self._model, self._lexicon, self._examples, self._augments = model, model.lexicon, examples, augments
 
-    def of_lexicon(self, batch: Sequence[Example]) -> Loss:
+    def of_lexicon(self, batch: Sequence[StoryExample]) -> Loss:
         loss = self._loss(batch, self._lexicon([example.passage for example in batch]))
         decay = _WEIGHT_DECAY * self._lexicon.votes.weight.square().sum() / len(self._examples)
         return Loss(loss.value + decay, loss.unexplained)
 
-    def of_encoder(self, batch: Sequence[Example]) -> Loss:
+    def of_encoder(self, batch: Sequence[StoryExample]) -> Loss:
         passages = [example.passage for example in batch]
         priors = [prior.detach() for prior in self._lexicon(passages)]
         if self._augments:
@@ -56,7 +56,7 @@ class Objective:
         is_whole = random.random() < _WHOLE_SHARE
         return passage if is_whole else random.choice(views(passage, self._lexicon.updates(passage)))
 
-    def _loss(self, batch: Sequence[Example], log_weights: Sequence[Tensor]) -> Loss:
+    def _loss(self, batch: Sequence[StoryExample], log_weights: Sequence[Tensor]) -> Loss:
         amounts = [example.passage.amounts for example in batch]
         facts = story_facts(amounts, [self._model.precise(each).exp() for each in log_weights], self._model.beam)
         wanted = [[(True, example.answer), (False, example.answer)] for example in batch]

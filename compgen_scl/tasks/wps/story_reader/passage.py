@@ -28,16 +28,16 @@ class Number:
 
 
 Token = str | Number
-Sentence = tuple[Token, ...]
+Tokens = tuple[Token, ...]
 
 
 @dataclass(frozen=True)
 class Passage:
-    told: tuple[Sentence, ...]
-    question: Sentence
+    told: tuple[Tokens, ...]
+    question: Tokens
 
     @property
-    def sentences(self) -> tuple[Sentence, ...]:
+    def sentences(self) -> tuple[Tokens, ...]:
         return *self.told, self.question
 
     @cached_property
@@ -68,7 +68,7 @@ class Passage:
         return text, [*at_numbers, offsets[asking]]
 
 
-def numbers_in(sentence: Sentence) -> list[Number]:
+def numbers_in(sentence: Tokens) -> list[Number]:
     return [token for token in sentence if isinstance(token, Number)]
 
 
@@ -77,12 +77,12 @@ def lower(token: Token) -> str:
     return token.lower() if isinstance(token, str) else "#"
 
 
-def capitalised(sentence: Sentence) -> Sentence:
+def capitalised(sentence: Tokens) -> Tokens:
     first, *rest = sentence
     return (first[0].upper() + first[1:] if isinstance(first, str) else first, *rest)
 
 
-def question_word(sentence: Sentence) -> int:
+def question_word(sentence: Tokens) -> int:
     return _asking(sentence)[1]
 
 
@@ -93,7 +93,7 @@ def read_passage(text: str) -> Passage:
     return Passage((*sentences[:asked], *sentences[asked + 1 :]), sentences[asked])
 
 
-def _sentences(text: str) -> Iterator[Sentence]:
+def _sentences(text: str) -> Iterator[Tokens]:
     words = tokenise(text)
     if not has_telling_case(words):
         words = [word.lower() for word in words]
@@ -112,7 +112,7 @@ def _sentences(text: str) -> Iterator[Sentence]:
         yield tuple(sentence)
 
 
-def _asking(sentence: Sentence) -> tuple[int, int]:
+def _asking(sentence: Tokens) -> tuple[int, int]:
     """Give how surely a sentence asks for an amount, and the position of the word that does."""
     words = [*map(lower, sentence), ""]
     found = ((1 + (words[i + 1] in ("many", "much")), i) for i in range(len(sentence)) if words[i] in ("how", "what"))

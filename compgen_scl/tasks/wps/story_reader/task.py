@@ -19,7 +19,7 @@ from compgen_scl.tasks.wps.story_reader.encoder import StoryEncoder
 from compgen_scl.tasks.wps.story_reader.explanation import StoryAttempt
 from compgen_scl.tasks.wps.story_reader.logic import ROLES, Part, most_numbers
 from compgen_scl.tasks.wps.story_reader.model import StoryModel
-from compgen_scl.tasks.wps.story_reader.objective import Example, Objective
+from compgen_scl.tasks.wps.story_reader.objective import StoryExample, StoryLoss
 from compgen_scl.tasks.wps.story_reader.passage import lower, read_passage
 
 _LEXICON_EPOCHS, _LEXICON_BATCH_SIZE, _LEXICON_LEARNING_RATE = 10, 32, 0.15
@@ -72,10 +72,10 @@ class StoryReading(ReadingTask):
     def saved_weights(self) -> dict[str, Tensor]:
         return {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
 
-    def stages(self, train: Sequence[Problem]) -> list[Stage[Example]]:
+    def stages(self, train: Sequence[Problem]) -> list[Stage[StoryExample]]:
         each, model = self.settings, self.model
-        examples = [Example(read_passage(problem.text), fixed_point(problem.answer)) for problem in train]
-        objective = Objective(model, examples, each.distractors)
+        examples = [StoryExample(read_passage(problem.text), fixed_point(problem.answer)) for problem in train]
+        objective = StoryLoss(model, examples, each.distractors)
         lexicon = _LEXICON_EPOCHS, _LEXICON_BATCH_SIZE, _LEXICON_LEARNING_RATE
         encoder = each.epochs, each.batch_size, each.learning_rate
         return [

@@ -21,8 +21,8 @@ from compgen_scl.tasks.wps.language.tokens import CURRENCIES
 from compgen_scl.tasks.wps.story_reader.passage import (
     Number,
     Passage,
-    Sentence,
     Token,
+    Tokens,
     capitalised,
     lower,
     numbers_in,
@@ -35,8 +35,8 @@ _MOST_CONTEXT = 6
 
 class _Piece(NamedTuple):
     sentence: int
-    tokens: Sentence
-    lead: Sentence = ()
+    tokens: Tokens
+    lead: Tokens = ()
     """What it shares with the piece before it, and needs if that is left out."""
 
 
@@ -59,7 +59,7 @@ def views(passage: Passage, updates: Container[Number]) -> list[Passage]:
     return [_joined(pieces, each, len(passage.told), question) for each in kept]
 
 
-def _pieces(index: int, sentence: Sentence, updates: Container[Number]) -> Iterator[_Piece]:
+def _pieces(index: int, sentence: Tokens, updates: Container[Number]) -> Iterator[_Piece]:
     """Cut a sentence at the last join between each two numbers."""
     start, lead = 0, sentence[:0]
     for left, right in pairwise(i for i, token in enumerate(sentence) if isinstance(token, Number)):
@@ -78,7 +78,7 @@ def _pieces(index: int, sentence: Sentence, updates: Container[Number]) -> Itera
         yield _Piece(index, sentence[start:], lead)
 
 
-def _shared(before: Sentence, piece: Sentence) -> Sentence:
+def _shared(before: Tokens, piece: Tokens) -> Tokens:
     """Give "Ann" for "Ann ate 2 | won 3", and "Ann ate" for "Ann ate 2 plums | 3 figs"."""
     first, *rest = map(lower, piece)
     if isinstance(piece[0], Number):
@@ -94,15 +94,15 @@ def _is_subject(token: Token) -> bool:
     return is_name or word in SUBJECT_PRONOUNS or word == "it"
 
 
-def _plain(tokens: Sentence) -> Sentence:
+def _plain(tokens: Tokens) -> Tokens:
     return tuple(token for token in _without_joins(tokens) if token not in CURRENCIES)
 
 
-def _without_joins(tokens: Sentence) -> Sentence:
+def _without_joins(tokens: Tokens) -> Tokens:
     return tuple(dropwhile(_JOINS.__contains__, tokens))
 
 
-def _joined(pieces: Sequence[_Piece], kept: Sequence[int], asking: int, question: Sentence) -> Passage:
+def _joined(pieces: Sequence[_Piece], kept: Sequence[int], asking: int, question: Tokens) -> Passage:
     told = []
     for index, group in groupby(kept, lambda i: pieces[i].sentence):
         first, *rest = group

@@ -22,7 +22,7 @@ _REACH = 16
 
 
 @dataclass(frozen=True)
-class Clause:
+class StoryClause:
     words: Sentence
     anchor: int
     """The position of the quantity, or of the question word that stands for the unknown one."""
@@ -36,16 +36,16 @@ class Clause:
 
 @dataclass(frozen=True)
 class Story:
-    quantities: tuple[Clause, ...]
+    quantities: tuple[StoryClause, ...]
     """In the order told."""
-    question: Clause
+    question: StoryClause
     words: Sentence
     """Everything that is told outside the question, without its punctuation and the conjunctions between phrases."""
     has_question: bool = True
     """If not, `question` is a lone question mark."""
 
     @property
-    def clauses(self) -> tuple[Clause, ...]:
+    def clauses(self) -> tuple[StoryClause, ...]:
         return *self.quantities, self.question
 
     @cached_property
@@ -60,7 +60,7 @@ def read_story(text: str) -> Story:
     told = [cut_into_phrases(sentence) for sentence in sentences]
     whole = [phrase for phrases in told for phrase in completed(phrases)]
     quantities = tuple(_clause(phrase.words, phrase.anchor) for phrase in whole if phrase.anchor is not None)
-    question = _clause(asked.words, asked.anchor) if asked else Clause((read_word("?"),), 0)
+    question = _clause(asked.words, asked.anchor) if asked else StoryClause((read_word("?"),), 0)
     words = tuple(word for phrases in told for phrase in phrases for word in phrase.words)
     return Story(quantities, question, words, has_question=asked is not None)
 
@@ -76,6 +76,6 @@ def without_clauses(story: Story) -> Story:
     return replace(story, quantities=tuple(quantities), question=question)
 
 
-def _clause(words: Sentence, anchor: int) -> Clause:
+def _clause(words: Sentence, anchor: int) -> StoryClause:
     first = max(0, anchor - _REACH)
-    return Clause(words[first : anchor + 1 + _REACH], anchor - first)
+    return StoryClause(words[first : anchor + 1 + _REACH], anchor - first)

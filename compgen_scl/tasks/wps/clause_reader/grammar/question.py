@@ -25,12 +25,12 @@ _WITHIN_A_SUBJECT = english.TITLES | english.DETERMINERS | english.RELATIONS | {
 
 
 @dataclass(frozen=True)
-class Question:
+class QuestionClause:
     words: Sentence
     anchor: int
 
 
-def separate_question(sentences: Sequence[Sentence]) -> tuple[list[Sentence], Question | None]:
+def separate_question(sentences: Sequence[Sentence]) -> tuple[list[Sentence], QuestionClause | None]:
     """Give what is told, and what is asked. Of several questions, the last counts."""
     sentences = _without_repeats(sentences)
     found = [(rank, s, i) for s, words in enumerate(sentences) for i in range(len(words)) if (rank := _rank(words, i))]
@@ -46,7 +46,7 @@ def separate_question(sentences: Sequence[Sentence]) -> tuple[list[Sentence], Qu
     while len(rest) > 1 and rest[-1].text in JOINS:
         rest.pop()
     told = [owned, *sentences[:s], sentence[:start], sentence[end:], *sentences[s + 1 :]]
-    return told, Question((*lead, *rest), len(lead))
+    return told, QuestionClause((*lead, *rest), len(lead))
 
 
 def _rank(sentence: Sentence, i: int) -> int:

@@ -11,7 +11,7 @@ _LEAST_NAMES = 3
 _LEAST_AGREEMENT = 0.8
 
 
-class Endings:
+class NameEndings:
     def __init__(self, known: Mapping[str, Pronoun]) -> None:
         self.known = dict(sorted(known.items()))
         self._counts: dict[str, Counter[Pronoun]] = defaultdict(Counter)

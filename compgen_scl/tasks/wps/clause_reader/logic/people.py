@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from compgen_scl.reasoning.programs import program_path
 from compgen_scl.reasoning.reasoner import Reasoning
-from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Story, StoryClause
 from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, read_word
 from compgen_scl.tasks.wps.clause_reader.logic.person_facts import Persons, Suggestion
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun, Sign
@@ -69,6 +69,6 @@ class People:
         }
 
 
-def _renamed(clause: Clause, position: int, name: Sentence) -> Clause:
+def _renamed(clause: StoryClause, position: int, name: Sentence) -> StoryClause:
     words = clause.words[:position] + name + clause.words[position + 1 :]
     return replace(clause, words=words, anchor=clause.anchor + (len(name) - 1) * (position < clause.anchor))

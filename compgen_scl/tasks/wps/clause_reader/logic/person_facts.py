@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import dropwhile, groupby, pairwise, takewhile
 
 from compgen_scl.engine.facts import Fact
-from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Story, StoryClause
 from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, Word
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun
 from compgen_scl.tasks.wps.language.function_words import DETERMINERS, MONTHS, SUBJECT_PRONOUNS
@@ -57,7 +57,7 @@ class Persons:
         first = story.clauses[0]
         opening = tuple(takewhile(lambda word: word.amount is None, story.words))
         opening = opening[: max(0, len(opening) - first.anchor)]
-        for c, clause in enumerate([Clause(opening, len(opening)), *story.clauses]):
+        for c, clause in enumerate([StoryClause(opening, len(opening)), *story.clauses]):
             yield from self._clause_facts(c, clause, is_question=clause is story.question)
         yield "question", (len(story.clauses),)
         for who, name in enumerate(self.names):
@@ -66,7 +66,7 @@ class Persons:
             elif (suggested := _TITLES.get(name[0].lower, self._suggest(name[0].text))) is not None:
                 yield "unlike", (who, (Pronoun.SHE if suggested == Pronoun.HE else Pronoun.HE).value)
 
-    def _clause_facts(self, c: int, clause: Clause, is_question: bool) -> Iterator[Fact]:
+    def _clause_facts(self, c: int, clause: StoryClause, is_question: bool) -> Iterator[Fact]:
         mentions = sorted(self._mentions(clause.words), key=lambda mention: mention.position)
         lead = len(clause.words) if is_question else clause.anchor
         parties = _from_the_subject(mentions, clause.words, lead)

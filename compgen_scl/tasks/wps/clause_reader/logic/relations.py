@@ -20,7 +20,7 @@ class Question(IntEnum):
     LOST = 3
 
 
-class Unknown(IntEnum):
+class UnknownKind(IntEnum):
     START = 0
     CHANGE = 1
     END = 2

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from compgen_scl.engine.facts import Fact
-from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Story, StoryClause
 from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, Word
 from compgen_scl.tasks.wps.language.function_words import AUXILIARIES, DETERMINERS, PARTICLES, TIMES
 
@@ -48,11 +48,11 @@ def with_recipient(story: Story, c: int) -> Story:
     clause, name = story.clauses[c], _asked_name(story)
     if (at := _verb(clause)) is None or clause is story.question:
         return story
-    whole = Clause(clause.words[: at + 1] + name + clause.words[at + 1 :], clause.anchor + len(name))
+    whole = StoryClause(clause.words[: at + 1] + name + clause.words[at + 1 :], clause.anchor + len(name))
     return replace(story, quantities=(*story.quantities[:c], whole, *story.quantities[c + 1 :]))
 
 
-def common_subject(clause: Clause) -> range:
+def common_subject(clause: StoryClause) -> range:
     """Find "her big sister" in "her big sister lost 3", and "Ann's cat" in "Ann's cat had 4"."""
     lead = clause.words[: clause.anchor]
     start = next((i for i, word in enumerate(lead[:2]) if word.lower in DETERMINERS), None)
@@ -65,17 +65,17 @@ def common_subject(clause: Clause) -> range:
     return range(end if end > start + 1 and (has_auxiliary or lead[end].lower not in TIMES) else 0)
 
 
-def _lead(clause: Clause) -> list[int]:
+def _lead(clause: StoryClause) -> list[int]:
     return [i for i, word in enumerate(clause.words[: clause.anchor]) if word.lower not in _FILLERS]
 
 
-def _has_recipient(clause: Clause) -> bool:
+def _has_recipient(clause: StoryClause) -> bool:
     """As in "Bo sent Ann another 3"."""
     lead = [clause.words[i] for i in _lead(clause)]
     return len(lead) > 2 and _is_someone(lead[-1]) and lead[-2].is_content and not lead[-2].is_name
 
 
-def _verb(clause: Clause) -> int | None:
+def _verb(clause: StoryClause) -> int | None:
     """Find "sent" in "Bo sent 3" and in "Bo sent Ann 3"."""
     lead = _lead(clause)[: -1 if _has_recipient(clause) else None]
     return next((i for i in lead[1:][-1:] if clause.words[i].is_content and not clause.words[i].is_name), None)

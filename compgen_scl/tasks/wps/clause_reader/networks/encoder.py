@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import StoryClause
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun, Question
 from compgen_scl.tasks.wps.clause_reader.networks.pretrained import GAP, Pretrained
 
@@ -30,7 +30,7 @@ _BATCH_SIZE = 32
 _CACHED_CLAUSES = 16_384
 
 
-class Encoder(nn.Module):
+class ClauseEncoder(nn.Module):
     def __init__(self, pretrained: Pretrained) -> None:
         super().__init__()
         self.pretrained = pretrained
@@ -39,10 +39,10 @@ class Encoder(nn.Module):
         self.deviation: Tensor
         self.register_buffer("mean", torch.zeros(self.size))
         self.register_buffer("deviation", torch.ones(self.size))
-        self._cache: OrderedDict[Clause, Tensor] = OrderedDict()
+        self._cache: OrderedDict[StoryClause, Tensor] = OrderedDict()
         self.suggest = lru_cache(maxsize=4096)(self._suggest)
 
-    def forward(self, clauses: Sequence[Clause]) -> Tensor:
+    def forward(self, clauses: Sequence[StoryClause]) -> Tensor:
         """Give (clauses, size): the mean of the words, the state of each gap, and how each gap leans."""
         # Clauses of one length go together, so that little of the work is spent on padding.
         new = sorted(dict.fromkeys(c for c in clauses if c not in self._cache), key=lambda clause: len(clause.words))
@@ -57,13 +57,13 @@ class Encoder(nn.Module):
             self._cache.popitem(last=False)
         return (views.to(self.mean.device) - self.mean) / self.deviation
 
-    def standardise(self, clauses: Sequence[Clause]) -> None:
+    def standardise(self, clauses: Sequence[StoryClause]) -> None:
         """Make each dimension's mean 0 and its deviation 1, over these clauses."""
         views = self(clauses)
         self.mean += self.deviation * views.mean(0)
         self.deviation *= views.std(0, correction=0) + 1e-2
 
-    def _views(self, clause: Clause, states: Tensor) -> Tensor:
+    def _views(self, clause: StoryClause, states: Tensor) -> Tensor:
         """`states` is (layers, words of the clause and the prompt, size)."""
         # The lowest layers keep each word's own meaning. The highest know what belongs in a gap.
         third, normal = max(1, len(states) // 3), functional.layer_norm(states, states.shape[-1:])
@@ -83,7 +83,7 @@ class Encoder(nn.Module):
 
 
 class Probe(nn.Module):
-    """A linear model of an `Encoder`'s views. With so few problems, anything larger learns their templates."""
+    """A linear model of an `ClauseEncoder`'s views. With so few problems, anything larger learns their templates."""
 
     def __init__(self, size: int, outputs: int) -> None:
         super().__init__()
@@ -103,7 +103,7 @@ class Probe(nn.Module):
         return self.linear(torch.cat([functional.dropout(states, _DROPOUT, self.training) * self.scales, leanings], 1))
 
 
-def _word_weights(clause: Clause) -> list[float]:
+def _word_weights(clause: StoryClause) -> list[float]:
     """A verb is most often the content word before the number."""
     is_question = clause.words[clause.anchor].amount is None
     return [

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Story, StoryClause
 from compgen_scl.tasks.wps.clause_reader.grammar.text import Word, read_word
 from compgen_scl.tasks.wps.clause_reader.logic.people import ResolvedStory
 from compgen_scl.tasks.wps.clause_reader.networks.mentions import Mentions
@@ -25,7 +25,7 @@ FARTHEST = 6
 _STEM = " (stem)"
 
 
-class Shape(IntEnum):
+class WordShape(IntEnum):
     FUNCTION = 0
     NAME = 1
     NUMBER = 2
@@ -75,7 +75,7 @@ class EncodedStory:
         return tuple(tuple(things.values()) for things in self.things)
 
     @cached_property
-    def templates(self) -> tuple[Clause, ...]:
+    def templates(self) -> tuple[StoryClause, ...]:
         return templates(self.story)
 
 
@@ -121,16 +121,16 @@ class Vocabulary:
         text, stem = _entries(word)
         return text, self._former_stems.get(text, stem)
 
-    def _shape(self, word: Word) -> Shape:
+    def _shape(self, word: Word) -> WordShape:
         if word.amount is not None:
-            return Shape.NUMBER
+            return WordShape.NUMBER
         if not word.is_content:
-            return Shape.FUNCTION
+            return WordShape.FUNCTION
         if word.is_name:
-            return Shape.NAME
+            return WordShape.NAME
         if word.lower.endswith("s"):
-            return Shape.ENDS_IN_S
-        return Shape.ENDS_IN_ED_OR_ING if word.lower.endswith(("ed", "ing")) else Shape.OTHER
+            return WordShape.ENDS_IN_S
+        return WordShape.ENDS_IN_ED_OR_ING if word.lower.endswith(("ed", "ing")) else WordShape.OTHER
 
 
 def _entries(word: Word) -> tuple[str, str]:

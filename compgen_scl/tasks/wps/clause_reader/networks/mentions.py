@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Story, StoryClause
 from compgen_scl.tasks.wps.language.function_words import ARTICLES, TIME_ADVERBS, TITLES, looks_plural
 
 
@@ -22,14 +22,14 @@ class Mentions:
         phrases = [tuple(word.stem for word in run) for (recurs, _), run in runs if recurs]
         self._phrases = {stem: phrase for phrase in phrases for stem in phrase}
 
-    def things(self, clause: Clause) -> dict[int, str]:
+    def things(self, clause: StoryClause) -> dict[int, str]:
         """Give what the clause could be about, by position. Of a thing's words, the nearest plural stands for it."""
         words = clause.words
         best_last = sorted(range(len(words)), key=lambda i: (looks_plural(words[i].lower), -abs(i - clause.anchor)))
         positions = {thing: i for i in best_last if (thing := self._thing(clause, i))}
         return dict(sorted((i, thing) for thing, i in positions.items()))
 
-    def _thing(self, clause: Clause, i: int) -> str | None:
+    def _thing(self, clause: StoryClause, i: int) -> str | None:
         """Where the question asks about "red pens", "pens" and "red pens" are one thing and "blue pens" another."""
         word = clause.words[i]
         around = [other.lower for other in clause.words[max(0, i - 1) : i + 2]]

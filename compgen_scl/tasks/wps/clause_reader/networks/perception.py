@@ -14,8 +14,8 @@ from compgen_scl.tasks.wps.clause_reader.networks.features import (
     FARTHEST,
     UNKNOWN,
     Features,
-    Shape,
     Vocabulary,
+    WordShape,
 )
 from compgen_scl.tasks.wps.settings import WpsSettings
 
@@ -45,13 +45,13 @@ class Beliefs(NamedTuple):
     """(clauses, 2): whether or not the amount passes between whoever acts and the one asked about."""
 
 
-class Reader(nn.Module):
+class ClauseNetwork(nn.Module):
     def __init__(self, vocabulary: Vocabulary, settings: WpsSettings, encoder_size: int = 0) -> None:
         super().__init__()
         self.settings = settings
         entries, state = len(vocabulary.counts) + 1, 2 * _HIDDEN_SIZE
         self.words = _embedding(entries, EMBEDDING_SIZE, 0.2)
-        self.shapes = _embedding(len(Shape), EMBEDDING_SIZE, 0.3)
+        self.shapes = _embedding(len(WordShape), EMBEDDING_SIZE, 0.3)
         self.offsets = _embedding(2 * FARTHEST + 1, EMBEDDING_SIZE, 0.15)
         self.forwards = nn.LSTM(EMBEDDING_SIZE, _HIDDEN_SIZE, batch_first=True)
         self.backwards = nn.LSTM(EMBEDDING_SIZE, _HIDDEN_SIZE, batch_first=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import takewhile
 
-from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Clause, Story
+from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Story, StoryClause
 from compgen_scl.tasks.wps.clause_reader.grammar.text import Word, read_word
 from compgen_scl.tasks.wps.clause_reader.logic.transfers import common_subject
 from compgen_scl.tasks.wps.language.function_words import DETERMINERS, looks_plural
@@ -13,14 +13,14 @@ _BEFORE_THE_NOUN = frozenset({"many", "much", "more", "of"}) | DETERMINERS
 _ANY_NUMBER, _ACTOR, _ANOTHER = map(read_word, ("7", "Tom", "Sam"))
 
 
-def templates(story: Story) -> tuple[Clause, ...]:
+def templates(story: Story) -> tuple[StoryClause, ...]:
     """Give "Tom ate 7 at noon" for "she ate 12 of the red plums at noon", and the same for each other clause."""
     asked = story.question
     counted = {asked.words[i].stem for i in _noun_phrase(asked, frozenset({word.stem for word in story.words}))}
     return tuple(_template(clause, frozenset(counted)) for clause in story.clauses)
 
 
-def _template(clause: Clause, counted: frozenset[str]) -> Clause:
+def _template(clause: StoryClause, counted: frozenset[str]) -> StoryClause:
     phrase = _noun_phrase(clause, counted)
     following = [word.lower for word in clause.words[clause.anchor + 1 : clause.anchor + 3]]
     end = (
@@ -39,10 +39,10 @@ def _template(clause: Clause, counted: frozenset[str]) -> Clause:
             words.append(_ANOTHER if _ACTOR in words else _ACTOR)
         elif i not in dropped:
             words.append(word)
-    return Clause(tuple(words), anchor)
+    return StoryClause(tuple(words), anchor)
 
 
-def _noun_phrase(clause: Clause, known: frozenset[str]) -> range:
+def _noun_phrase(clause: StoryClause, known: frozenset[str]) -> range:
     """Find "red plums" in "12 of the red plums fell": up to a plural, or else the words that are known as nouns."""
     words = clause.words
     start = next(

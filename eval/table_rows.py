@@ -86,7 +86,7 @@ def rows(task: str) -> list[Row]:
 _OURS = (
     OurRow("Ours", 3, PUBLISHED_WORD_PROBLEMS, "wps", {"data": "paper"}),
     OurRow("Ours+story", 3, {}, "wps", {"data": "paper", "perception": "story"}),
-    OurRow("Ours", 3, PUBLISHED_PICTURES, "vrr", {"augment": False}),
+    OurRow("Ours", 3, PUBLISHED_PICTURES, "vrr", {"rule": "boxes", "augment": False}),
     OurRow("Ours+augmentation", 3, {}, "vrr", {}),
 )
 

@@ -30,7 +30,7 @@ from eval.seeds import summarise
 from eval.whole_run import WholeRun, run_whole
 
 PEER = "DeepProbLog"
-PAPER_SETTINGS: dict[str, dict[str, Any]] = {"vrr": {}, "wps": {"data": "paper", "readers": 1}}
+PAPER_SETTINGS: dict[str, dict[str, Any]] = {"vrr": {"rule": "boxes"}, "wps": {"data": "paper", "readers": 1}}
 REFUSED = {
     "seed": "use --seeds",
     "engine": "python -m eval.versus_scallopy times upstream",

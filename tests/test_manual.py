@@ -10,6 +10,7 @@ import pytest
 from compgen_scl import sweep
 from compgen_scl.__main__ import main
 from compgen_scl.cli import compare
+from compgen_scl.cli.command import DECLINED
 from compgen_scl.tasks.vrr.generator import RECIPES
 
 ROOT = Path(__file__).parents[1]
@@ -56,5 +57,6 @@ def test_the_examples_of_a_page_work(page, clone):
             assert program == "compgen-scl"
             if words[:2] == ["train", "--task"]:
                 words += [f"--{name}={value}" for name, value in SHORTER[words[2].rpartition(":")[2]].items()]
-            assert line in clone or main(words) == 0, line
+            # A run as short as this may decline to answer.
+            assert line in clone or main(words) in (0, DECLINED), line
             clone.add(line)

@@ -78,7 +78,7 @@ def test_a_program_is_on_the_page_and_opens_with_what_it_takes_and_gives(file):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"task": "wps"}, {"task": "wps", "perception": "story"}, {"task": "vrr"}, {"task": "vrr", "rule": "touches"}],
+    [{"task": "wps"}, {"task": "wps", "perception": "story"}, {"task": "vrr"}, {"task": "vrr", "rule": "boxes"}],
 )
 def test_the_page_names_what_a_substitute_must_give(settings):
     values = {name: value for name, value in settings.items() if name != "task"}
@@ -91,7 +91,7 @@ def test_the_examples_on_the_page_work(tmp_path):
     assert compgen_scl.program_path("holds.scl").read_text().endswith(holds)
 
     (tmp_path / "inside.scl").write_text(inside)
-    settings = settings_class("vrr")(program=str(tmp_path / "inside.scl"))
+    settings = settings_class("vrr")(rule="boxes", program=str(tmp_path / "inside.scl"))
     reasoner = settings.reasoning.load(compgen_scl.program_path("triangle_boxes.scl"))
     boxes = [("box", row) for row in [(0, 0, 0, 9, 9), (1, 2, 2, 4, 4), (2, 8, 8, 12, 12)]]
     triangles = [("shape", (number, "triangle")) for number in range(3)]

@@ -18,6 +18,7 @@ from compgen_scl._console import tell
 from compgen_scl.errors import InputError
 
 BAD_INPUT = 2
+DECLINED = 3
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
@@ -26,15 +27,15 @@ class Command(Protocol):
     def __call__(self, argv: Sequence[str] | None = None) -> int: ...
 
 
-def command(body: Callable[[Sequence[str]], None]) -> Command:
-    """Make a function of the command line's words into a `main` that returns an exit status."""
+def command(body: Callable[[Sequence[str]], int | None]) -> Command:
+    """Make a function of the command line's words into a `main` that returns an exit status: its own, or 0."""
 
     def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         usual, warnings.formatwarning = warnings.formatwarning, _plain_warning
         try:
-            body(sys.argv[1:] if argv is None else argv)
+            status = body(sys.argv[1:] if argv is None else argv)
             if sys.stdout is None:  # It was closed before Python started, and `print` has dropped the result.
                 return BROKEN_PIPE
             sys.stdout.flush()
@@ -50,7 +51,7 @@ def command(body: Callable[[Sequence[str]], None]) -> Command:
             return INTERRUPTED
         finally:
             warnings.formatwarning = usual
-        return 0
+        return status or 0
 
     return main
 

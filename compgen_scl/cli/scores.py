@@ -21,7 +21,10 @@ def print_scores(metrics: Mapping[str, Any]) -> None:
     if metrics["published"]:
         columns["The paper"] = _percentages(metrics["published"])
     if any(metrics["unanswered"].values()):
-        columns["No answer"] = {split: str(count) for split, count in metrics["unanswered"].items()}
+        columns["No prediction"] = {split: str(count) for split, count in metrics["unanswered"].items()}
+    if metrics.get("answered"):  # Runs from before 0.2.0 have none.
+        columns["Answered"] = _percentages(metrics["answered"])
+        columns["Right,\nof those"] = _percentages(metrics["answered_accuracy"])
     concept_columns: dict[str, dict[str, str]] = {}
     for split, concepts in metrics["concept_accuracy"].items():
         for concept, cell in _percentages(concepts).items():

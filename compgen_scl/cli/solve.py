@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from compgen_scl._console import printable
-from compgen_scl.cli.command import command, new_parser, print_json
+from compgen_scl.cli.command import DECLINED, command, new_parser, print_json
 from compgen_scl.cli.flags import add_override_flags, overrides_from_flags
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.registry import BUILT_IN, built_in_of, solver_class
@@ -23,7 +23,7 @@ _OVERRIDES = ("engine", "provenance", "k", "device")
 
 
 @command
-def main(argv: Sequence[str]) -> None:
+def main(argv: Sequence[str]) -> int:
     arguments = _parser().parse_intermixed_args(argv)
     overrides = overrides_from_flags(arguments, _OVERRIDES)
     task, settings = RunFolder(arguments.run).read_settings(arguments.task, **overrides)
@@ -43,6 +43,7 @@ def main(argv: Sequence[str]) -> None:
         print_json({"format": _FORMAT, **reply.values})
     if reply.error:
         raise InputError(reply.error)
+    return DECLINED if reply.declined else 0
 
 
 def _parser() -> ArgumentParser:

@@ -16,7 +16,9 @@ class Reply(NamedTuple):
     values: dict[str, Any]
     """The result, as JSON."""
     error: str | None = None
-    """Why some of the input went unanswered."""
+    """What was wrong with some of the input."""
+    declined: bool = False
+    """Whether the input was a single problem or picture, and the run was not sure enough to answer it."""
 
 
 class Solver(ABC):

@@ -76,6 +76,8 @@ class Prediction:
     """For each neural predicate with known truth here: how many judgements were right, of how many."""
     distribution: Mapping[Hashable, float] | None = None
     """The score of each possible answer, from which `compare` measures the distance from `exact`."""
+    answered: bool | None = None
+    """Whether the task is sure enough to give this prediction as an answer. None if the task never declines."""
 
     @classmethod
     def likeliest(cls, expected: Hashable, distribution: Mapping[Hashable, float], id: str = "") -> Prediction:

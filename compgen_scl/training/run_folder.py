@@ -125,6 +125,7 @@ class RunFolder:
                 "predicted": prediction.predicted,
                 "correct": bool(prediction.correct),
                 "probability": float(prediction.probability) if math.isfinite(prediction.probability) else None,
+                "answered": prediction.answered,
                 "details": dict(prediction.details),
             }
             for split, made in predictions.items()

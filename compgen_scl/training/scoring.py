@@ -21,6 +21,10 @@ class Scores:
     accuracy: dict[str, float]
     examples: dict[str, int]
     unanswered: dict[str, int]
+    """How many examples have no prediction at all."""
+    answered: dict[str, float]
+    """For a task that may decline, the share of the examples that it would answer."""
+    answered_accuracy: dict[str, float]
     concept_accuracy: dict[str, dict[str, float]]
     published: dict[str, float]
 
@@ -50,11 +54,15 @@ def accuracy(predictions: Mapping[str, Sequence[Prediction]]) -> dict[str, float
 
 def score(dataset: Dataset[Any], predictions: Mapping[str, Sequence[Prediction]]) -> Scores:
     concepts = {split: _concept_accuracy(made) for split, made in predictions.items()}
+    declinable = {split: made for split, made in predictions.items() if any(p.answered is not None for p in made)}
+    answers = {split: [p for p in made if p.answered] for split, made in declinable.items()}
     return Scores(
         data=dataset.name,
         accuracy=accuracy(predictions),
         examples={split: len(made) for split, made in predictions.items()},
         unanswered={split: sum(p.predicted is None for p in made) for split, made in predictions.items()},
+        answered={split: len(given) / len(predictions[split]) for split, given in answers.items()},
+        answered_accuracy=accuracy({split: given for split, given in answers.items() if given}),
         concept_accuracy={split: known for split, known in concepts.items() if known},
         published={split: figure for split, figure in dataset.published.items() if split in predictions},
     )

@@ -44,7 +44,7 @@ def test_speedups_and_gaps_compare_means_over_seeds():
 
 @needs_deepproblog
 def test_each_contender_is_scored_on_every_split_as_train_would_score_it(small, capsys, tmp_path):
-    flags = ["--task", "vrr", "--epochs", "2", "--batch-size", "8", "--json"]
+    flags = ["--task", "vrr", "--rule", "boxes", "--epochs", "2", "--batch-size", "8", "--json"]
     assert benchmark.main([*flags, "--seeds", "1"]) == 0
     [result] = json.loads(capsys.readouterr().out)["results"]
     assert train.main([*flags, "--seed", "1", "--out", str(tmp_path)]) == 0

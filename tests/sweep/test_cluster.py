@@ -63,7 +63,7 @@ def test_a_cluster_that_loses_a_worker_and_lacks_our_files_finishes_every_run(
         "while node == 'worker' or not (reached / 'worker').exists(): time.sleep(0.1)",
     ]
     write_semiring(own / "semiring.py", "\n        ".join(in_training))
-    grid = "--data own/pictures --program own/rule.scl --learning-rate 0.002 --seeds 2 --provenance"
+    grid = "--data own/pictures --rule boxes --program own/rule.scl --learning-rate 0.002 --seeds 2 --provenance"
 
     with sweep.start(f"{grid} own/semiring.py:Own --ray {address} --json") as process:
         try:

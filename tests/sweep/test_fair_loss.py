@@ -45,7 +45,7 @@ def test_a_picture_costs_cross_entropy_only_where_its_score_is_a_probability(pro
     boxes = (Box(0, 0, 20, 20), Box(10, 10, 30, 30))
     negative = Scene(id="", image=lambda: Image.new("RGB", (30, 30)), boxes=boxes, label=False)
     # An untrained network gives each of the two objects a third of being a triangle.
-    (stage,) = pictures_task.PictureTask(VrrSettings(provenance=provenance)).stages([negative])
+    (stage,) = pictures_task.PictureTask(VrrSettings(rule="boxes", provenance=provenance)).stages([negative])
     assert stage.loss([0]).value.item() == pytest.approx(expected, abs=1e-3)
 
 

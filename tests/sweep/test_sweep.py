@@ -26,7 +26,7 @@ def results_on_disk():
 @pytest.mark.slow
 def test_a_sweep_leaves_a_row_for_each_run_a_report_and_four_plots(sweep):
     grid = "--provenance exact difftopkproofs --k 1 3 --learning-rate 0 0.01 --seeds 2 --seed 7"
-    found = sweep.json(f"{grid} --jobs 2")
+    found = sweep.json(f"{grid} --rule boxes --jobs 2")
 
     rows, trials = sweep.rows(), sweep.rows("sweep/learning_rates.csv")
     variants = [("exact", ""), ("difftopkproofs", "1"), ("difftopkproofs", "3")]
@@ -164,7 +164,7 @@ def test_a_sweep_in_the_first_format_is_reported_without_training(sweep):
     run = Path("sweep/runs/exact-lr0.002-seed0")
     run.mkdir(parents=True)
     stored = json.loads(Path("sweep/result.json").rename(run / "result.json").read_text())
-    found = sweep.json(f"{ONE_RUN} --data sweep/pictures")
+    found = sweep.json(f"{ONE_RUN} --rule boxes --data sweep/pictures")
     assert found["results"][0]["training_seconds"]["mean"] == stored["training_seconds"]
 
 

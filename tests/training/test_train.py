@@ -39,6 +39,7 @@ def test_the_folder_holds_every_part_with_its_format(run):
         "expected": True,
         "predicted": True,
         "correct": True,
+        "answered": None,
         "details": {"size": 15},
     }
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -14,12 +15,10 @@ from compgen_scl.errors import InputError
 from compgen_scl.tasks.vrr.contact_sheet import mark
 from compgen_scl.tasks.vrr.folder import listed_boxes
 from compgen_scl.tasks.vrr.images import prepare_image, read_image
-from compgen_scl.tasks.vrr.model import Verdict
 from compgen_scl.tasks.vrr.results import Judgement
 from compgen_scl.tasks.vrr.scene import MOST_OBJECTS, Box, Picture
 from compgen_scl.tasks.vrr.task import PictureTask
 
-LEAST_SURE = 0.9
 _LEAST_MARKED_SIDE = 400
 
 
@@ -32,23 +31,17 @@ def judge(task: PictureTask, source: str | PathLike[str] | Image, boxes: Sequenc
         listed = _listed(source) if task.detector is None else None
         [verdict] = task.judge([Picture(image=lambda: image, boxes=listed)])
 
-    probability = max(verdict.probability, 1 - verdict.probability)
+    shown = replace(verdict, deciding_pair=None) if verdict.doubts else verdict
     return Judgement(
-        positive=verdict.positive,
-        probability=min(probability, 1.0),
+        positive=None if verdict.doubts else verdict.positive,
+        guess=verdict.positive if verdict.doubts else None,
+        probability=min(verdict.certainty, 1.0),
         boxes=verdict.boxes,
         triangles=verdict.triangles,
-        deciding_pair=verdict.deciding_pair,
-        doubts=tuple(_doubts(verdict, probability)),
-        marked=mark(image, verdict, max(_LEAST_MARKED_SIDE, *image.size)),
+        deciding_pair=shown.deciding_pair,
+        doubts=verdict.doubts,
+        marked=mark(image, shown, max(_LEAST_MARKED_SIDE, *image.size)),
     )
-
-
-def _doubts(verdict: Verdict, probability: float) -> Iterator[str]:
-    if not verdict.boxes:
-        yield "no object was found in the picture"
-    if probability < LEAST_SURE:
-        yield f"the verdict is only {probability:.0%} likely"
 
 
 def _listed(source: str | PathLike[str] | Image) -> tuple[Box, ...]:

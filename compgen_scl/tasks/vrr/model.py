@@ -20,6 +20,8 @@ from compgen_scl.tasks.vrr.scene import SHAPES, TRIANGLE, Box, Picture
 # As shares of the objects' length, so that a picture's scale makes no difference.
 OBJECT_MARGIN = 0.07
 OVERLAP_MARGIN = 0.14
+LEAST_CERTAINTY = 0.9
+"""A less likely verdict is too close to call."""
 _VIEWS_AT_ONCE = 32
 
 
@@ -48,6 +50,19 @@ class Verdict:
     @property
     def positive(self) -> bool:
         return self.probability > 0.5
+
+    @property
+    def certainty(self) -> float:
+        """The probability of the likelier label."""
+        return max(self.probability, 1 - self.probability)
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """The reasons to give no verdict."""
+        if not self.boxes:
+            return ("no object was found in the picture",)
+        is_close = self.certainty < LEAST_CERTAINTY
+        return (f"it is too close to call, since neither label is {LEAST_CERTAINTY:.0%} likely",) if is_close else ()
 
     @property
     def is_triangle(self) -> tuple[bool, ...]:

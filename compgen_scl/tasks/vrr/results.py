@@ -11,9 +11,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
-    positive: bool
+    positive: bool | None
+    """The verdict. It is None if there is none, and then `doubts` says why."""
+    guess: bool | None
+    """The likelier label, where there is no verdict."""
     probability: float
-    """That of the verdict, whichever it is."""
+    """The probability of the verdict, or of the guess."""
     boxes: tuple[tuple[int, int, int, int], ...]
     """Left, top, right and bottom, in pixels."""
     triangles: tuple[float, ...]

@@ -19,8 +19,8 @@ class VrrSettings(Settings):
         GENERATED, description="generated, or a folder of pictures laid out as the export command writes it"
     )
     rule: Literal["boxes", "touches"] = Field(
-        "boxes",
-        description="boxes: a triangle's box meets another box; touches: a network judges whether the shapes meet",
+        "touches",
+        description="touches: a network judges whether two shapes meet; boxes: as in the paper, their boxes must meet",
     )
     boxes: Literal["given", "detected"] = Field(
         "given", description="take each picture's boxes from the data, or train a detector to find them"

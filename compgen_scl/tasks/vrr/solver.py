@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from compgen_scl.tasks.vrr.task import PictureTask
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+_LABELS = {True: "positive", False: "negative"}
 
 
 class PictureSolver(Solver):
@@ -55,16 +56,17 @@ class PictureSolver(Solver):
         judgement = judge(task, self._image, self._boxes)
         _save(judgement.marked, self._out)
         show([*_describe(judgement), "", f"Saved the marked image in {self._out}"])
-        return Reply(as_json(judgement) | {"marked": str(self._out)})
+        return Reply(as_json(judgement) | {"marked": str(self._out)}, declined=judgement.positive is None)
 
 
 def _describe(judgement: Judgement) -> Iterator[str]:
-    doubtful = ", doubtful" if judgement.doubtful else ""
-    verdict = "positive" if judgement.positive else "negative"
-    yield f"Verdict: {verdict} (probability {judgement.probability:.2f}{doubtful})"
+    if judgement.positive is None:
+        yield f"No verdict: {'; '.join(judgement.doubts)}"
+        yield f"Guess: {_LABELS[bool(judgement.guess)]} (probability {judgement.probability:.2f})"
+    else:
+        yield f"Verdict: {_LABELS[judgement.positive]} (probability {judgement.probability:.2f})"
     if judgement.deciding_pair:
         yield "Deciding pair: objects {} and {}".format(*judgement.deciding_pair)
-    yield from (f"Doubt: {doubt}" for doubt in judgement.doubts)
     objects = enumerate(zip(judgement.boxes, judgement.triangles, strict=True))
     yield from columns(
         ("Object", "Left", "Top", "Right", "Bottom", "P(triangle)"),

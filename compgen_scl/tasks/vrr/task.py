@@ -84,10 +84,11 @@ class PictureTask(Task[Scene]):
                 expected=scene.label,
                 predicted=verdict.positive,
                 correct=verdict.positive == scene.label,
-                probability=max(verdict.probability, 1 - verdict.probability),
+                probability=verdict.certainty,
                 details={key: value for key, value in asdict(verdict).items() if key != "probability"},
                 concepts=score_concepts(scene, verdict, detected=self.detector is not None),
                 distribution={True: verdict.probability, False: 1 - verdict.probability},
+                answered=not verdict.doubts,
             )
             for scene, verdict in zip(batch, self.judge(batch), strict=True)
         ]

@@ -29,7 +29,7 @@ def train(folder, tmp_path, monkeypatch, capsys):
     (tmp_path / "rule.scl").write_text(RULE)
     Image.new("L", (100, 50)).save("bare.png")
 
-    def train(flags="--provenance exact --program rule.scl"):
+    def train(flags="--provenance exact --rule boxes --program rule.scl"):
         assert main(f"train --task vrr --data pictures --epochs 1 --out run {flags}".split()) == 0
         capsys.readouterr()
 
@@ -41,8 +41,8 @@ def solve(capsys):
     def solve(*words, status=0):
         assert main(["solve", "run", *words]) == status
         output = capsys.readouterr()
-        assert not status or output.out == ""
-        return output.err if status else output.out
+        assert status != 2 or output.out == ""
+        return output.err if status == 2 else output.out
 
     return solve
 
@@ -62,8 +62,9 @@ def test_an_exported_picture_gets_its_listed_boxes_and_the_verdict_of_training(t
     train("")
     for line in (tmp_path / "run/predictions.jsonl").read_text().splitlines()[:4]:
         then = json.loads(line)
-        now = json.loads(solve(f"pictures/{then['id']}", "--json"))
-        assert (now["positive"], now["boxes"]) == (then["predicted"], then["details"]["boxes"])
+        now = json.loads(solve(f"pictures/{then['id']}", "--json", status=0 if then["answered"] else 3))
+        assert now["positive" if then["answered"] else "guess"] == then["predicted"]
+        assert now["boxes"] == then["details"]["boxes"]
         assert now["probability"] == pytest.approx(then["probability"], abs=1e-4)
         assert now["doubtful"] == (now["probability"] < 0.9)
         assert (tmp_path / now["marked"]).is_file()
@@ -85,7 +86,25 @@ def test_a_detector_finds_the_boxes_unless_they_are_given(train, monkeypatch):
     assert run.judge("bare.png").boxes == found[0]
     assert run.judge(Image.new("RGBA", (100, 50)), BOXES).boxes == tuple(BOXES)
     found[0] = ()
-    assert run.judge("bare.png").doubts == ("no object was found in the picture",)
+    empty = run.judge("bare.png")
+    assert (empty.positive, empty.doubts) == (None, ("no object was found in the picture",))
+
+
+def test_a_picture_that_is_too_close_to_call_gets_no_verdict(train, solve, tmp_path, capsys):
+    (tmp_path / "rule.scl").write_text(RULE.replace("rel positive", "rel 0.7::lucky()\nrel positive") + " and lucky()")
+    train()
+    result = json.loads(solve("bare.png", *BOX_FLAGS, "--json", status=3))
+    assert (result["positive"], result["guess"], result["deciding_pair"]) == (None, True, None)
+    assert solve("bare.png", *BOX_FLAGS, status=3).startswith(
+        "No verdict: it is too close to call, since neither label is 90% likely\nGuess: positive (probability 0.70)\n"
+    )
+
+    assert main(["evaluate", "run", "--json"]) == 0
+    metrics = json.loads(capsys.readouterr().out)
+    rows = map(json.loads, (tmp_path / "run/predictions.jsonl").read_text().splitlines())
+    negatives = [row["correct"] for row in rows if row["split"] == "train" and not row["predicted"]]
+    assert 0 < metrics["answered"]["train"] == len(negatives) / 32 < 1
+    assert metrics["answered_accuracy"]["train"] == sum(negatives) / len(negatives)
 
 
 def test_no_file_is_replaced_unasked(train, solve, tmp_path):

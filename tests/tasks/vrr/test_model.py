@@ -98,7 +98,7 @@ def test_a_positive_in_which_no_boxes_meet_is_unexplained():
 def test_the_program_alone_says_which_pictures_can_be_positive(tmp_path):
     (tmp_path / "any.scl").write_text('import "triangle_boxes.scl"\nrel positive() = shape(_, "triangle")')
     for program, expected in (None, [False, False, True]), (str(tmp_path / "any.scl"), [False, True, True]):
-        model = PictureTask(VrrSettings(program=program)).rule
+        model = PictureTask(VrrSettings(rule="boxes", program=program)).rule
         assert model.can_be_positive([model.view(scene(boxes)) for boxes in ((), APART, MEETING)] * 12) == expected * 12
 
 

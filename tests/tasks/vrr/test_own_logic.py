@@ -32,7 +32,9 @@ def run(cli, folder, tmp_path):
     (tmp_path / "logic").mkdir()
     (tmp_path / "logic/mine.scl").write_text(ALWAYS)
     (tmp_path / "logic/always.scl").write_text("rel positive() = shape(_, _)")
-    cli("train --task vrr --data pictures --epochs 1 --provenance exact --program logic/mine.scl --out run")
+    cli(
+        "train --task vrr --data pictures --epochs 1 --provenance exact --rule boxes --program logic/mine.scl --out run"
+    )
     shutil.rmtree(tmp_path / "logic")
     return tmp_path / "run"
 
@@ -76,7 +78,7 @@ def test_a_new_run_leaves_no_program_of_the_old_one(cli, run):
 
 def test_a_program_that_does_not_fit_is_refused_before_the_data_is_read(cli, tmp_path):
     (tmp_path / "mine.scl").write_text('import "triangle_boxes.scl"')
-    refusal = cli("train --task vrr --rule touches --data absent --program mine.scl", status=2)
+    refusal = cli("train --task vrr --data absent --program mine.scl", status=2)
     assert "the relation `touches` is missing" in refusal
     assert not (tmp_path / "runs").exists()
 

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from compgen_scl.__main__ import main
+from compgen_scl.cli.command import DECLINED
 from compgen_scl.tasks.vrr.annotations import MOST_MEGABYTES
 from compgen_scl.tasks.vrr.folder import MOST_OVERHANG, read_folder
 from compgen_scl.tasks.vrr.images import LONGEST_SIDE
@@ -21,8 +22,8 @@ def example(language):
 def test_the_commands_run(few_pictures, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for line in example("sh").splitlines():
-        assert main(line.replace("--task vrr", "--task vrr --epochs 1").split()[1:]) == 0
-    assert "Verdict: " in capsys.readouterr().out
+        assert main(line.replace("--task vrr", "--task vrr --epochs 1").split()[1:]) in (0, DECLINED)
+    assert "Saved the marked image" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("file", "images"), re.findall(r"\| `(\S+\.json)` \| `(\S+/)` \|", PAGE))

@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 
-from compgen_scl.engine import InputMapping, Module, ScallopError
+from compgen_scl.engine import Context, InputMapping, Module, ScallopError
 from compgen_scl.engine.grounding.stratum import StratumGrounder
 from tests.engine.running import DIFFERENTIABLE, DIGIT_SUM, context_for, digit_sum, value_and_gradient
 
@@ -195,3 +195,32 @@ def test_each_of_several_results_can_be_reshaped_and_changed_in_place():
     loss = results["total"].view(-1).log().sum()
     (loss + results["a"].mul_(2).sum()).backward()
     assert a.grad[0].tolist() == approx([1 / 0.1 + 2, 2, 1 / 0.7])
+
+
+def test_facts_and_rules_that_a_context_gets_after_its_forward_function_count():
+    context = Context("auto")
+    context.add_program("type a(i32), b(i32)\nrel q() = a(x) and b(x)")
+    context.set_input_mapping("a", range(2))
+    live, frozen = (each.forward_function("q", ()) for each in (context, context.clone()))
+    a, nothing = torch.tensor([[0.5, 0.25]]), [[]]
+    context.add_facts("b", [(0.5, (0,))])
+    assert live(a=a).item() == 0.25
+    context.add_rule("q() = a(1)")
+    assert live(a=a).item() == 1 - 0.75 * 0.75
+    assert frozen(a=a, b=nothing).item() == 0
+
+
+@pytest.mark.parametrize(("other", "result"), [(torch.float32, torch.float32), (torch.float64, torch.float64)])
+def test_doubles_give_doubles_only_if_every_input_is_one(other, result):
+    a, b = (torch.full((2, 3), 0.25, dtype=dtype, requires_grad=True) for dtype in (torch.float64, other))
+    values = digit_sum()(a=a, b=b)
+    values.sum().backward()
+    assert (values.dtype, a.grad.dtype, b.grad.dtype) == (result, torch.float64, other)
+
+
+@pytest.mark.parametrize("provenance", ["auto", "difftopkproofs", "diffaddmultprob", "sampledworlds"])
+@pytest.mark.parametrize("facts", [[[], []], [[(None, (1,))], []]], ids=["no facts", "certain facts"])
+def test_a_batch_in_which_nothing_is_uncertain_can_be_backpropagated(provenance, facts):
+    values = digit_sum(provenance)(a=facts, b=facts)
+    values.sum().backward()
+    assert values.sum().item() == len(facts[0])

@@ -33,29 +33,29 @@ class Unknown:
 
     def __init__(self, candidates: Family | Scalar = ANY) -> None:
         self.candidates = frozenset({candidates}) if isinstance(candidates, Scalar) else candidates
-        self._parent = self
+        self.parent = self
 
-    def _root(self) -> Unknown:
+    def root(self) -> Unknown:
         root = self
-        while root._parent is not root:
-            root._parent = root._parent._parent
-            root = root._parent
+        while root.parent is not root:
+            root.parent = root.parent.parent
+            root = root.parent
         return root
 
     def unify(self, found: Unknown, span: Span, place: str = "") -> Unknown:
-        expected, found = self._root(), found._root()
+        expected, found = self.root(), found.root()
         common = expected.candidates & found.candidates
         if not common:
             problem = f"{place}expected {_describe(expected.candidates)}, found {_describe(found.candidates)}"
             raise new_error(problem, "Convert one of them with `as`, or change a declared type.", span)
-        expected.candidates, found._parent = common, expected
+        expected.candidates, found.parent = common, expected
         return expected
 
     def could_be(self, type: Type) -> bool:
-        return type in self._root().candidates
+        return type in self.root().candidates
 
     def resolve(self) -> Scalar:
-        root = self._root()
+        root = self.root()
         if len(root.candidates) > 1:
             root.candidates = frozenset({next(scalar for scalar in Scalar if scalar in root.candidates)})
         return next(iter(root.candidates))

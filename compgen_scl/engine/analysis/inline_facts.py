@@ -50,7 +50,7 @@ class GivenFacts:
     """The facts of one call of `add_facts`, chained to those that the relation had before."""
 
     def __init__(self, relation: str, facts: Sequence[InlineFact], earlier: GivenFacts | None) -> None:
-        self._relation, self._facts, self.earlier = relation, facts, earlier
+        self._relation, self.facts, self.earlier = relation, facts, earlier
         self.tensor_tags = [fact.tag for fact in facts if fact.tag is not None and is_tensor(fact.tag)]
         self._checked: dict[tuple[Scalar, ...], FactList] = {}
 
@@ -67,13 +67,13 @@ class GivenFacts:
             return self._checked[types]
         facts = FactList(
             InlineFact(checked_row(self._relation, types, row, parse_entity), tag, group)
-            for row, tag, group, _ in self._facts
+            for row, tag, group, _ in self.facts
         )
         return facts if Scalar.Entity in types else self._checked.setdefault(types, facts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle would follow a long chain by recursion."""
-        return GivenFacts, (self._relation, [fact for part in self.in_order() for fact in part._facts], None)
+        return GivenFacts, (self._relation, [fact for part in self.in_order() for fact in part.facts], None)
 
 
 class InlineFacts:

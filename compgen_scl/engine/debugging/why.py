@@ -57,15 +57,16 @@ class Derivation:
         lines = []
         for depth, step, is_repeat in self.walk():
             tag = "" if step.tag is None else f"{step.tag:.6g}::"
-            lines.append(f"{'  ' * depth}{tag}{step.text}  // {'as above' if is_repeat else step._reason()}")
+            lines.append(f"{'  ' * depth}{tag}{step.text}  // {'as above' if is_repeat else _reason(step)}")
         return "\n".join(lines)
 
-    def _reason(self) -> str:
-        if self.kind == "fact":
-            return f"{self.location}: a fact" if self.location else "an input fact"
-        if self.kind in ("negation", "predicate"):
-            return "a negation" if self.kind == "negation" else "a foreign predicate"
-        return f"{self.location}: {self.rule}"
+
+def _reason(step: Derivation) -> str:
+    if step.kind == "fact":
+        return f"{step.location}: a fact" if step.location else "an input fact"
+    if step.kind in ("negation", "predicate"):
+        return "a negation" if step.kind == "negation" else "a foreign predicate"
+    return f"{step.location}: {step.rule}"
 
 
 class _Instance(NamedTuple):

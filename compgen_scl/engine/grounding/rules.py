@@ -54,7 +54,7 @@ class Activity:
 Profile = dict[Clause | Aggregation, Activity]
 
 
-class _Choice(NamedTuple):
+class _PlanChoice(NamedTuple):
     magnitudes: Magnitudes
     samples: Array | None = None
     """(samples,), of bool: those that the plan for these magnitudes is for. None for all."""
@@ -75,7 +75,7 @@ class RuleGrounder:
         }
         """The relation that is read at each place of the body."""
         self._varies = np.array([relation in schedule.varying for relation in self.atoms.values()], np.int64)
-        self._as_written = [_Choice((0,) * len(self.atoms))]
+        self._as_written = [_PlanChoice((0,) * len(self.atoms))]
         self._plans: dict[Magnitudes, LinkedPlan] = {}
         self._distinct_plans: dict[tuple[int, ...], LinkedPlan] = {}
 
@@ -99,7 +99,7 @@ class RuleGrounder:
                 self._schedule.program.limits.exceeded(limit, f"this rule{name} {problem}", head.span, advice)
             ) from None
 
-    def _choices(self, database: Database, totals: Sequence[int]) -> list[_Choice]:
+    def _choices(self, database: Database, totals: Sequence[int]) -> list[_PlanChoice]:
         """One for each distinct plan. A sample in which some atom has no rows needs none."""
         sizes = np.empty((len(totals), database.samples), np.int64)
         for row, (place, relation) in enumerate(self.atoms.items()):
@@ -112,10 +112,10 @@ class RuleGrounder:
         found = list(map(tuple, distinct[:count].tolist()))
         plans = {self._plan(magnitudes): magnitudes for magnitudes in found}
         if len(plans) < 2:
-            return list(map(_Choice, plans.values()))
+            return list(map(_PlanChoice, plans.values()))
         # The last entry of each list is for the samples whose `which` is -1.
         takes = [np.array([*(self._plans[magnitudes] is plan for magnitudes in found), False]) for plan in plans]
-        return [_Choice(magnitudes, taken[which]) for magnitudes, taken in zip(plans.values(), takes, strict=True)]
+        return [_PlanChoice(magnitudes, taken[which]) for magnitudes, taken in zip(plans.values(), takes, strict=True)]
 
     def _plan(self, magnitudes: Magnitudes) -> LinkedPlan:
         if magnitudes not in self._plans:

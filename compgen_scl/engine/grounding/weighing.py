@@ -78,10 +78,8 @@ def _shares(scores: Tags, owners: Array) -> Tags:
     """Each score over the total of its group."""
     if not is_tensor(scores):
         return scores / np.bincount(owners, scores)[owners]
-    import torch
-
-    index = torch.from_numpy(owners).to(scores.device)
-    return scores / torch.zeros_like(scores).index_add(0, index, scores)[index]
+    index = scores.long().new_tensor(owners)
+    return scores / scores.new_zeros(len(scores)).index_add(0, index, scores)[index]
 
 
 def _new_facts(aggregation: Aggregation, database: Database, rows: Array, owners: Array, tags: Tags) -> list[int]:

@@ -38,11 +38,11 @@ def evaluate_tensors(prepared: PreparedBatch, batch: EncodedBatch, draw_seed: Ca
     evaluation = prepared.evaluator(prepared.inputs(batch, given, slack), draw_seed)
     values = torch.from_numpy(np.ascontiguousarray(evaluation.values, given.dtype))
     if on_host.requires_grad and torch.is_grad_enabled():
-        values = _Reasoning.apply(on_host, (prepared, evaluation, values))
+        values = _KernelFunction.apply(on_host, (prepared, evaluation, values))
     return Outcome(values if on_host is tags else values.to(tags), evaluation.methods, evaluation.errors)
 
 
-class _Reasoning(torch.autograd.Function):
+class _KernelFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, tags: Tensor, done: tuple[PreparedBatch, Evaluation, Tensor]) -> Tensor:
         ctx.prepared, ctx.evaluation, values = done

@@ -13,7 +13,7 @@ from torch import Tensor
 from compgen_scl.engine import ScoreKind, score_kind
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.task import Loss
-from compgen_scl.tasks.vrr.model import RuleModel, View
+from compgen_scl.tasks.vrr.model import CroppedPicture, RuleModel
 from compgen_scl.tasks.vrr.scene import Picture, Scene
 
 LEAST_LIKELIHOOD = 1e-4
@@ -36,7 +36,7 @@ class LabelLoss:
         self,
         model: RuleModel,
         scenes: Sequence[Scene],
-        cut: Callable[[Sequence[Picture]], list[View]],
+        cut: Callable[[Sequence[Picture]], list[CroppedPicture]],
         provenance: str,
     ) -> None:
         self._model = model
@@ -58,7 +58,7 @@ class LabelLoss:
         return Loss(losses @ losses.new_tensor([weights[label] for label in labels]) / len(batch), unexplained)
 
     @cached_property
-    def _views(self) -> list[View]:
+    def _views(self) -> list[CroppedPicture]:
         # Cut at the first step, when any detector has been trained: the networks then learn to live with its errors.
         return self._cut(self._scenes)
 

@@ -18,7 +18,7 @@ from compgen_scl.tasks.vrr.detector import Detector, Thumbnail
 from compgen_scl.tasks.vrr.folder import read_folder
 from compgen_scl.tasks.vrr.generator import RECIPES, generate
 from compgen_scl.tasks.vrr.loss import LabelLoss
-from compgen_scl.tasks.vrr.model import RuleModel, Verdict, View
+from compgen_scl.tasks.vrr.model import CroppedPicture, RuleModel, Verdict
 from compgen_scl.tasks.vrr.scene import Picture, Scene
 from compgen_scl.tasks.vrr.settings import GENERATED, VrrSettings
 
@@ -84,10 +84,11 @@ class PictureTask(Task[Scene]):
                 expected=scene.label,
                 predicted=verdict.positive,
                 correct=verdict.positive == scene.label,
-                probability=max(verdict.probability, 1 - verdict.probability),
+                probability=verdict.certainty,
                 details={key: value for key, value in asdict(verdict).items() if key != "probability"},
                 concepts=score_concepts(scene, verdict, detected=self.detector is not None),
                 distribution={True: verdict.probability, False: 1 - verdict.probability},
+                answered=not verdict.doubts,
             )
             for scene, verdict in zip(batch, self.judge(batch), strict=True)
         ]
@@ -126,7 +127,7 @@ class PictureTask(Task[Scene]):
             learning_rate=self.settings.learning_rate,
         )
 
-    def _views(self, pictures: Sequence[Picture]) -> list[View]:
+    def _views(self, pictures: Sequence[Picture]) -> list[CroppedPicture]:
         if self.detector is not None:
             found = zip(pictures, self.detector.detect(pictures), strict=True)
             pictures = [Picture(image=picture.image, boxes=boxes) for picture, boxes in found]

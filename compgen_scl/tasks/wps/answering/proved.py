@@ -12,7 +12,7 @@ from compgen_scl.engine import Fact, Module, Row
 from compgen_scl.errors import InputError
 
 
-class Relations(NamedTuple):
+class RelationNames(NamedTuple):
     """What a program calls the things that every explanation needs."""
 
     answer: str
@@ -23,9 +23,9 @@ class Relations(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Proved:
+class AnswerProof:
     reasoner: Module
-    relations: Relations
+    relations: RelationNames
     row: Row
     """Of the answers: the kind of reading, and the amount."""
     facts: tuple[Fact, ...]

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from compgen_scl.tasks.wps.language import function_words as english
-from compgen_scl.tasks.wps.language.phrases import (
+from compgen_scl.tasks.wps.clause_reader.grammar.phrases import (
     JOINS,
     ORDERING,
     Phrase,
@@ -15,22 +14,23 @@ from compgen_scl.tasks.wps.language.phrases import (
     introduces,
     starts_subject,
 )
-from compgen_scl.tasks.wps.language.text import Sentence
+from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence
+from compgen_scl.tasks.wps.language import function_words as english
+from compgen_scl.tasks.wps.language.asking import AFTER_A_REQUEST, REQUESTS
 from compgen_scl.tasks.wps.language.tokens import CURRENCIES
 
-_REQUESTS = frozenset({"find", "calculate", "compute", "determine", "work", "count"})
 _DEFINITE = english.POSSESSIVES | {"the", "these", "those", "original"}
 _BEFORE_ITS_OWN_SUBJECT = JOINS | ORDERING | english.RELATIVES
 _WITHIN_A_SUBJECT = english.TITLES | english.DETERMINERS | english.RELATIONS | {"n't"}
 
 
 @dataclass(frozen=True)
-class Question:
+class QuestionClause:
     words: Sentence
     anchor: int
 
 
-def separate_question(sentences: Sequence[Sentence]) -> tuple[list[Sentence], Question | None]:
+def separate_question(sentences: Sequence[Sentence]) -> tuple[list[Sentence], QuestionClause | None]:
     """Give what is told, and what is asked. Of several questions, the last counts."""
     sentences = _without_repeats(sentences)
     found = [(rank, s, i) for s, words in enumerate(sentences) for i in range(len(words)) if (rank := _rank(words, i))]
@@ -46,7 +46,7 @@ def separate_question(sentences: Sequence[Sentence]) -> tuple[list[Sentence], Qu
     while len(rest) > 1 and rest[-1].text in JOINS:
         rest.pop()
     told = [owned, *sentences[:s], sentence[:start], sentence[end:], *sentences[s + 1 :]]
-    return told, Question((*lead, *rest), len(lead))
+    return told, QuestionClause((*lead, *rest), len(lead))
 
 
 def _rank(sentence: Sentence, i: int) -> int:
@@ -60,7 +60,7 @@ def _rank(sentence: Sentence, i: int) -> int:
         return 3
     if word == "how" and any(word.text in english.AUXILIARIES for word in sentence[i + 2 : i + 3]):  # "how old is"
         return 3
-    if word in _REQUESTS and after in ("the", "out", "his", "her", "their"):
+    if word in REQUESTS and after in AFTER_A_REQUEST:
         is_told = i > 0 and (sentence[i - 1].text in ("to", "and", "they", "we") or starts_subject(sentence, i - 1))
         return 2 if not is_told and all(word.amount is None for word in sentence[i : i + 4]) else 0
     return int(i == 0 and is_marked and word not in JOINS and all(word.amount is None for word in sentence))

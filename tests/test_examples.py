@@ -22,6 +22,13 @@ def test_an_example_learns_and_generalises(example, capsys, monkeypatch, tmp_pat
     assert int(re.search(r"(\d+)%", capsys.readouterr().out)[1]) >= 90
 
 
+@pytest.mark.slow
+def test_the_likeliest_world_finds_most_wrong_labels(capsys):
+    runpy.run_path(str(FOLDER / "mislabelled.py"), run_name="__main__")
+    assert int(re.search(r"(\d+) are among", capsys.readouterr().out)[1]) >= 85
+    assert len((FOLDER / "mislabelled.py").read_text().splitlines()) < 80
+
+
 @each_example
 def test_an_example_uses_only_public_names(example):
     modules = {"compgen_scl": import_module("compgen_scl"), "scallopy": import_module("compgen_scl.engine")}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import json
 import math
 import warnings
@@ -15,7 +16,7 @@ from compgen_scl.cli.command import command, new_parser, rare_collections
 from compgen_scl.cli.listing import EncodedListing, RowListing, json_of, json_value, text_of
 
 if TYPE_CHECKING:
-    from compgen_scl.engine import Absence, Context, Derivation, Profile
+    from compgen_scl.engine import Absence, Context, Derivation, Profile, World
 
 _NOT_ALL_EXACT = "Probabilities are exact, except where a row says otherwise."
 
@@ -26,6 +27,9 @@ class _Report(NamedTuple):
     why: list[Derivation]
     why_not: list[Absence]
     profile: Profile | None
+    evidence: str | None = None
+    world: World | None = None
+    """If the relations are those of the likeliest world."""
 
 
 def _parser() -> ArgumentParser:
@@ -40,6 +44,9 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--explain", action="store_true", help="show the best proofs of each row")
     parser.add_argument("--json", action="store_true", help="write only JSON to standard output")
     parser.add_argument("--limit", action="append", type=_limit, default=[], metavar="NAME=N", help="raise a limit")
+    evidence = "condition on a row, as 'wet()' or 'not rain()'; may be repeated"
+    parser.add_argument("--given", action="append", default=[], metavar="ROW", help=evidence)
+    parser.add_argument("--likeliest-world", action="store_true", help="print the rows of the likeliest world")
     debugging = parser.add_argument_group("debugging", "These replace the relations. A ROW is an atom: 'path(0, _)'.")
     debugging.add_argument("--why", action="append", default=[], metavar="ROW", help="show how it is derived")
     debugging.add_argument("--why-not", action="append", default=[], metavar="ROW", help="show where each rule fails")
@@ -61,7 +68,11 @@ def _limit(text: str) -> tuple[str, int]:
 @command
 @rare_collections()
 def main(argv: Sequence[str]) -> None:
-    arguments = _parser().parse_args(argv)
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    explains = arguments.explain or arguments.why or arguments.why_not or arguments.profile or arguments.show_plan
+    if explains and (arguments.given or arguments.likeliest_world):
+        parser.error("--given and --likeliest-world do not go with --explain or the debugging flags")
 
     from compgen_scl.engine import ScallopWarning
 
@@ -78,7 +89,9 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _report(arguments: Namespace) -> _Report:
-    context = _context(arguments)
+    context, evidence = _context(arguments), " and ".join(arguments.given) or None
+    if arguments.likeliest_world or evidence:
+        return _report_given(context, evidence, arguments)
     profiles = arguments.profile or arguments.show_plan
     return _Report(
         str(context.provenance),
@@ -89,13 +102,24 @@ def _report(arguments: Namespace) -> _Report:
     )
 
 
+def _report_given(context: Context, evidence: str | None, arguments: Namespace) -> _Report:
+    relations, world = context.outputs(arguments.query), None
+    if arguments.likeliest_world:
+        world = context.likeliest_world(evidence)
+        listings = {relation: RowListing(world[relation]) for relation in relations}
+    else:
+        context.current_run().given(evidence).compute(relations)
+        listings = {relation: _tagged_listing(context, relation, False, evidence) for relation in relations}
+    return _Report(str(context.provenance), listings, [], [], None, evidence, world)
+
+
 def _context(arguments: Namespace) -> Context:
     from compgen_scl.engine import Context, Limits
 
     k, limits = 3 if arguments.k is None else arguments.k, Limits(**dict(arguments.limit))
     context = Context(arguments.provenance or "unit", k=k, worlds=arguments.worlds, limits=limits, seed=arguments.seed)
     context.import_file(arguments.file)
-    if arguments.provenance or not context.states_probabilities():
+    if arguments.provenance or not (arguments.given or arguments.likeliest_world or context.states_probabilities()):
         return context
     return context.clone("auto" if arguments.k is None or arguments.explain else "topkproofs")
 
@@ -111,18 +135,31 @@ def _listing(context: Context, relation: str, explain: bool) -> RowListing | Enc
         return RowListing([row for _, row in found], proofs=[proofs for proofs, _ in found])
     if context.provenance == "unit" and not explain and (rows := context.current_run().result(relation).rows[0]):
         return EncodedListing(rows)
-    proofs, tags = context.proofs(relation) if explain else None, context.current_run().numbers(relation)
+    return _tagged_listing(context, relation, explain)
+
+
+def _tagged_listing(context: Context, relation: str, explain: bool, evidence: str | None = None) -> RowListing:
+    proofs, tags = (
+        context.proofs(relation) if explain else None,
+        context.current_run().given(evidence).numbers(relation),
+    )
     listing = RowListing(
         list(tags), list(tags.values()), () if proofs is None else [proofs.get(row, []) for row in tags]
     )
-    if (precision := context.precision(relation)) is None:
+    if (precision := context.precision(relation, given=evidence)) is None:
         return listing
     errors = [None if math.isnan(error) else error for error in precision.standard_errors.tolist()]
     return replace(listing, methods=precision.methods.tolist(), standard_errors=errors)
 
 
 def _as_text(report: _Report, arguments: Namespace) -> Iterator[str]:
-    if report.provenance == "auto":
+    if report.evidence:
+        yield f"// Given {' '.join(report.evidence.split())}."
+    if report.world:
+        digits = decimal.Context(prec=6)  # A float would underflow for a world of a few thousand facts.
+        probability = digits.exp(decimal.Decimal(report.world.log_probability)).normalize()
+        yield f"// The likeliest world, whose probability is {probability:g}."
+    elif report.provenance == "auto":
         blocks = (block for listing in report.relations.values() for block in listing.blocks())
         if methods := {method for block in blocks for method in block.methods or [""]}:
             yield "// " + ("Exact probabilities." if methods == {"exact"} else _NOT_ALL_EXACT)
@@ -136,14 +173,17 @@ def _as_text(report: _Report, arguments: Namespace) -> Iterator[str]:
 
 
 def _as_json(report: _Report) -> Iterator[str]:
-    debugging = {
+    world = report.world
+    extras = {
+        "given": report.evidence,
+        "likeliest_world": world and {"probability": world.probability, "log_probability": world.log_probability},
         "why": [list(_json_steps(derivation)) for derivation in report.why],
         "why_not": [{"text": each.text, "attempts": list(map(asdict, each.attempts))} for each in report.why_not],
         "profile": report.profile and list(map(asdict, report.profile.rules)),
     }
     yield f'{{\n  "format": 1,\n  "provenance": {json.dumps(report.provenance)},\n  "relations": '
     yield from json_of(report.relations)
-    for key, value in debugging.items():
+    for key, value in extras.items():
         if value:
             yield f',\n  "{key}": ' + json.dumps(value, indent=2, allow_nan=False).replace("\n", "\n  ")
     yield "\n}\n"

@@ -20,7 +20,7 @@ __all__ = [  # noqa: RUF022, F405
     "foreign_function", "foreign_predicate", "Facts", "GenericTypeParameter",
     "foreign_attribute", "Plugin", "PluginRegistry", "ForeignFunction", "ForeignPredicate", "ForeignAttributeProcessor",
     "Semiring", "ScoreKind", "score_kind", "Precision", "measure", "Measurement",
-    "Proof", "Derivation", "Absence", "Profile", "Limits", "ScallopError", "ScallopWarning",
+    "World", "Proof", "Derivation", "Absence", "Profile", "Limits", "ScallopError", "ScallopWarning",
     "ScallopContext", "ForwardFunction", "ScallopForwardFunction", "Map", "Generic", "ff", "fp",
     "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize",
     "f32", "f64", "char", "String", "Symbol", "Entity", "DateTime", "Duration",

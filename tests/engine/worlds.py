@@ -106,8 +106,8 @@ def model(strata, facts):
     return facts
 
 
-def marginals(strata, facts, groups, probabilities):
-    """The total weight of the worlds in which each fact holds. `probabilities` has a tensor for each relation."""
+def listing(strata, facts, groups, probabilities):
+    """Yield each world's weight, and all the facts that hold in it. `probabilities` has a tensor for each relation."""
     choices = []
     for relation, rows in facts.items():
         grouped = {position for group in groups[relation] for position in group}
@@ -115,9 +115,15 @@ def marginals(strata, facts, groups, probabilities):
             weights = probabilities[relation][group]
             members = [([(relation, *rows[position])], weight) for position, weight in zip(group, weights, strict=True)]
             choices.append([*members, ([], 1 - weights.sum())])
-    totals = {}
     for world in itertools.product(*choices):
         weight = torch.stack([weight for _, weight in world]).prod()
-        for fact in model(strata, [fact for chosen, _ in world for fact in chosen]):
+        yield weight, model(strata, [fact for chosen, _ in world for fact in chosen])
+
+
+def marginals(*sample):
+    """The total weight of the worlds in which each fact holds."""
+    totals = {}
+    for weight, facts in listing(*sample):
+        for fact in facts:
             totals[fact] = totals.get(fact, 0) + weight
     return totals

@@ -12,6 +12,7 @@ from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.api.builder import ProgramBuilder
 from compgen_scl.engine.api.context_run import ContextRun
 from compgen_scl.engine.api.definition import Definition, ProvenanceChoice
+from compgen_scl.engine.api.evidence import Evidence
 from compgen_scl.engine.debugging.profile import Profile
 from compgen_scl.engine.debugging.proofs import Proof
 from compgen_scl.engine.debugging.why import Derivation
@@ -21,6 +22,7 @@ from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.provenance.semiring import Semiring
 from compgen_scl.engine.provenance.topk import AllProofs, NumberedTopK
 from compgen_scl.engine.runtime.measurement import timed
+from compgen_scl.engine.runtime.world import World
 from compgen_scl.engine.values.errors import new_error, warning
 from compgen_scl.engine.values.facts import Row, as_row
 from compgen_scl.engine.values.limits import Limits
@@ -125,7 +127,7 @@ class Context(ProgramBuilder):
         """Compute some relations: by default the queried ones, or all of them if there is no query."""
         self._run, self._computed = None, None
         with timed():
-            self.current_run().compute(outputs := self._outputs(relations))
+            self.current_run().compute(outputs := self.outputs(relations))
         self._computed = outputs
 
     def current_run(self) -> ContextRun:
@@ -138,29 +140,39 @@ class Context(ProgramBuilder):
         self._computed = [] if is_same_source and self._computed is not None else None
         return self._run
 
-    def _outputs(self, relations: str | Sequence[str] | None) -> list[str]:
+    def outputs(self, relations: str | Sequence[str] | None = None) -> list[str]:
+        """The relations that `run` would compute."""
         program = self.definition.program
         return list(dict.fromkeys(as_row(relations or program.queries or program.visible_relations())))
 
-    def _finished_run(self, relation: str) -> ContextRun:
+    def _run_for(self, relation: str, evidence: Evidence | None) -> ContextRun:
         self.definition.program.columns(relation)
         run = self.current_run()
+        if evidence is not None:
+            return run.given(evidence)
         if self._computed is None:
             raise new_error(f"`{relation}` is not computed", "Call `run()` after the last change to the context.")
         if relation not in self._computed:
             self._computed = [*self._computed, relation]
         return run
 
-    def relation(self, relation: str) -> list[Any]:
-        """Give a relation's rows after `run`, sorted: bare under `unit`, and otherwise as `(tag, row)`."""
-        return self._finished_run(relation).relation(relation, self._keeps_zeros)
+    def relation(self, relation: str, *, given: Evidence | None = None) -> list[Any]:
+        """Give a relation's rows after `run`, sorted: bare under `unit`, and otherwise as `(tag, row)`.
 
-    def precision(self, relation: str) -> Precision | None:
+        With evidence such as `given="wet() and not rain()"`, each tag is conditional on it. That needs no `run`.
+        """
+        return self._run_for(relation, given).relation(relation, self._keeps_zeros)
+
+    def precision(self, relation: str, *, given: Evidence | None = None) -> Precision | None:
         """Say how the probability of each row that `relation` lists was found, and give its standard error.
 
         It is None under a provenance that does not aim at the true probability.
         """
-        return self._finished_run(relation).precision(relation, self._keeps_zeros)
+        return self._run_for(relation, given).precision(relation, self._keeps_zeros)
+
+    def likeliest_world(self, given: Evidence | None = None) -> World:
+        """Give the likeliest way that all the uncertain facts could be, of those in which the evidence holds."""
+        return self.current_run().likeliest_world({} if given is None else given)
 
     def computed_relations(self) -> list[str]:
         """The relations that the last `run` computed, and any that have been read since."""
@@ -211,7 +223,7 @@ class Context(ProgramBuilder):
 
     def profile(self, relations: str | Sequence[str] | None = None) -> Profile:
         """Ground the relations, by default those that `run` computes, and say what each rule cost."""
-        outputs = self._outputs(relations)
+        outputs = self.outputs(relations)
         for relation in outputs:
             self.definition.program.columns(relation)
         return self.current_run().profile(outputs)

@@ -12,6 +12,7 @@ from typing import Any
 from compgen_scl.engine.analysis.program import Program, Stratum
 from compgen_scl.engine.api.context_inputs import SampleFacts, batch_of, first_tensor
 from compgen_scl.engine.api.definition import Definition
+from compgen_scl.engine.api.evidence import Evidence, shared_evidence
 from compgen_scl.engine.api.numbered import in_numbers
 from compgen_scl.engine.builtins.tag_aggregators import Sampler
 from compgen_scl.engine.debugging.profile import Profile, summarise
@@ -21,11 +22,14 @@ from compgen_scl.engine.debugging.snapshot import Snapshot, needed_relations
 from compgen_scl.engine.debugging.why import Derivation, derivation, only_with
 from compgen_scl.engine.debugging.why_not import Absence, absence
 from compgen_scl.engine.provenance.auto import Auto
+from compgen_scl.engine.provenance.conditional import Conditional
 from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.provenance.registry import find_provenance
 from compgen_scl.engine.provenance.topk import AllProofs
+from compgen_scl.engine.runtime.evidence import BatchEvidence
 from compgen_scl.engine.runtime.requests import RelationResult
 from compgen_scl.engine.runtime.session import Session
+from compgen_scl.engine.runtime.world import World, likeliest_worlds
 from compgen_scl.engine.values.arrays import is_tensor, new_seed
 from compgen_scl.engine.values.errors import ScallopError, new_error
 from compgen_scl.engine.values.facts import FactBatch, Row, Sample, as_row
@@ -37,10 +41,18 @@ _OWN_FACTS: Sequence[SampleFacts] = ({},)
 class ContextRun:
     """Whatever it samples, it draws from one seed. So all of its answers agree, whenever they are asked for."""
 
-    def __init__(self, definition: Definition, seed: int | None, samples: Sequence[SampleFacts] = _OWN_FACTS) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        seed: int | None,
+        samples: Sequence[SampleFacts] = _OWN_FACTS,
+        evidence: BatchEvidence | None = None,
+    ) -> None:
         self.definition, self.seed, self._provenance = definition, seed, definition.provenance
         self._semantics, self._results = self._provenance.semantics, dict[str, RelationResult]()
         self._proofs: dict[str, dict[Row, list[Proof]]] = {}
+        self._evidence = evidence
+        self._last_given: tuple[BatchEvidence, ContextRun] | None = None
         self._tensors = definition.source.tensor_tags()
         self._like = first_tensor(samples, self._tensors)
         self._batch: FactBatch = replace(batch_of(samples, self._like), facts_vary=samples is not _OWN_FACTS)
@@ -57,6 +69,23 @@ class ContextRun:
     def _session(self) -> Session:
         return self.definition.session(traces=self._semantics.traces, draw_seed=self._draw_seed)
 
+    # Evidence
+
+    def given(self, evidence: Evidence | None) -> ContextRun:
+        """The same run, with each probability conditional on the evidence."""
+        if evidence is None:
+            return self
+        Conditional.of(self._provenance)  # Which refuses a provenance that cannot weigh evidence.
+        observed = shared_evidence(evidence, self.definition)
+        if self._last_given is None or self._last_given[0] != observed:
+            run = ContextRun(self.definition, self._draw_seed() - 1, evidence=observed)
+            self._last_given = observed, run
+        return self._last_given[1]
+
+    def likeliest_world(self, evidence: Evidence) -> World:
+        session = self.definition.over_worlds().session(draw_seed=self._draw_seed)
+        return likeliest_worlds(session, self._batch, shared_evidence(evidence, self.definition))[0]
+
     # Relations
 
     def compute(self, relations: Sequence[str]) -> None:
@@ -67,7 +96,7 @@ class ContextRun:
             for name in outputs:
                 [self._proofs[name]] = explain(self._session, self._batch, name, None, self._provenance.k)
         if self._semantics.tagged:
-            results = self._session.run(self._batch, outputs)
+            results = self._session.run(self._batch, outputs, evidence=self._evidence)
         else:
             _, groundings = self._session.ground(self._batch, outputs)
             results = [RelationResult(rows, None) for rows in zip(*(each.rows for each in groundings), strict=True)]

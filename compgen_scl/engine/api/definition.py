@@ -12,13 +12,14 @@ from compgen_scl.engine.analysis.program import InlineFact, Program
 from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.api.input_mapping import InputMapping
 from compgen_scl.engine.provenance.base import Provenance
-from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS
+from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS, POSSIBLE_WORLDS
 from compgen_scl.engine.provenance.numbers import SemiringProvenance, Unnamed
 from compgen_scl.engine.provenance.registry import find_provenance
 from compgen_scl.engine.provenance.semiring import Semiring
 from compgen_scl.engine.provenance.topk import NumberedTopK
 from compgen_scl.engine.runtime.session import Session
 from compgen_scl.engine.values.arrays import new_seed
+from compgen_scl.engine.values.errors import unsupported
 from compgen_scl.engine.values.facts import Fact, as_row, exclusive_groups, tagged_row
 
 
@@ -79,6 +80,15 @@ class Definition:
         self, log_space: bool = False, traces: bool = False, draw_seed: Callable[[], int] = new_seed
     ) -> Session:
         return Session(self.program, self.provenance, self.iter_limit, log_space, traces, draw_seed)
+
+    def over_worlds(self) -> Definition:
+        """This definition, under `auto` if its own provenance does not weigh whole worlds."""
+        semantics = self.provenance.semantics
+        if semantics == POSSIBLE_WORLDS:
+            return self
+        if not (semantics.tagged and semantics.negates) or semantics.costs or self.numbers_facts:
+            raise unsupported("the likeliest world under this provenance", "Use one of probabilities, such as `auto`.")
+        return replace(self, choice=ProvenanceChoice("auto"))
 
     def read_facts(
         self, relation: str, elements: Iterable[Any], disjunctions: Sequence[Sequence[int]] | None

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +15,7 @@ from torch import nn
 
 from compgen_scl.engine.analysis.program import InlineFact
 from compgen_scl.engine.api.definition import Definition
+from compgen_scl.engine.api.evidence import Evidence, batch_evidence
 from compgen_scl.engine.api.module_inputs import Groups, InputReader
 from compgen_scl.engine.api.module_outputs import precision_of, shaped, wanted_rows
 from compgen_scl.engine.api.numbered import in_numbers, split_inputs
@@ -22,7 +23,9 @@ from compgen_scl.engine.debugging.proofs import Proof, explain
 from compgen_scl.engine.grounding.encoding import CERTAIN, Encoder
 from compgen_scl.engine.plan.schedule import needed_strata
 from compgen_scl.engine.provenance.precision import Precision
+from compgen_scl.engine.runtime.evidence import BatchEvidence
 from compgen_scl.engine.runtime.requests import EncodedBatch, Outputs, RelationResult, Shared
+from compgen_scl.engine.runtime.world import World, likeliest_worlds
 from compgen_scl.engine.values.errors import new_error, warning
 from compgen_scl.engine.values.facts import Fact, FactBatch, Inference, Row, Sample, as_row
 
@@ -56,6 +59,11 @@ class _Loaded:
         for relation, wanted in self.outputs.items():
             for row in wanted.rows if isinstance(wanted, Shared) else ():
                 program.wanted_row(relation, row)
+
+    @cached_property
+    def over_worlds(self) -> _Loaded:
+        definition = self.definition.over_worlds()
+        return self if definition is self.definition else _Loaded(definition, {}, self.session.log_space)
 
     def wanted(self, mappings: Mapping[str, Any]) -> Outputs:
         columns = self.session.program.columns
@@ -144,14 +152,22 @@ class ProgramLayer(nn.Module):
         run = _never_compiled() if "torch._dynamo" in sys.modules else _run
         return run(self._run, disjunctions, output_relations, output_mappings, inputs)
 
-    def _run(self, disjunctions: Disjunctions, relations: Any, chosen: Any, inputs: Mapping[str, Any]) -> Any:
+    def _run(
+        self,
+        disjunctions: Disjunctions,
+        relations: Any,
+        chosen: Any,
+        inputs: Mapping[str, Any],
+        evidence: BatchEvidence | None = None,
+    ) -> Any:
         loaded, mappings = self._current(), self._output_mappings
         outputs = loaded.outputs
         if relations is not None or chosen is not None or not mappings:
             mappings = self._chosen_outputs(relations, chosen)
             outputs = loaded.wanted(mappings)
         read = partial(self._read, loaded, inputs, disjunctions)
-        results = dict(zip(mappings, loaded.session.run(read, outputs, loaded.provenances[self.training]), strict=True))
+        found = loaded.session.run(read, outputs, loaded.provenances[self.training], evidence)
+        results = dict(zip(mappings, found, strict=True))
         loaded.warn_of_missing(tuple(inputs), tuple(outputs))
         loaded.last_call = {name: (result.without_values(), mappings[name]) for name, result in results.items()}
         absent = -torch.inf if self._log_space else 0
@@ -186,6 +202,30 @@ class ProgramLayer(nn.Module):
             raise new_error("the module has no output", "Give `output_relation`, or `output_mappings` for several.")
         known = self._output_mappings | dict(mappings or {})
         return {name: known.get(name) for name in names}
+
+    def given(
+        self,
+        evidence: Evidence | Sequence[Evidence],
+        /,
+        disjunctions: Disjunctions = None,
+        output_relations: str | Sequence[str] | None = None,
+        output_mappings: Any = None,
+        **inputs: Any,
+    ) -> Any:
+        """Call the module, with each probability conditional on some evidence, such as `"wet() and not rain()"`.
+
+        A list has the evidence of each sample.
+        """
+        observed = batch_evidence(evidence, self.ctx.definition)
+        return self._run(disjunctions, output_relations, output_mappings, inputs, observed)
+
+    def likeliest_worlds(
+        self, evidence: Evidence | Sequence[Evidence], /, disjunctions: Disjunctions = None, **inputs: Any
+    ) -> list[World]:
+        """For each sample of a call, give the likeliest world in which the evidence holds. It is as for `given`."""
+        loaded = self._current().over_worlds
+        read = partial(self._read, loaded, inputs, disjunctions)
+        return likeliest_worlds(loaded.session, read, batch_evidence(evidence, loaded.definition))
 
     @property
     def precision(self) -> Precision | dict[str, Precision] | None:

@@ -48,13 +48,16 @@ class Auto(Provenance):
 
     def compile(self, circuit: Circuit, limits: Limits, facts_vary: bool) -> Compilation:
         """Where facts vary, each sample may bring a new circuit, so it gets only the compiler's quick pass."""
+        return self._compile(circuit, limits, facts_vary, steps_if_varying=0)
+
+    def _compile(self, circuit: Circuit, limits: Limits, facts_vary: bool, steps_if_varying: int) -> Compilation:
         # About half of what it costs to sample the circuit, forward and backward. A cycle is swept several times.
         sweeps = 8 if circuit.is_cyclic else 1
         steps = (30 * (circuit.inputs + circuit.outputs) + sweeps * circuit.term_count) * self.worlds // DEFAULT_WORLDS
         quick_steps = max(_LEAST_QUICK_STEPS, steps)
         terms = min(_MOST_TERMS, limits.circuit)
         if facts_vary:
-            return compile_within(circuit, Budget(0, terms), quick_steps)
+            return compile_within(circuit, Budget(min(steps_if_varying, limits.compilation), terms), quick_steps)
         return _compile_thoroughly(circuit, min(_STEPS_FOR_FIXED_FACTS, limits.compilation), terms, quick_steps)
 
 

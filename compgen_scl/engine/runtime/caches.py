@@ -9,6 +9,8 @@ together when the table of strings and entities outgrows that limit, since they 
 | `encodings`             | A tuple of facts or rows, by identity      | Its bytes                              |
 | The grounder's strata   | Which relations vary, and which are wanted | Plans, and the tables that never vary  |
 | The grounder's circuits | A sample's bytes, and its wanted rows      | Its circuit                            |
+| `conditioned`           | A grounding and some evidence              | Its circuit, given that evidence       |
+| `searches`              | The same                                   | The diagram for its likeliest world    |
 | `rewritten`             | A circuit and a provenance                 | The circuit that is evaluated for it   |
 | `compilations`          | A circuit                                  | What `auto` could compile of it        |
 | `evaluators`            | A batch's circuits, provenance and device  | An evaluator, with its packed arrays   |
@@ -26,8 +28,9 @@ from typing import Any, NamedTuple
 
 from compgen_scl.engine.circuit.circuit import Circuit
 from compgen_scl.engine.circuit.exact.compiler import Compilation
+from compgen_scl.engine.circuit.exact.likeliest import LikeliestSearch
 from compgen_scl.engine.grounding.cache import Cache
-from compgen_scl.engine.grounding.database import Rows
+from compgen_scl.engine.grounding.database import Grounding, Rows
 from compgen_scl.engine.runtime.layout import BatchLayout
 from compgen_scl.engine.runtime.prepared import PreparedBatch
 
@@ -45,6 +48,8 @@ class GroundedCall(NamedTuple):
 class SessionCaches:
     def __init__(self, words: int) -> None:
         self.encodings: Cache[tuple[object, bytes]] = Cache(words // 4, size=lambda entry: len(entry[1]) // 2 + 32)
+        self.conditioned: Cache[Grounding] = Cache(words // 4, size=lambda grounding: 2 * grounding.size)
+        self.searches: Cache[LikeliestSearch] = Cache(words // 4, size=lambda search: search.size + 200)
         self.rewritten: Cache[Circuit] = Cache(words, size=lambda circuit: circuit.size + 100)
         self.compilations: Cache[Compilation] = Cache(words, size=lambda compiled: compiled.circuit.size + 150)
         self.evaluators: Cache[tuple[Any, int]] = Cache(words // 8, size=lambda entry: entry[1])
@@ -52,5 +57,6 @@ class SessionCaches:
         self.last_call: GroundedCall | None = None
 
     def next_step(self) -> None:
-        for cache in (self.encodings, self.rewritten, self.compilations, self.evaluators, self.layouts):
-            cache.next_step()
+        for cache in vars(self).values():
+            if isinstance(cache, Cache):
+                cache.next_step()

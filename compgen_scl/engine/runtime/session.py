@@ -15,7 +15,7 @@ Steps 1 to 3 depend only on the symbols, so they are cached (`caches.py`). Threa
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial, reduce
@@ -30,17 +30,21 @@ from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.devices import backend_for
 from compgen_scl.engine.backends.evaluators.auto import AutoEvaluator
 from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
+from compgen_scl.engine.backends.evaluators.conditional import ConditionalEvaluator, UnmetEvidence
 from compgen_scl.engine.backends.evaluators.dispatch import evaluator, runs_in_kernels
 from compgen_scl.engine.circuit.circuit import Circuit
-from compgen_scl.engine.grounding.database import Database, Grounding
+from compgen_scl.engine.circuit.exact.likeliest import LikeliestSearch
+from compgen_scl.engine.grounding.database import Database, Grounding, Rows
 from compgen_scl.engine.grounding.grounder import Grounder, OutputRequest
 from compgen_scl.engine.grounding.rules import Profile
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
+from compgen_scl.engine.provenance.conditional import Conditional
 from compgen_scl.engine.provenance.numbers import SemiringProvenance
 from compgen_scl.engine.provenance.precision import Method
 from compgen_scl.engine.runtime.caches import GroundedCall, SessionCaches
+from compgen_scl.engine.runtime.evidence import BatchEvidence, given
 from compgen_scl.engine.runtime.layout import BatchLayout
 from compgen_scl.engine.runtime.measurement import Measurement, current_measurement, timed
 from compgen_scl.engine.runtime.prepared import Outcome, PreparedBatch
@@ -76,13 +80,23 @@ class Session:
 
     # Running
 
-    def run(self, inputs: Inputs, outputs: Outputs, provenance: Provenance | None = None) -> list[RelationResult]:
+    def run(
+        self,
+        inputs: Inputs,
+        outputs: Outputs,
+        provenance: Provenance | None = None,
+        evidence: BatchEvidence | None = None,
+    ) -> list[RelationResult]:
         """Give a result for each output. Another `provenance` may differ from the session's only in its k."""
         provenance, measurement = provenance or self.provenance, current_measurement()
         try:
             with timed():
                 with self._lock:
-                    batch, call = self._grounded_call(self._encoded(inputs), outputs, provenance)
+                    batch = self._encoded(inputs)
+                    if evidence is None:
+                        batch, call = self._grounded_call(batch, outputs, provenance)
+                    else:
+                        call = self._conditional_call(batch, outputs, evidence)
                     read_by_strata = self._read_by_strata
                 if call is None:
                     widths = [len(rows.rows) if isinstance(rows, Shared) else 0 for rows in outputs.values()]
@@ -90,6 +104,9 @@ class Session:
                 outcome = reduce(Outcome.resting_on, read_by_strata, call.prepared.evaluate(batch, self._draw_seed))
         except LimitExceeded as exceeded:
             raise self._blamed(exceeded, outputs) from None
+        except UnmetEvidence as unmet:
+            assert evidence
+            raise evidence.refusal(unmet, len(batch.samples)) from None
         layout = call.prepared.layout
         if measurement:
             self._record(measurement, batch, tuple(outputs), layout, outcome)
@@ -108,17 +125,36 @@ class Session:
         batch, groundings = self._ground(batch, outputs, provenance)
         if not groundings:
             return batch, None
-        relations = tuple(outputs)
-        is_fixed = all(rows is None or isinstance(rows, Shared) for rows in outputs.values())
-        is_fixed = is_fixed and not self._grounder.is_staged(relations)
+        relations, is_fixed = tuple(outputs), self._is_fixed(outputs)
         call = GroundedCall(
             (*key[:-1], batch.samples),
-            [[grounding.rows[place] for grounding in groundings] for place in range(len(outputs))],
+            _rows(groundings),
             self.prepare(batch, groundings, provenance, batch.facts_vary or not is_fixed),
             provenance.cuts_cycles and any(grounding.circuit.is_cyclic for grounding in groundings),
         )
         self._caches.last_call = call if is_fixed and not self._grounder.heeds_extremes(relations) else None
         return batch, call
+
+    def _conditional_call(self, batch: EncodedBatch, outputs: Outputs, evidence: BatchEvidence) -> GroundedCall | None:
+        provenance, relations = Conditional.of(self.provenance), evidence.relations
+        observations = evidence.by_sample(len(batch.samples))
+        groundings = [
+            self._caches.conditioned.get((grounding, own), partial(given, grounding, relations, own))
+            for grounding, own in zip(self._ground(batch, outputs, provenance, relations)[1], observations, strict=True)
+        ]
+        if not groundings:
+            return None
+        facts_vary = batch.facts_vary or not evidence.is_shared or not self._is_fixed(outputs, relations)
+        return GroundedCall((), _rows(groundings), self.prepare(batch, groundings, provenance, facts_vary), False)
+
+    def _is_fixed(self, outputs: Outputs, others: Sequence[str] = ()) -> bool:
+        """Whether the same facts always get the same circuit."""
+        are_shared = all(rows is None or isinstance(rows, Shared) for rows in outputs.values())
+        return are_shared and not self._grounder.is_staged([*outputs, *others])
+
+    def search(self, key: Hashable, make: Callable[[], LikeliestSearch]) -> LikeliestSearch:
+        with self._lock:
+            return self._caches.searches.get(key, make)
 
     def _record(
         self, measurement: Measurement, batch: EncodedBatch, relations: tuple[str, ...], layout: BatchLayout,
@@ -152,10 +188,12 @@ class Session:
             )
 
     def _ground(
-        self, batch: EncodedBatch, outputs: Outputs, provenance: Provenance
+        self, batch: EncodedBatch, outputs: Outputs, provenance: Provenance, observed: Sequence[str] = ()
     ) -> tuple[EncodedBatch, list[Grounding]]:
+        """All the rows of the `observed` relations follow the outputs."""
         self._caches.next_step()
-        request = self._request(outputs, len(batch.samples))
+        relations, wanted = self._request(outputs, len(batch.samples))
+        request = OutputRequest((*relations, *observed), wanted + (None,) * len(observed))
         while batch.samples:
             evaluate, probabilities = partial(self._tags_so_far, batch, provenance), partial(self._probabilities, batch)
             groundings = self._grounder.ground(batch.samples, request, evaluate, probabilities)
@@ -290,12 +328,21 @@ class Session:
             return evaluator(provenance, batch, options), size
         compilations = {
             circuit: caches.compilations.get(
-                (circuit, facts_vary), partial(provenance.compile, circuit, limits, facts_vary), circuit.size
+                (circuit, provenance, facts_vary),
+                partial(provenance.compile, circuit, limits, facts_vary),
+                circuit.size,
             )
             for circuit in batch.circuits
         }
         size += sum(compilation.circuit.size for compilation in compilations.values())
+        if isinstance(provenance, Conditional):
+            return ConditionalEvaluator(provenance, batch, compilations, options), size
         return AutoEvaluator(provenance, batch, compilations, options), size
+
+
+def _rows(groundings: Sequence[Grounding]) -> list[tuple[Rows | None, ...]]:
+    """By relation, and then by sample."""
+    return list(zip(*(grounding.rows for grounding in groundings), strict=True))
 
 
 def _check_fit(program: Program, provenance: Provenance, log_space: bool) -> None:

@@ -31,6 +31,10 @@ class ExclusiveGroups:
             problem = f"the probabilities of an exclusive group add up to {largest:.3g}"
             raise new_error(problem, "Normalise each group, as softmax does, or do not declare it exclusive.")
 
+    def exhaustive(self, tags: Array) -> Array:
+        """(samples, inputs): whether each input's group adds up to 1, but for rounding. One member must then hold."""
+        return (self._totals(tags)[self._numbers] > 1 - 16 * np.finfo(tags.dtype).eps).reshape(tags.shape)
+
     def siblings(self, tags: Array) -> Array:
         """(samples, inputs): the next member of each input's group, in a rising ring.
 

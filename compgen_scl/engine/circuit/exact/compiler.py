@@ -53,9 +53,24 @@ def to_sum_product(circuit: Circuit, limits: Limits) -> Circuit:
     budget = Budget(limits.compilation, limits.circuit)
     compiled, is_exact = compile_within(circuit, budget)
     if not is_exact.all():
-        limit = "circuit" if budget.lacked_room else "compilation"
-        raise LimitExceeded(limit, "exact inference is too large", "Use `auto`, which then samples")
+        raise _too_large(budget, "exact inference is too large", "Use `auto`, which then samples")
     return compiled
+
+
+def to_diagram(circuit: Circuit, limits: Limits) -> tuple[Order, Diagram, Array]:
+    """Give an order, a decision diagram in that order, and its root for each output. Or refuse."""
+    budget, order = Budget(limits.compilation, limits.circuit), Order.as_read(circuit)
+    diagram, roots = easy_outputs(order, _QUICK_STEPS, budget.terms)
+    if UNKNOWN not in roots:
+        return order, diagram, roots
+    with suppress(OverBudget):
+        if winner := _race(circuit, budget):
+            return winner
+    raise _too_large(budget, "the search for the likeliest world is too large", "Ask for probabilities instead")
+
+
+def _too_large(budget: Budget, problem: str, advice: str) -> LimitExceeded:
+    return LimitExceeded("circuit" if budget.lacked_room else "compilation", problem, advice)
 
 
 def compile_within(circuit: Circuit, budget: Budget, quick_steps: int = _QUICK_STEPS) -> Compilation:

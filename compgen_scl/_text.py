@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-import chardet
-
 _ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252"
 
 
 def decode(content: bytes) -> str:
     """Give the text with line feeds as its line ends, or raise `UnicodeDecodeError`."""
+    import chardet
+
     encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
     return re.sub(r"\r\r?\n|\r", "\n", content.decode(encoding or "utf-8")).strip("\ufeff\x1a")

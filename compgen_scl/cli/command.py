@@ -9,8 +9,7 @@ import os
 import sys
 import warnings
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from io import TextIOWrapper
 from typing import Any, Protocol
 
@@ -34,6 +33,8 @@ def command(body: Callable[[Sequence[str]], int | None]) -> Command:
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         usual, warnings.formatwarning = warnings.formatwarning, _plain_warning
+        if argv is None:  # The process is ours. Its last collections would walk all of torch, for half a second.
+            atexit.register(gc.freeze)
         try:
             status = body(sys.argv[1:] if argv is None else argv)
             if sys.stdout is None:  # It was closed before Python started, and `print` has dropped the result.
@@ -58,21 +59,6 @@ def command(body: Callable[[Sequence[str]], int | None]) -> Command:
 
 def _plain_warning(message: Warning | str, *place: Any, **more: Any) -> str:
     return f"warning: {message}\n"
-
-
-@contextmanager
-def rare_collections() -> Iterator[None]:
-    """Keep the garbage collector from walking torch's objects, and millions of rows, again and again.
-
-    The last such walks come as Python exits, and take half a second.
-    """
-    usual = gc.get_threshold()
-    gc.set_threshold(5_000_000)
-    atexit.register(gc.freeze)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def new_parser(name: str, description: str | None) -> ArgumentParser:

@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from compgen_scl._collector import rare_collections
 from compgen_scl._console import log, printable
-from compgen_scl.cli.command import command, new_parser, rare_collections
+from compgen_scl.cli.command import command, new_parser
 from compgen_scl.cli.listing import EncodedListing, RowListing, json_of, json_value, text_of
 
 if TYPE_CHECKING:

@@ -8,6 +8,8 @@ from __future__ import annotations
 import typing as _typing
 from importlib import import_module as _import_module
 
+from compgen_scl._collector import rare_collections as _rare_collections
+
 if _typing.TYPE_CHECKING:
     from compgen_scl.engine.api.exports import *  # noqa: F403
     from compgen_scl.engine.api.module import Module
@@ -32,10 +34,11 @@ _NEED_TORCH = "Module", "ForwardFunction", "ScallopForwardFunction"
 
 
 def __getattr__(name: str) -> _typing.Any:
-    if name in _NEED_TORCH:
-        return _import_module(f"{__name__}.api.module").Module
-    if not name.startswith("_") and name in vars(exports := _import_module(f"{__name__}.api.exports")):
-        return globals().setdefault(name, vars(exports)[name])
+    if not name.startswith("_"):
+        with _rare_collections():
+            home = vars(_import_module(f"{__name__}.api.{'module' if name in _NEED_TORCH else 'exports'}"))
+        if name in _NEED_TORCH or name in home:
+            return globals().setdefault(name, home["Module" if name in _NEED_TORCH else name])
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

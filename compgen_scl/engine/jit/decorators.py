@@ -15,30 +15,32 @@ from numba import njit
 from numba.core import event
 from numba.extending import register_jitable
 
+from compgen_scl._collector import rare_collections
 from compgen_scl.engine.jit.disk_cache import enable_checked_caching, taking_turns
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _ENGINE = "compgen_scl.engine."
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    return cached(njit(nogil=True, error_model="numpy"), function)
+    return cached(njit(nogil=True, **_OPTIONS), function)
 
 
 def lean_kernel(function: Function) -> Function:
     """Compile one that makes no arrays. It then counts no references, which costs more than a small gate does."""
-    return cached(njit(nogil=True, error_model="numpy", _nrt=False), function)
+    return cached(njit(nogil=True, _nrt=False, **_OPTIONS), function)
 
 
 def subroutine(function: Function) -> Function:
     """Let kernels call a function, on the CPU or a GPU. Called from Python, or by the simulator, it stays Python."""
-    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def summing_subroutine(function: Function) -> Function:
     """The same, for one whose sums may be taken in any order, which lets them use vector instructions."""
-    return cast(Function, register_jitable(forceinline=True, error_model="numpy", fastmath={"reassoc"})(function))
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS, fastmath={"reassoc"})(function))
 
 
 def cached(jit: Callable[[Any], Any], function: Function) -> Function:
@@ -54,7 +56,7 @@ def cached(jit: Callable[[Any], Any], function: Function) -> Function:
 
 
 def _compile_alone(compile: Callable[[Any], Any], lock: Path, signature: Any) -> Any:
-    with taking_turns(lock), event.install_listener("numba:compile", _NOTICE):
+    with taking_turns(lock), rare_collections(), event.install_listener("numba:compile", _NOTICE):
         return compile(signature)
 
 

@@ -11,10 +11,12 @@ import hashlib
 import pickle
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 
@@ -22,6 +24,13 @@ def enable_checked_caching(dispatcher: Any) -> None:
     dispatcher.enable_caching()
     cache = dispatcher._cache  # Numba has no public way to change how entries are stored.
     cache._cache_file = _CheckedFiles(cache._cache_file)
+    cache.load_overload = partial(_load, cache)
+
+
+def _load(cache: Any, signature: Any, context: Any) -> Any:
+    """Numba would first import all that it can compile, SciPy too. Finished code needs only its memory allocator."""
+    rtsys.initialize(context)
+    return cache._load_overload(signature, context)
 
 
 class _CheckedFiles:

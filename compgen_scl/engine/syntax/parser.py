@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from functools import cache
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
+from compgen_scl.engine.jit.disk_cache import taking_turns
 from compgen_scl.engine.syntax.builder import TreeBuilder, span_of
 from compgen_scl.engine.syntax.tree import Item, Term
 from compgen_scl.engine.values.errors import ScallopError, Source, Span, new_error, within_python_depth
 from compgen_scl.engine.values.limits import Limits
 
 _STARTS = ["program", "lone_rule", "lone_expression"]
-_PARSER = Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer="basic", start=_STARTS)
 _BOOKKEEPING = {*_STARTS, "rule", "head", "alternative", "arguments", "token", "scope", "assignment"}
 
 
@@ -31,8 +33,16 @@ def concrete_tree(text: str) -> Tree[Token]:
 
 
 @cache
+def _parser() -> Lark:
+    """Its tables take a third of a second to make, so they are kept beside the bytecode if that can be written."""
+    tables = Path(cache_from_source(__file__)).with_suffix(".lark")
+    with taking_turns(tables.with_suffix(".lock")):
+        return Lark.open("grammar.lark", __file__, parser="lalr", lexer="basic", start=_STARTS, cache=str(tables))
+
+
+@cache
 def _parser_with_extents() -> Lark:
-    return Lark(_PARSER.source_grammar, parser="lalr", lexer="basic", start="program", propagate_positions=True)
+    return Lark.open("grammar.lark", __file__, parser="lalr", lexer="basic", start="program", propagate_positions=True)
 
 
 @within_python_depth()
@@ -42,7 +52,7 @@ def _parse(source: Source, limits: Limits, start: str) -> Any:
     if len(source.text) > limits.source:
         raise limits.exceeded("source", f"{source.name} is too long", advice="Load large tables from CSV")
     try:
-        tree = _PARSER.parse(source.text, start=start)
+        tree = _parser().parse(source.text, start=start)
     except UnexpectedCharacters as error:
         raise _stray_character(source, error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
@@ -79,7 +89,7 @@ def _unexpected_token(source: Source, error: UnexpectedToken) -> ScallopError:
 def _describe(terminal: str) -> str:
     if terminal == "$END":
         return "the end"
-    pattern = _PARSER.get_terminal(terminal).pattern
+    pattern = _parser().get_terminal(terminal).pattern
     return f"`{pattern.value}`" if pattern.type == "str" else f"a {terminal.lower()}"
 
 

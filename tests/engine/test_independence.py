@@ -91,7 +91,7 @@ def test_a_sample_gets_from_a_used_module_in_any_batch_what_it_gets_alone_from_a
     with pytest.MonkeyPatch.context() as patch:
         # Small samples then choose among plans, and span several chunks, as large ones do.
         for module in ("plan.planner", "grounding.rules"):
-            patch.setattr(f"compgen_scl.engine.{module}.CHEAP", 4)
+            patch.setattr(f"compgen_scl.engine.{module}.CHEAP_PLAN_ROWS", 4)
         patch.setattr("compgen_scl.engine.plan.planner._WORTH_REORDERING", 1)
         patch.setattr("compgen_scl.engine.grounding.hashing.CHUNK", 5)
         used = new(limits=Limits(cache=rng.choice([1, 10**6])))

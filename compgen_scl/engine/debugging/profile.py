@@ -9,8 +9,7 @@ from compgen_scl._console import columns
 from compgen_scl.engine.analysis.entities import PARSED
 from compgen_scl.engine.analysis.program import DEMAND, Aggregation, Clause
 from compgen_scl.engine.debugging.snapshot import line_of, sources_of
-from compgen_scl.engine.grounding.rules import Activity
-from compgen_scl.engine.grounding.rules import Profile as Activities
+from compgen_scl.engine.grounding.rules import RuleStatistics, StatisticsByRule
 
 
 @dataclass(frozen=True)
@@ -47,19 +46,19 @@ class Profile:
         return "\n".join(columns(["ms", "visited", "groundings", "rows", "rule"], table)).strip() or "No rule ran."
 
 
-def summarise(activities: Activities) -> Profile:
+def summarise(by_rule: StatisticsByRule) -> Profile:
     """The branches of a rule's `or` count as one rule."""
-    sources = sources_of([each for each in activities if isinstance(each, Clause)])
-    parts: dict[tuple[str, str], list[Activity]] = defaultdict(list)
+    sources = sources_of([each for each in by_rule if isinstance(each, Clause)])
+    parts: dict[tuple[str, str], list[RuleStatistics]] = defaultdict(list)
     plans: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for statement, activity in activities.items():
+    for statement, statistics in by_rule.items():
         if isinstance(statement, Aggregation):
             key = line_of(statement.span), f"`{statement.name}`"
             plans[key].append(f"aggregate {' for each of '.join(statement.sources())} into {statement.result}")
         else:
             key = line_of(statement.head.span), _purpose(statement) or sources[statement.head.span]
-            plans[key] += map(str, activity.plans)
-        parts[key].append(activity)
+            plans[key] += map(str, statistics.plans)
+        parts[key].append(statistics)
     rules = [
         RuleProfile(
             location,

@@ -52,8 +52,8 @@ def explain(
         zip(groundings, (np.exp(tags) if log_space else tags).tolist(), strict=True)
     ):
         given = batch.encoder.uncertain_facts(batch.samples[sample])
-        facts = [*given, *(leaf.fact for leaf in grounding.fixed)]
-        places = [source if source >= 0 else len(given) - 1 - source for source in grounding.sources.tolist()]
+        facts = [*given, *(leaf.fact for leaf in grounding.leaves)]
+        places = [source if source >= 0 else len(given) - 1 - source for source in grounding.input_sources.tolist()]
         own_rows = grounding.rows[0].decoded if grounding.rows[0] else rows or ()
         explanations.append(
             {

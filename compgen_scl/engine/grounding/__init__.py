@@ -1,1 +1,1 @@
-"""Plans and a batch of facts, to circuits. A batch is one database, in which the sample is a column."""
+"""Run the rules' plans on a batch of facts, and give a circuit for each sample. Start with `grounder.py`."""

@@ -1,4 +1,7 @@
-"""Which rules of a recursion have new rows to read, so that a round's cost does not grow with the number of rules."""
+"""Choose which recursive rules to run in a round: those whose delta atom may match a new row.
+
+Without this, a long chain of rules would cost its number of rules in each of as many rounds.
+"""
 
 from __future__ import annotations
 
@@ -15,39 +18,39 @@ from compgen_scl.engine.syntax.tree import Literal, Term
 from compgen_scl.engine.values.arrays import Array
 
 _FEW_RULES = 8
-"""Up to this many rules are sooner tried than looked up."""
+"""Up to this many similar rules, it is quicker to run them all than to look them up by their constants."""
 
 
 class Agenda:
     def __init__(self, rules: Sequence[RuleGrounder], symbols: Symbols) -> None:
         self._rules = rules
-        alike: dict[tuple[str, tuple[int, ...]], dict[int, Term]] = defaultdict(dict)
+        by_shape: dict[tuple[str, tuple[int, ...]], dict[int, Term]] = defaultdict(dict)
         for number, rule in enumerate(rules):
             assert rule.delta is not None
             atom = rule.clause.body[rule.delta]
             columns = tuple(column for column, term in enumerate(atom.operands) if isinstance(term, Literal))
-            alike[rule.atoms[rule.delta], columns][number] = atom
-        self._readers: dict[str, list[int]] = defaultdict(list)
-        self._lookups: dict[str, list[_Lookup]] = defaultdict(list)
-        for (relation, columns), atoms in alike.items():
+            by_shape[rule.atoms[rule.delta], columns][number] = atom
+        self._always_due: dict[str, list[int]] = defaultdict(list)
+        self._lookups: dict[str, list[_RulesByConstants]] = defaultdict(list)
+        for (relation, columns), atoms in by_shape.items():
             if columns and len(atoms) > _FEW_RULES:
-                self._lookups[relation].append(_Lookup(atoms, columns, symbols))
+                self._lookups[relation].append(_RulesByConstants(atoms, columns, symbols))
             else:
-                self._readers[relation] += atoms
+                self._always_due[relation] += atoms
 
     def due(self, grown: Iterable[str], tables: Mapping[str, Table]) -> list[RuleGrounder]:
-        """The rules that may match a new row of the relations that have grown, in their own order."""
+        """Give the rules that may match a new row of the relations that have grown, in the program's order."""
         numbers: list[int] = []
         for relation in grown:
-            numbers += self._readers[relation]
+            numbers += self._always_due[relation]
             for lookup in self._lookups[relation]:
                 table = tables[relation]
-                numbers += lookup.matching(table.rows[table.newest : table.end])
+                numbers += lookup.matching(table.rows[table.delta_start : table.delta_end])
         return [self._rules[number] for number in sorted(numbers)]
 
 
-class _Lookup:
-    """Rules whose recursive atoms have constants in the same columns, such as `at(7, x)`, found by those constants."""
+class _RulesByConstants:
+    """An index of the rules whose delta atoms have constants in the same columns, as `at(7, x)` and `at(8, x)` do."""
 
     def __init__(self, atoms: Mapping[int, Term], columns: Sequence[int], symbols: Symbols) -> None:
         types = [types_of(next(iter(atoms.values())))[column] for column in columns]
@@ -62,5 +65,6 @@ class _Lookup:
             self._rules[row].append(number)
 
     def matching(self, rows: Array) -> list[int]:
+        """Give the numbers of the rules whose constants some of these rows have."""
         found = np.unique(self._constants.find(rows, self._key)).tolist()
         return [number for row in found for number in self._rules.get(row, ())]

@@ -1,4 +1,4 @@
-"""The state of one batch while it is grounded, and the circuits that are cut from it."""
+"""The tables and gates of a batch while it is grounded, and the circuits that are extracted from them."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ import numpy as np
 
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, Circuit
-from compgen_scl.engine.grounding.extremes import OPEN
 from compgen_scl.engine.grounding.leaves import Leaf, Leaves
+from compgen_scl.engine.grounding.support import UNCONSTRAINED
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN, Table, columns_key
 from compgen_scl.engine.plan.operators import SAMPLES
@@ -33,9 +33,10 @@ Pipeline = Callable[["Database"], None]
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Sorted rows of one relation."""
+    """The sorted rows of one relation in one sample. They become Python values only when someone asks."""
 
     encoded: Array
+    """(rows, columns) of int64."""
     types: tuple[Scalar, ...]
     symbols: Symbols
 
@@ -46,57 +47,66 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Grounding:
-    """One sample's circuit. Its outputs are the rows of each requested relation in turn."""
+    """One sample's circuit, and what its inputs and outputs stand for.
+
+    Its outputs are the rows of the first requested relation, then those of the second, and so on.
+    """
 
     circuit: Circuit
-    sources: Array
-    """For each input, its position among the sample's uncertain facts, or -1, -2, ... for those in `fixed`."""
-    fixed: Sequence[Leaf]
-    counts: tuple[int, ...] = ()
-    """How many outputs each relation has."""
+    input_sources: Array
+    """(inputs,): each input's position among the sample's uncertain facts, or -1 - i if it is `leaves[i]`."""
+    leaves: Sequence[Leaf]
+    """The inputs whose tags come from the program, and not from the batch."""
+    output_counts: tuple[int, ...] = ()
+    """How many outputs each requested relation has."""
     rows: tuple[Rows | None, ...] = ()
-    """What they are, for each relation whose rows the request left open."""
+    """The rows of each requested relation, or None where the request listed them itself."""
 
     @property
     def size(self) -> int:
-        rows = sum(each.encoded.size + 8 * len(each.encoded) for each in self.rows if each)
-        return self.circuit.size // 2 + len(self.sources) + _WORDS_IN_AN_OBJECT * (len(self.fixed) + 8) + rows
+        """Roughly how many 64-bit words of memory it takes."""
+        rows = sum(relation.encoded.size + 8 * len(relation.encoded) for relation in self.rows if relation)
+        return self.circuit.size // 2 + len(self.input_sources) + _WORDS_IN_AN_OBJECT * (len(self.leaves) + 8) + rows
 
 
 class Database:
-    """A table's first column is the sample, which is 0 in a relation that does not vary."""
+    """All that changes while some samples are grounded together.
 
-    def __init__(self, schedule: Schedule, symbols: Symbols, offsets: Sequence[int], extremes: Sequence[bytes]) -> None:
-        """Sample s has the uncertain facts from `offsets[s]` to the next offset. They are the first inputs."""
-        self.schedule, self.symbols, self._offsets, self._extremes = schedule, symbols, offsets, extremes
-        self.samples = len(offsets) - 1
+    The first column of every table is the sample's number. A relation that is the same in all samples is stored once,
+    as sample 0.
+    """
+
+    def __init__(self, schedule: Schedule, symbols: Symbols, offsets: Sequence[int], support: Sequence[bytes]) -> None:
+        """The uncertain facts are the circuit's first inputs. Sample s has those from `offsets[s]` to the next."""
+        self.schedule, self.symbols, self._offsets, self._support = schedule, symbols, offsets, support
+        self.sample_count = len(offsets) - 1
         self.circuit = CircuitBuilder()
         self.leaves = Leaves(self.circuit, schedule.semantics)
         self.tables: dict[str, Table] = {SAMPLES: Table((Scalar.i64,))}
-        self.tables[SAMPLES].add(np.arange(self.samples, dtype=np.int64).reshape(-1, 1))
-        self.tables[SAMPLES].advance()
+        self.tables[SAMPLES].add(np.arange(self.sample_count, dtype=np.int64).reshape(-1, 1))
+        self.tables[SAMPLES].end_round()
         self.steps = 0
-        """Rows that the current stratum's joins have visited."""
-        self.chosen: Array | None = None
-        """(samples,), of bool: those that the current plan is for. None for all."""
-        self.products: dict[int, Table] = {}
-        """For each column of nodes that the current pipeline multiplies, the pairs so far, with their gates."""
+        """How many rows the current stratum's joins have visited. The limit `steps` bounds it."""
+        self.active_samples: Array | None = None
+        """(samples,) of bool: the samples that the running plan applies to. None if it applies to all."""
+        self.product_gates: dict[int, Table] = {}
+        """For each column of nodes that the running pipeline multiplies, the gate of each pair seen so far."""
         self._strings: Table | None = None
-        self._text = 0
-        """The distinct strings that the current stratum has computed, and their bytes."""
+        self._text_bytes = 0
+        """The distinct strings that the current stratum has computed, and their total size."""
         self.instances = 0
-        """Rows that have been projected, into a head or in mid-rule."""
+        """How many rows have been projected into a head or an intermediate table. Profiles report it."""
         self.draw_seed: Callable[[], int] = new_seed
         self.evaluate: Callable[[Sequence[Grounding]], Tags] | None = None
-        """For a program that reads tags: (samples, most outputs), from a grounding for each sample."""
+        """Evaluates one grounding for each sample, giving (samples, most outputs). `tags` uses it."""
         self.memo: dict[object, tuple[Table, Array]] = {}
         """For each step that calls Python, the arguments that it has seen and its results."""
         self.dry_run_to: object = None
-        """In a dry run, the step that drops all rows. Those before it drop the ones that would need Python."""
+        """During a dry run (see `count_calls`), the step at which all rows stop. Otherwise None."""
         self._running: tuple[Pipeline, int]
-        """The current pipeline, and the steps that came before it."""
+        """The running pipeline, and the value that `steps` had when it started."""
         self._calls = 0
-        self._absences: dict[tuple[str, tuple[int, ...]], Table] = {}
+        self._negation_tables: dict[tuple[str, tuple[int, ...]], Table] = {}
         self._simplified: set[str] = set()
 
     def new_table(self, relation: str) -> Table:
@@ -104,104 +114,114 @@ class Database:
         return table
 
     def begin_stratum(self) -> None:
-        self.steps, self._strings, self._text = 0, None, 0
+        self.steps, self._strings, self._text_bytes = 0, None, 0
 
     def count_text(self, rows: Array, types: Sequence[Scalar]) -> None:
-        """Count the strings among some values that have been computed. The symbols keep every one of them."""
+        """Count the new strings in some computed rows against the limit `text`, since none is ever freed."""
         for column in (place for place, type in enumerate(types) if type is Scalar.String):
             strings = self._strings = self._strings or Table((Scalar.i64,))
             known = strings.size
             strings.add(np.ascontiguousarray(rows[:, column : column + 1]))
-            self._text += sum(map(sys.getsizeof, self.symbols.decode(strings.rows[known:, 0], Scalar.String)))
-            if self._text > self.schedule.program.limits.text:
+            self._text_bytes += sum(map(sys.getsizeof, self.symbols.decode(strings.rows[known:, 0], Scalar.String)))
+            if self._text_bytes > self.schedule.program.limits.text:
                 raise LimitExceeded("text", "computes too much text")
 
     def visit(self, rows: int) -> None:
+        """Count visited rows against the limit `steps`."""
         self.steps += rows
         if self.steps > self.schedule.program.limits.steps:
             raise LimitExceeded("steps", "visits too many rows")
 
     def run(self, pipeline: Pipeline) -> None:
         self._running, self._calls = (pipeline, self.steps), 0
-        self.products.clear()
+        self.product_gates.clear()
         pipeline(self)
 
     def count_calls(self, step: object, calls: int) -> None:
-        """Python takes a minute to reach the limit on steps, so look ahead for a step that keeps calling it.
+        """Count a step's calls of Python. After many, check by a dry run that the pipeline is within its limits.
 
-        The dry run visits only rows that the pipeline itself will, so it refuses nothing that would have finished.
+        A runaway rule that calls Python for each row would take a minute to reach the limit `steps`. The dry run gets
+        there quickly: it runs the pipeline up to this step, and drops the rows that would need a new call. It visits
+        only rows that the real run will, so it refuses nothing that would have finished.
         """
         self._calls += calls
         if self._calls - calls < _CALLS_BEFORE_DRY_RUN <= self._calls:
-            dry = copy(self)
-            dry.dry_run_to, (pipeline, dry.steps) = step, self._running
-            pipeline(dry)
+            dry_run = copy(self)
+            dry_run.dry_run_to, (pipeline, dry_run.steps) = step, self._running
+            pipeline(dry_run)
 
     def simplify(self, relation: str) -> Table:
-        """Give a complete relation the node ONE wherever a row follows from certain facts alone."""
+        """In a finished relation, set the node to ONE in each row that follows from certain facts alone."""
         table = self.tables[relation]
         if relation in self.schedule.uncertain and relation not in self._simplified:
             table.nodes[:] = self.circuit.simplified(table.nodes)
             self._simplified.add(relation)
         return table
 
-    def absences(self, relation: str, columns: tuple[int, ...]) -> Table:
-        """For the values that a simplified relation has in some columns, the node that says that no such row holds."""
-        if (relation, columns) not in self._absences:
+    def negation_table(self, relation: str, columns: tuple[int, ...]) -> Table:
+        """Project a simplified relation onto some columns, and negate the node of each resulting row.
+
+        So each row's node says that no row of the relation with those values holds.
+        """
+        if (relation, columns) not in self._negation_tables:
             source = self.tables[relation]
-            table = self._absences[relation, columns] = Table(tuple(source.types[column] for column in columns))
+            table = self._negation_tables[relation, columns] = Table(tuple(source.types[column] for column in columns))
             key = columns_key(source.types, columns)
             table.derive(source.rows, key, len(source.types), NO_COLUMN, self.circuit)
             table.nodes[table.find(source.rows[source.nodes == ONE], key)] = ONE
             table.nodes[:] = self.circuit.negations(table.nodes)
-        return self._absences[relation, columns]
+        return self._negation_tables[relation, columns]
 
     def in_every_sample(self, rows: Array) -> Array:
-        copies = np.tile(rows, (self.samples, 1))
-        copies[:, 0] = np.arange(self.samples).repeat(len(rows))
+        """Repeat some rows once for each sample."""
+        copies = np.tile(rows, (self.sample_count, 1))
+        copies[:, 0] = np.arange(self.sample_count).repeat(len(rows))
         return copies
 
     def rows(self, relation: str) -> Array:
-        """Each sample's rows, sorted, as the sample, the values and the node."""
+        """(rows, 1 + columns + 1): the sample, the values and the node of every sample's rows, sorted."""
         table = self.tables[relation]
         rows = table.rows[self.symbols.order(table.rows, table.types)]
         return rows if relation in self.schedule.varying else self.in_every_sample(rows)
 
     def by_sample(self, rows: Array) -> list[Array]:
-        bounds = rows[:, 0].searchsorted(np.arange(self.samples + 1)).tolist()
+        """Split rows that are sorted by sample into one array for each sample."""
+        bounds = rows[:, 0].searchsorted(np.arange(self.sample_count + 1)).tolist()
         return [rows[start:end] for start, end in pairwise(bounds)]
 
     def tags(self, rows: Array) -> Tags:
-        """(rows,): the present tags of some of what `rows` gave, with their gradients."""
+        """(rows,): evaluate the current tags, with their gradients, of some rows taken from `rows`."""
         assert self.evaluate, "only a stratum that reads tags may ask for them"
-        cut, pieces = self.cutter(), self.by_sample(rows)
-        values = self.evaluate([Grounding(*cut(sample, piece[:, -1].copy())) for sample, piece in enumerate(pieces)])
+        extract, pieces = self.circuit_extractor(), self.by_sample(rows)
+        values = self.evaluate(
+            [Grounding(*extract(sample, piece[:, -1].copy())) for sample, piece in enumerate(pieces)]
+        )
         return values[np.nonzero(np.arange(values.shape[1]) < np.array(list(map(len, pieces)))[:, None])]
 
-    def extremes_of(self, inputs: Array) -> list[int]:
-        """The extreme of each of some inputs, which belong to one sample or to the program."""
+    def support_codes(self, inputs: Array) -> list[int]:
+        """The support code of each of some input nodes, which belong to one sample or to the program."""
 
-        def extreme(node: int) -> int:
+        def code(node: int) -> int:
             if (position := node - FIRST_INPUT) >= self._offsets[-1]:
-                return self.leaves.extreme(node)
+                return self.leaves.support_code(node)
             sample = bisect_right(self._offsets, position) - 1
-            known = self._extremes[sample]
-            return memoryview(known).cast("q")[position - self._offsets[sample]] if known else OPEN
+            known = self._support[sample]
+            return memoryview(known).cast("q")[position - self._offsets[sample]] if known else UNCONSTRAINED
 
-        return list(map(extreme, inputs.tolist()))
+        return list(map(code, inputs.tolist()))
 
-    def cutter(self) -> Callable[[int, Array], tuple[Circuit, Array, list[Leaf]]]:
-        """A function from a sample and some of its nodes to the start of their `Grounding`."""
-        prune, leaves, offsets = self.circuit.pruner(), self.leaves.by_node, self._offsets
+    def circuit_extractor(self) -> Callable[[int, Array], tuple[Circuit, Array, list[Leaf]]]:
+        """Give a function from a sample and some of its nodes to their circuit, its input sources and its leaves."""
+        prune, leaf_of_node, offsets = self.circuit.pruner(), self.leaves.by_node, self._offsets
 
-        def cut(sample: int, nodes: Array) -> tuple[Circuit, Array, list[Leaf]]:
+        def extract(sample: int, nodes: Array) -> tuple[Circuit, Array, list[Leaf]]:
             circuit, inputs = prune(nodes)
-            sources, fixed = inputs - (FIRST_INPUT + offsets[sample]), []
-            if leaves:
-                is_fixed = inputs >= FIRST_INPUT + offsets[-1]
-                in_order = np.sort(inputs[is_fixed])
-                fixed = [leaves[node] for node in in_order.tolist()]
-                sources[is_fixed] = -1 - in_order.searchsorted(inputs[is_fixed])
-            return circuit, sources, fixed
+            input_sources, leaves = inputs - (FIRST_INPUT + offsets[sample]), []
+            if leaf_of_node:
+                is_leaf = inputs >= FIRST_INPUT + offsets[-1]
+                in_order = np.sort(inputs[is_leaf])
+                leaves = [leaf_of_node[node] for node in in_order.tolist()]
+                input_sources[is_leaf] = -1 - in_order.searchsorted(inputs[is_leaf])
+            return circuit, input_sources, leaves
 
-        return cut
+        return extract

@@ -1,4 +1,9 @@
-"""Aggregates whose results are computed in Python, from each state or subset that the elements could leave."""
+"""Ground the aggregates whose results are computed in Python.
+
+We take a group's elements one by one, and keep a node for each *state* that the elements so far could leave. For a
+`Fold` the state is the running total, so this is dynamic programming. For a `Listing` it is the subset of elements that
+hold, so n uncertain elements give 2^n states.
+"""
 
 from __future__ import annotations
 
@@ -24,6 +29,7 @@ from compgen_scl.engine.values.limits import LimitExceeded
 from compgen_scl.engine.values.types import Overflow, Scalar, Undefined, coerce
 
 Members = Sequence[tuple[Element, int]]
+"""The elements of one group, each with its node."""
 
 
 def check_size(size: int, database: Database) -> None:
@@ -38,7 +44,7 @@ class SubsetEnumeration:
         self._samples = samples
 
     def results(self, elements: Sequence[Row], nodes: Sequence[int], bounds: Sequence[int]) -> Array:
-        """Rows of a group, a result and its node. Group g has the elements from `bounds[g]` to the next bound."""
+        """Give rows of a group's number, a result and its node. Group g has the elements from `bounds[g]` on."""
         aggregation, tables, keys = self._aggregation, self._database.tables, self._aggregation.keys
         grouping = len(tables[aggregation.groups].types) if aggregation.groups else 1 + aggregation.shared
         members = [((row[:keys], row[keys:]), node) for row, node in zip(elements, nodes, strict=True)]
@@ -46,7 +52,7 @@ class SubsetEnumeration:
         overflows: list[tuple[int, int, Overflow]] = []
         joins_strings = isinstance(aggregation.aggregator.parameter, str)
         for group, (start, end) in enumerate(pairwise(bounds)):
-            for result, node in self._possible(members[start:end]):
+            for result, node in self._results_of_group(members[start:end]):
                 if joins_strings:
                     self._database.count_text(self._database.symbols.encode(result, Scalar.String)[:, None], types)
                 try:
@@ -62,19 +68,21 @@ class SubsetEnumeration:
         return rows
 
     def _refuse_if_possible(self, overflows: Sequence[tuple[int, int, Overflow]], type: Scalar) -> None:
-        """A total that needs elements which exclude each other is nobody's result, so it may overflow."""
+        """Report an overflow only if its result holds in some world. A sum of exclusive elements does not."""
         groups, nodes = np.array([overflow[:2] for overflow in overflows], np.int64).T
-        holds = np.ones(len(nodes), bool)
+        is_possible = np.ones(len(nodes), bool)
         with suppress(LimitExceeded):
-            holds = possible(self._database, self._samples[groups], nodes)
-        if holds.any():
+            is_possible = possible(self._database, self._samples[groups], nodes)
+        if is_possible.any():
             subject = f"this `{self._aggregation.name}`"
-            raise overflow_error(subject, overflows[int(holds.argmax())][2], type, self._aggregation.span)
+            raise overflow_error(subject, overflows[int(is_possible.argmax())][2], type, self._aggregation.span)
 
-    def _possible(self, members: Members) -> Iterator[tuple[Row, int]]:
+    def _results_of_group(self, members: Members) -> Iterator[tuple[Row, int]]:
         match aggregator := self._aggregation.aggregator:
             case Fold() if self._database.schedule.semantics.distributive:
-                totals = self._running(members, aggregator.initial, lambda total, each: aggregator.step(total, each[1]))
+                totals = self._reachable_states(
+                    members, aggregator.initial, lambda total, element: aggregator.step(total, element[1])
+                )
                 yield from (((total,), node) for total, node in totals.items())
             case Fold():
                 for subset, node in self._subsets(members):
@@ -82,7 +90,8 @@ class SubsetEnumeration:
             case Combination():
                 for picked in self._combinations(members):
                     self._check_length(picked, aggregator.parameter)
-                    elements, node = [each for each, _ in picked], self._circuit.all_of(node for _, node in picked)
+                    elements = [element for element, _ in picked]
+                    node = self._circuit.all_of(node for _, node in picked)
                     yield from ((result, node) for result in aggregator.results(elements, aggregator.parameter))
             case Listing():
                 self._check_length(members, aggregator.parameter)
@@ -90,19 +99,19 @@ class SubsetEnumeration:
                     yield from ((result, node) for result in aggregator.results(subset, aggregator.parameter))
 
     def _combinations(self, members: Members) -> Iterator[Members]:
-        by_key = [list(own) for _, own in groupby(members, lambda member: member[0][0] or member)]
+        by_key = [list(same_key) for _, same_key in groupby(members, lambda member: member[0][0] or member)]
         check_size(math.prod(map(len, by_key)) * len(by_key), self._database)
         return product(*by_key)
 
     def _subsets(self, members: Members) -> Iterator[tuple[list[Element], int]]:
         certain = [element for element, node in members if node == ONE]
-        doubtful = [member for member in members if member[1] != ONE]
-        check_size(len(members) << len(doubtful) if doubtful else 0, self._database)
-        for subset, node in self._running(doubtful, (), lambda subset, element: (*subset, element)).items():
+        uncertain = [member for member in members if member[1] != ONE]
+        check_size(len(members) << len(uncertain) if uncertain else 0, self._database)
+        for subset, node in self._reachable_states(uncertain, (), lambda subset, element: (*subset, element)).items():
             yield sorted([*certain, *subset]), node
 
-    def _running(self, members: Members, initial: Any, step: Callable[[Any, Element], Any]) -> dict[Any, int]:
-        """Take the members one by one, with a node for each state that those so far could leave."""
+    def _reachable_states(self, members: Members, initial: Any, step: Callable[[Any, Element], Any]) -> dict[Any, int]:
+        """Give a node for each state that `step` can reach from `initial`, when each element holds or does not."""
         circuit, states = self._circuit, {initial: ONE}
         for element, present in members:
             absent = circuit.negate(present)

@@ -13,7 +13,7 @@ from compgen_scl.engine.analysis.program import Origin
 from compgen_scl.engine.analysis.tags import check_odds
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import ONE, ZERO
-from compgen_scl.engine.grounding.extremes import NEARLY_ONE, OPEN
+from compgen_scl.engine.grounding.support import NEARLY_ONE, UNCONSTRAINED
 from compgen_scl.engine.plan.semantics import Semantics
 from compgen_scl.engine.values.arrays import is_tensor
 from compgen_scl.engine.values.errors import Span
@@ -68,12 +68,12 @@ class Leaves:
         self.by_node[node] = Leaf(fact, tag)
         return node
 
-    def extreme(self, node: int) -> int:
+    def support_code(self, node: int) -> int:
         """A tensor may be learning, and circuits outlast its value, so only numbers count."""
         if node not in self._group_of:
-            return 1 if isinstance(tag := self.by_node[node].tag, float) and tag == 1 else OPEN
+            return 1 if isinstance(tag := self.by_node[node].tag, float) and tag == 1 else UNCONSTRAINED
         group = self._group_of[node]
-        return group.members if group and group.total >= NEARLY_ONE else OPEN
+        return group.members if group and group.total >= NEARLY_ONE else UNCONSTRAINED
 
     def instance(self, fact: Fact, tag: Any, span: Span, origin: Origin, values: Row) -> int:
         """The fact for one ground instance of a rule that has several clauses, or for one of its exclusive heads."""

@@ -1,7 +1,9 @@
-"""A register machine for expressions over numbers, which runs on each row of a chunk.
+"""A small register machine that evaluates expressions over numbers, on one row after another.
 
-Registers start with the row's columns. Each holds 64 bits, read as the instruction's kind says. Where Scallop gives an
-expression no value, as on division by zero, the row is dropped. So is one that overflows, but the caller gets a copy.
+`assembler.py` writes its instructions. Interpreting them in one kernel means that nothing is compiled for a program.
+The first registers are loaded with the row's columns. Each holds 64 bits, which an instruction reads according to its
+kind. A row is dropped if a test fails or an expression has no value, as after a division by zero. A row that overflows
+is dropped too, but the caller gets a copy, to decide whether that is an error (`overflow.py`).
 """
 
 from __future__ import annotations
@@ -14,9 +16,9 @@ from compgen_scl.engine.values.arrays import Array
 COPY, REQUIRE, JUMP, JUMP_UNLESS, EQUAL, UNEQUAL, LESS, AT_MOST = range(8)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, WRAP, TRUNCATE, FROM_SIGNED, FROM_UNSIGNED = range(8, 17)
 SIGNED, UNSIGNED, F32, F64 = range(4)
-"""Kinds. Only integers of 64 bits need UNSIGNED; the rest are SIGNED, within bounds."""
+"""How an instruction reads its registers. Only `u64` and `usize` are UNSIGNED: narrower types fit in SIGNED."""
 
-_LEAST = -(2**63)
+_INT64_MIN = -(2**63)
 
 
 @subroutine
@@ -28,7 +30,10 @@ def _compare(operation: int, less: bool, equal: bool) -> bool:
 
 @subroutine
 def _signed(operation: int, left: int, right: int) -> tuple[int, bool]:
-    """The result, and whether there is one. Numba takes signed overflow to be impossible, so it happens unsigned."""
+    """Give the result, and whether it is defined and fits in 64 bits.
+
+    Numba assumes that signed arithmetic never overflows, so we compute in unsigned integers, which wrap around.
+    """
     if operation == ADD:
         result = as_int64(np.uint64(left) + np.uint64(right))
         return result, (left ^ result) & (right ^ result) >= 0
@@ -38,7 +43,7 @@ def _signed(operation: int, left: int, right: int) -> tuple[int, bool]:
     if operation == MULTIPLY:
         result = as_int64(np.uint64(left) * np.uint64(right))
         return result, abs(float(left) * float(right) - float(result)) < 2.0**62
-    if right == 0 or (right == -1 and left == _LEAST):
+    if right == 0 or (right == -1 and left == _INT64_MIN):
         return 0, right != 0 and operation == REMAINDER
     quotient = left // right
     quotient += quotient < 0 and quotient * right != left
@@ -83,32 +88,33 @@ def _truncated(value: float, kind: int, low: int, high: int) -> int:
 
 @lean_kernel
 def execute(instructions: Array, registers: Array, reals: Array, rows: Array, overflowed: Array) -> tuple[int, int]:
-    """Move the rows that are kept to the front, and copy those that overflow. Give how many there are of each.
+    """Move the rows that pass to the front of `rows`, and copy those that overflow. Give the number of each.
 
-    An instruction is an operation, a kind, a target, two operands and the bounds of a signed result.
-    `reals` is `registers`, seen as floats.
+    `instructions` is (instructions, 7): the operation, the kind, the target register, two operand registers, and the
+    least and greatest value that a signed result may have. `reals` is the memory of `registers`, viewed as floats.
     """
-    kept = lost = 0
+    kept = overflow_count = 0
     for row in range(len(rows)):
         for column in range(rows.shape[1]):
             registers[column] = rows[row, column]
-        at, defined, overflows = 0, True, False
-        while defined and at < len(instructions):
-            operation, kind, target = instructions[at, 0], instructions[at, 1], instructions[at, 2]
-            a, b, low, high = instructions[at, 3], instructions[at, 4], instructions[at, 5], instructions[at, 6]
-            left, right, at = registers[a], registers[b], at + 1
+        counter, defined, overflows = 0, True, False
+        while defined and counter < len(instructions):
+            operation, kind, target = instructions[counter, 0], instructions[counter, 1], instructions[counter, 2]
+            a, b = instructions[counter, 3], instructions[counter, 4]
+            low, high = instructions[counter, 5], instructions[counter, 6]
+            left, right, counter = registers[a], registers[b], counter + 1
             if operation == COPY:
                 registers[target] = left
             elif operation == REQUIRE:
                 defined = left != 0
             elif operation <= JUMP_UNLESS:
-                at = target if operation == JUMP or not left else at
+                counter = target if operation == JUMP or not left else counter
             elif operation <= AT_MOST:
                 if kind >= F32:
                     registers[target] = _compare(operation, reals[a] < reals[b], reals[a] == reals[b])
                 else:
-                    flip = _LEAST if kind == UNSIGNED else 0
-                    registers[target] = _compare(operation, left ^ flip < right ^ flip, left == right)
+                    sign_flip = _INT64_MIN if kind == UNSIGNED else 0
+                    registers[target] = _compare(operation, left ^ sign_flip < right ^ sign_flip, left == right)
             elif kind == F32 and operation >= FROM_SIGNED:
                 # By way of a double, a long integer would be rounded twice.
                 reals[target] = np.float32(left) if operation == FROM_SIGNED else np.float32(np.uint64(left))
@@ -128,10 +134,10 @@ def execute(instructions: Array, registers: Array, reals: Array, rows: Array, ov
                 overflows = not defined and right != 0 and (operation != SUBTRACT or low < 0)
         if overflows:
             for column in range(rows.shape[1]):
-                overflowed[lost, column] = rows[row, column]
-            lost += 1
+                overflowed[overflow_count, column] = rows[row, column]
+            overflow_count += 1
         elif defined:
             for column in range(rows.shape[1]):
                 rows[kept, column] = registers[column]
             kept += 1
-    return kept, lost
+    return kept, overflow_count

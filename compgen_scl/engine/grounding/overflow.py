@@ -1,9 +1,9 @@
-"""Tell an overflow that loses a row from one that changes nothing.
+"""Decide whether an integer overflow is an error. It is one only if the rule would otherwise have derived a row.
 
 A plan computes each expression as early as it can, so it may overflow on a row that a later condition would have
-dropped: `x * x` before `small(x)`, say. Whether that is an error must not depend on the order of the plan. So the
-plan drops the row, and hands it over here. It is taken through the rest of the rule in Python, whose integers have no
-bounds, and only if it passes every condition is the overflow an error.
+dropped, as when `x * x` comes before `small(x)`. Whether that is an error must not depend on the order of the plan. So
+the plan drops the row and hands it to this module, which takes it through the rest of the rule in Python, where
+integers have no bounds. The overflow is reported only if the row passes every condition.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ from compgen_scl.engine.values.facts import Row
 from compgen_scl.engine.values.types import BOUNDS, SIGNED, Overflow, Scalar
 
 Values = dict[str, Any]
-"""Those of a row's variables. One is missing if it is not bound yet, or was too large to compute."""
+"""The values of a row's variables. A variable is missing if it is not bound yet, or was too large to compute."""
 
 _WIDE_SIGNED, _WIDE_UNSIGNED = (Scalar.i32, Scalar.i64, Scalar.i128), (Scalar.u32, Scalar.u64, Scalar.u128)
 _OF_ANY_INTEGERS = {"abs", "min", "max", "sign", "pow"}
@@ -37,7 +37,7 @@ _OF_ANY_INTEGERS = {"abs", "min", "max", "sign", "pow"}
 
 def overflow_error(subject: str, overflow: Overflow, type: Scalar, span: Span) -> ScallopError:
     value, candidates = overflow.value, _WIDE_SIGNED if type in SIGNED else _WIDE_UNSIGNED
-    wider = next((each for each in candidates if value is not None and _fits(value, each)), Scalar.f64)
+    wider = next((candidate for candidate in candidates if value is not None and _fits(value, candidate)), Scalar.f64)
     shown = "" if wider is Scalar.f64 else f" with {value:,}"
     hint = f"Use a wider type such as {wider}: declare it with `type`, or cast the operands with `as {wider}`."
     return new_error(f"{subject} overflows {type}{shown}", hint, span)
@@ -53,20 +53,20 @@ class _Undecidable(Exception):
 
 class OverflowCheck:
     def __init__(self, clause: Clause, remaining: Sequence[Operator], columns: Sequence[str]) -> None:
-        """`remaining` has the rule's steps from the one that may overflow on, whose rows have those `columns`."""
+        """`remaining` is the plan from the step that may overflow to its end. `columns` names that step's columns."""
         self._clause, self._remaining, self._columns = clause, remaining, columns
 
     @cached_property
     def _steps(self) -> list[Compute | Access]:
-        """Tables in mid-rule only merge rows, so their steps are left out."""
+        """The remaining steps, without those that write or read an intermediate table, which only merge rows."""
         steps = (step for step in self._remaining if isinstance(step, Compute | Access))
-        return [step for step in steps if isinstance(step, Compute) or not step.reads_part]
+        return [step for step in steps if isinstance(step, Compute) or not step.reads_intermediate]
 
     @cached_property
     def _inputs(self) -> dict[str, Scalar]:
-        """The variables that those steps need of a row."""
+        """The variables that those steps read and do not themselves bind, with their types."""
         terms = [step.term if isinstance(step, Compute) else step.atom for step in self._steps]
-        types = {each.name: each.type for term in terms for each in term.walk() if isinstance(each, ast.Variable)}
+        types = {part.name: part.type for term in terms for part in term.walk() if isinstance(part, ast.Variable)}
         written = {name for step in self._steps for name in step.writes}
         return {name: type for name, type in types.items() if type and name not in written}
 
@@ -75,9 +75,9 @@ class OverflowCheck:
         if database.dry_run_to or not database.schedule.program.refuses_overflow:
             return
         places = [self._columns.index(name) for name in self._inputs]
-        follower = _Follower(database)
+        interpreter = _RowInterpreter(database)
         for row in database.symbols.decode_rows(rows[:, places], list(self._inputs.values())):
-            if found := follower.overflow_at_head(self._steps, dict(zip(self._inputs, row, strict=True))):
+            if found := interpreter.overflow_at_head(self._steps, dict(zip(self._inputs, row, strict=True))):
                 term, overflow = found
                 relation = self._clause.head.relation.removeprefix(DEMAND)
                 assert term.type
@@ -85,22 +85,22 @@ class OverflowCheck:
                 raise overflow_error(subject, overflow, term.type, term.span)
 
 
-class _Follower:
+class _RowInterpreter:
     """Runs a plan's steps on one row at a time, depth first."""
 
     def __init__(self, database: Database) -> None:
         self._database, self._program = database, database.schedule.program
         self._operation: Callable[[ast.Term], Callable[..., Any]] = cache(partial(operation_of, program=self._program))
-        self._first: tuple[ast.Term, Overflow] | None = None
+        self._first_overflow: tuple[ast.Term, Overflow] | None = None
 
     def overflow_at_head(self, steps: Sequence[Compute | Access], values: Values) -> tuple[ast.Term, Overflow] | None:
-        """The row's first overflow, if it passes every step."""
-        self._first, pending = None, [iter([values])]
+        """Give the row's first overflow and the term that caused it, or None if some step drops the row."""
+        self._first_overflow, pending = None, [iter([values])]
         while pending:
             if (found := next(pending[-1], None)) is None:
                 pending.pop()
             elif len(pending) > len(steps):
-                return self._first
+                return self._first_overflow
             else:
                 step = steps[len(pending) - 1]
                 pending.append(self._computed(step, found) if isinstance(step, Compute) else self._joined(step, found))
@@ -128,7 +128,9 @@ class _Follower:
             case ast.Operation(operator="if", operands=[condition, then, otherwise]):
                 return self._value(then if self._value(condition, values) else otherwise, values)
             case ast.Operation(operator="&&" | "||"):
-                return (all if term.operator == "&&" else any)(self._value(each, values) for each in term.operands)
+                return (all if term.operator == "&&" else any)(
+                    self._value(operand, values) for operand in term.operands
+                )
         operands = [self._value(operand, values) for operand in term.operands]
         takes_any = isinstance(term, ast.Operation) or getattr(term, "function", None) in _OF_ANY_INTEGERS
         if not takes_any and not all(map(_fits, operands, types_of(term))):
@@ -136,7 +138,7 @@ class _Follower:
         try:
             return self._operation(term)(*operands)
         except Overflow as overflow:
-            self._first = self._first or (term, overflow)
+            self._first_overflow = self._first_overflow or (term, overflow)
             if overflow.value is None:
                 raise _Undecidable from None
             return overflow.value
@@ -165,11 +167,14 @@ class _Follower:
             probe = np.array([list(map(symbols.encode_one, known.values(), types))], np.int64)
             key, columns = columns_key(types, range(len(types))), np.arange(len(table.types) + 1)
             index = table.index(tuple(known))
-            for rows in index.pairs(probe, key, columns[:0], table.buffer, table.end, columns, len(columns)):
+            for rows in index.pairs(probe, key, columns[:0], table.buffer, table.delta_end, columns, len(columns)):
                 yield from symbols.decode_rows(rows, (*table.types, Scalar.i64))
 
     def _results(self, step: Invoke, known: dict[int, Any]) -> Iterator[Row]:
-        """The predicate's rows that have the known values. If it cannot be called, one row that has no values."""
+        """Yield the predicate's rows that have the known values.
+
+        If an argument is too large to call it with, we assume that it holds, and yield one empty row.
+        """
         predicate, types = self._program.predicates[step.atom.relation], types_of(step.atom)
         inputs = range(len(predicate.parameters))
         if not all(place in known and _fits(known[place], types[place]) for place in inputs):

@@ -1,4 +1,9 @@
-"""Number a sample's mere names in the order that they come, so that samples which differ only in them are equal."""
+"""Replace the names in a sample by numbers, so that samples which differ only in their names share a grounding.
+
+`plan/names.py` finds the columns whose values the program only compares for equality. In those, we number a sample's
+values in order of first appearance. Then `likes("ann", "bo")` and `likes("cy", "di")` both become `likes(#0, #1)`.
+Values that the program itself mentions are left alone.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +19,7 @@ from compgen_scl.engine.plan.names import Domain
 from compgen_scl.engine.values.types import Scalar
 
 _FIRST_NAME, _LAST_NAME = -(2**62), -(2**61)
+"""The range of the new numbers. A domain is not renamed if one of its constants lies in it."""
 
 
 class Renamer:
@@ -33,13 +39,13 @@ class Renamer:
         table, lengths = self._encoder.joined(samples)
         domains, cells = self._domains[table[:, RELATION]].ravel(), table.reshape(-1)
         places = np.flatnonzero(domains != ABSENT)
-        owners = np.arange(len(samples)).repeat(lengths)[places // table.shape[1]]
-        names = np.column_stack([domains[places], cells[places], owners])
+        sample_of_cell = np.arange(len(samples)).repeat(lengths)[places // table.shape[1]]
+        names = np.column_stack([domains[places], cells[places], sample_of_cell])
         if self._constants.size:
-            free = self._constants.find(names) == ABSENT
-            places, owners, names = places[free], owners[free], names[free]
+            is_renamed = self._constants.find(names) == ABSENT
+            places, sample_of_cell, names = places[is_renamed], sample_of_cell[is_renamed], names[is_renamed]
         distinct = Table((Scalar.i64,) * 3)
         numbers = distinct.number(names)
         firsts = distinct.rows[:, 2].searchsorted(np.arange(len(samples)))
-        cells[places] = numbers - firsts[owners] + _FIRST_NAME
+        cells[places] = numbers - firsts[sample_of_cell] + _FIRST_NAME
         return self._encoder.split(table, lengths)

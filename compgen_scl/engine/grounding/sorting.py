@@ -12,9 +12,9 @@ _FEWEST_TO_PACK = 10_000
 
 
 def sorted_order(keys: Sequence[Array]) -> Array:
-    """The stable order of the rows, by the first (rows,) key and then by each of the others.
+    """Give the stable order of the rows, by the first key, then by the second, and so on. Each key is (rows,).
 
-    `lexsort` sorts once for each key. So in a long table, integer keys are packed into one for as long as they fit.
+    `lexsort` sorts once for each key. For a long table it is quicker to pack as many integer keys as fit into one.
     """
     if len(keys[0]) < _FEWEST_TO_PACK:
         return np.lexsort(keys[::-1])

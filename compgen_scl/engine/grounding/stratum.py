@@ -1,4 +1,13 @@
-"""Ground one stratum, semi-naively: each ground instance of a rule is found exactly once."""
+"""Ground one stratum by semi-naive evaluation, which finds each ground instance of a rule exactly once.
+
+The first round enters the facts and runs the rules that are not recursive. In each later round, a rule with n recursive
+atoms runs n times. Each time one of them, the *delta* atom, reads only the rows that the last round found. Recursive
+atoms to its left read only older rows, and those to its right read all rows. The stratum is finished when a round finds
+no new row.
+
+A new derivation of a known row adds a term to that row's gate, and needs no further round, since whatever was derived
+from the row refers to the same gate. That is how a circuit comes to have cycles.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +26,7 @@ from compgen_scl.engine.grounding.agenda import Agenda
 from compgen_scl.engine.grounding.aggregates import ground_aggregation
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.possibility import drop_impossible_rows
-from compgen_scl.engine.grounding.rules import Activity, Profile, RuleGrounder, TooLarge
+from compgen_scl.engine.grounding.rules import BatchTooLarge, RuleGrounder, RuleStatistics, StatisticsByRule
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN
 from compgen_scl.engine.grounding.weighing import ground_by_weight
@@ -30,28 +39,29 @@ from compgen_scl.engine.values.limits import LimitExceeded
 
 class StratumGrounder:
     def __init__(self, stratum: Stratum, schedule: Schedule, symbols: Symbols, rounds: int | None) -> None:
+        """`rounds` is the user's iteration limit, after which a recursion stops without an error."""
         self.stratum, self._schedule, self._symbols = stratum, schedule, symbols
-        own = frozenset(stratum.relations)
+        relations = frozenset(stratum.relations)
         rules = [
-            RuleGrounder(clause, delta, own, schedule, symbols)
+            RuleGrounder(clause, delta, relations, schedule, symbols)
             for clause in stratum.clauses
-            for delta in _deltas(clause, own)
+            for delta in _delta_places(clause, relations)
         ]
         limits = schedule.program.limits
         for span, plans in Counter(rule.clause.head.span for rule in rules).items():
             if plans > limits.alternatives:
                 problem = "this rule has too many recursive atoms in all its alternatives"
                 raise limits.exceeded("alternatives", problem, span, "Split it")
-        self._base = [rule for rule in rules if rule.delta is None]
-        self._recursive = [rule for rule in rules if rule.delta is not None]
-        self._agenda = Agenda(self._recursive, symbols)
+        self._base_rules = [rule for rule in rules if rule.delta is None]
+        self._recursive_rules = [rule for rule in rules if rule.delta is not None]
+        self._agenda = Agenda(self._recursive_rules, symbols)
         terms = [term for clause in stratum.clauses for term in clause.body if isinstance(term, Not)]
         self._negated = {atom.relation: atom.span for term in terms if (atom := atom_of(term))}
         # A first round that only enters facts does not count.
-        self._last_round = None if rounds is None else max(1, rounds + (not self._base))
+        self._last_round = None if rounds is None else max(1, rounds + (not self._base_rules))
 
-    def ground(self, database: Database, given: Mapping[str, Array], profile: Profile | None = None) -> None:
-        """`given` has the batch's facts, as the sample, the values and the node."""
+    def ground(self, database: Database, given: Mapping[str, Array], profile: StatisticsByRule | None = None) -> None:
+        """Add the stratum's tables to the database. Each row of `given` is a fact's sample, values and node."""
         database.begin_stratum()
         if self.stratum.aggregation:
             self._aggregate(self.stratum.aggregation, database, profile)
@@ -62,35 +72,36 @@ class StratumGrounder:
         for relation, span in self._negated.items():
             self._prepare_negation(relation, span, database)
 
-        limits, rules, touched = self._schedule.program.limits, self._base, set(self.stratum.relations)
+        limits, rules, grown = self._schedule.program.limits, self._base_rules, set(self.stratum.relations)
         for round in count(1):
             for rule in rules:
                 rule.ground(database, profile)
-                touched.add(rule.clause.head.relation)
-            touched = {relation for relation in touched if database.tables[relation].advance()}
-            if not self._recursive or not touched or round == self._last_round:
+                grown.add(rule.clause.head.relation)
+            grown = {relation for relation in grown if database.tables[relation].end_round()}
+            if not self._recursive_rules or not grown or round == self._last_round:
                 return
             if round > limits.rounds:
-                heads = [rule.clause.head for rule in self._recursive]
-                head = next((head for head in heads if head.relation in touched), heads[0])
+                heads = [rule.clause.head for rule in self._recursive_rules]
+                head = next((head for head in heads if head.relation in grown), heads[0])
                 problem = f"the recursion of `{head.relation.rpartition('#')[2]}` does not stop"
                 raise limits.exceeded("rounds", problem, head.span, "Bound it with a comparison on certain values")
             # A profile lists every rule, so each runs at least once.
             runs_all = profile is not None and round == 1
-            rules = self._recursive if runs_all else self._agenda.due(touched, database.tables)
+            rules = self._recursive_rules if runs_all else self._agenda.due(grown, database.tables)
 
-    def _aggregate(self, aggregation: Aggregation, database: Database, profile: Profile | None) -> None:
+    def _aggregate(self, aggregation: Aggregation, database: Database, profile: StatisticsByRule | None) -> None:
         started, table = perf_counter(), database.new_table(aggregation.result)
         try:
             (ground_by_weight if reads_tags(self.stratum) else ground_aggregation)(aggregation, database)
         except LimitExceeded as exceeded:
             raise self._too_large(exceeded, aggregation.name, aggregation.span) from None
-        table.advance()
+        table.end_round()
         if profile is not None:
             elements = database.tables[aggregation.elements].size
-            profile[aggregation] = Activity(table.size, elements, elements, perf_counter() - started)
+            profile[aggregation] = RuleStatistics(table.size, elements, elements, perf_counter() - started)
 
     def _prepare_negation(self, relation: str, span: Span, database: Database) -> None:
+        """Where `not` asks only whether a row is present, first remove the rows that hold in no world."""
         database.simplify(relation)
         if not self._schedule.semantics.negates and self._schedule.has_nodes(relation):
             try:
@@ -98,17 +109,17 @@ class StratumGrounder:
             except LimitExceeded as exceeded:
                 raise self._too_large(exceeded, "not", span) from None
 
-    def _too_large(self, exceeded: LimitExceeded, keyword: str, span: Span) -> TooLarge:
+    def _too_large(self, exceeded: LimitExceeded, keyword: str, span: Span) -> BatchTooLarge:
         limit, problem, advice = exceeded.args
-        return TooLarge(self._schedule.program.limits.exceeded(limit, f"this `{keyword}` {problem}", span, advice))
+        return BatchTooLarge(self._schedule.program.limits.exceeded(limit, f"this `{keyword}` {problem}", span, advice))
 
     def _enter_facts(self, relation: str, database: Database, given: Mapping[str, Array]) -> None:
         table, schedule = database.tables[relation], self._schedule
         pieces = [given[relation]] if relation in given else []
-        if relation in self._stated:
-            rows = self._stated[relation].copy()
+        if relation in self._inline_rows:
+            rows = self._inline_rows[relation].copy()
             if relation in schedule.uncertain:
-                rows[:, -1] = self._stated_nodes(relation, database)
+                rows[:, -1] = self._inline_nodes(relation, database)
             pieces.append(database.in_every_sample(rows) if relation in schedule.varying else rows)
         for rows in pieces:
             if schedule.has_nodes(relation):
@@ -117,16 +128,18 @@ class StratumGrounder:
                 table.add(rows)
 
     @cached_property
-    def _stated(self) -> dict[str, Array]:
-        program, stated = self._schedule.program, {}
+    def _inline_rows(self) -> dict[str, Array]:
+        """The facts that the program itself states, encoded as table rows whose sample and node are still 0."""
+        program, inline_rows = self._schedule.program, {}
         for relation in self.stratum.relations:
             if facts := program.facts.get(relation):
-                rows = stated[relation] = np.zeros((len(facts), len(program.types[relation]) + 2), np.int64)
+                rows = inline_rows[relation] = np.zeros((len(facts), len(program.types[relation]) + 2), np.int64)
                 for place, type in enumerate(program.types[relation]):
                     rows[:, 1 + place] = self._symbols.encode(column_of(facts, place), type)
-        return stated
+        return inline_rows
 
-    def _stated_nodes(self, relation: str, database: Database) -> list[int]:
+    def _inline_nodes(self, relation: str, database: Database) -> list[int]:
+        """Give a new input for each of a relation's inline facts that has a tag, and ONE for the others."""
         semantics, nodes = self._schedule.semantics, []
         traced = semantics.traces and "#" not in relation
         for row, tag, group, span in self._schedule.program.facts[relation]:
@@ -136,7 +149,7 @@ class StratumGrounder:
         return nodes
 
 
-def _deltas(clause: Clause, recursive: frozenset[str]) -> Sequence[int | None]:
-    """The places of its recursive atoms, or a lone None."""
+def _delta_places(clause: Clause, recursive: frozenset[str]) -> Sequence[int | None]:
+    """The places of the clause's recursive atoms, each of which takes a turn as the delta. [None] if it has none."""
     body = enumerate(clause.body)
     return [place for place, term in body if isinstance(term, Atom) and term.relation in recursive] or [None]

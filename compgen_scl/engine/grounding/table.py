@@ -1,4 +1,4 @@
-"""A relation's rows while a batch is grounded."""
+"""The rows of a relation while a batch is grounded, with hash indexes for joins. `hashing.py` explains keys."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ _NO_SLOTS = np.zeros(1, np.int32)
 
 
 def key_of(parts: Iterable[tuple[int, int, Scalar | None]]) -> Array:
-    """Each part is a column, the constant that stands in for NO_COLUMN, and a type."""
+    """Build a key. Each part is a column, a constant to use if that column is NO_COLUMN, and the value's type."""
     rows = [(column, constant, _NEGATIVE_ZERO * (type in FLOAT)) for column, constant, type in parts]
     return np.array(rows, np.int64).reshape(-1, 3)
 
 
 def terms_key(terms: Iterable[Term], columns: Sequence[str], symbols: Symbols) -> Array:
-    """The key that reads some variables, from rows with those columns, and some literals."""
+    """The key that reads the values of some variables and literals, from rows whose variables are `columns`."""
 
     def part(term: Term) -> tuple[int, int, Scalar | None]:
         if isinstance(term, Variable):
@@ -44,7 +44,7 @@ def terms_key(terms: Iterable[Term], columns: Sequence[str], symbols: Symbols) -
 
 
 def bits_key(terms: Iterable[Term], columns: Sequence[str], symbols: Symbols) -> Array:
-    """Like `terms_key`, but it tells -0.0 from 0.0, as an expression may."""
+    """Like `terms_key`, but -0.0 and 0.0 are different, as they can be within an expression."""
     key = terms_key(terms, columns, symbols)
     key[:, 2] = 0
     return key
@@ -52,6 +52,7 @@ def bits_key(terms: Iterable[Term], columns: Sequence[str], symbols: Symbols) ->
 
 @lru_cache(maxsize=4096)
 def columns_key(types: tuple[Scalar, ...], columns: Sequence[int]) -> Array:
+    """The key that reads some columns of a table with these types."""
     return key_of((column, 0, types[column]) for column in columns)
 
 
@@ -60,46 +61,69 @@ def _slots_for(rows: int) -> Array:
 
 
 class Index:
-    """The rows of a table, chained by their values in some columns."""
+    """A hash index that finds a table's rows by their values in some columns."""
 
     def __init__(self, key: Array) -> None:
         self.key, self.slots, self.links, self._size = key, _NO_SLOTS, _NO_LINKS, 0
 
     def cover(self, rows: Array, size: int) -> Index:
+        """Extend the index to the first `size` rows of the table."""
         if size > len(self.links):
             self.slots, self._size = _slots_for(size), 0
             self.links = np.empty((len(self.slots) // 2, hashing.LINK_FIELDS), np.int32)
         if size > self._size:
-            hashing.enter(rows, self._size, size, self.key, self.slots, self.links)
+            hashing.index_rows(rows, self._size, size, self.key, self.slots, self.links)
             self._size = size
         return self
 
     def pairs(
-        self, rows: Array, key: Array, kept: Array, table: Array, end: int, taken: Array, width: int, once: bool = False
+        self,
+        rows: Array,
+        key: Array,
+        kept: Array,
+        table: Array,
+        end: int,
+        taken: Array,
+        width: int,
+        first_match_only: bool = False,
     ) -> Iterator[Array]:
-        """Yield chunks of the `kept` columns of rows beside the `taken` ones of their matches. All use one buffer."""
+        """Join rows with the table, as `hashing.join` does. Each chunk that is yielded overwrites the one before."""
         buffer, row, match = np.empty((min(hashing.CHUNK, len(rows) * end), width), np.int64), 0, hashing.ABSENT
         while row < len(rows):
             made, row, match = hashing.join(
-                rows, row, match, key, kept, table, end, self.key, self.slots, self.links, taken, once, buffer
+                rows,
+                row,
+                match,
+                key,
+                kept,
+                table,
+                end,
+                self.key,
+                self.slots,
+                self.links,
+                taken,
+                first_match_only,
+                buffer,
             )
             if made:
                 yield buffer[:made]
 
 
 class Table:
-    """Distinct rows, in the order derived. After its typed columns, each has the node that says whether it holds.
+    """A set of rows of int64, in the order that they were derived. After its values, each row has its circuit node.
 
-    Rules see only the rows before `end`. Those from `newest` on came in the last round.
+    For semi-naive evaluation the rows fall into three parts. Those before `delta_start` are old. Those from there to
+    `delta_end` are the *delta*, which the last round found. The rest were found in the current round, and rules do not
+    see them until `end_round`.
     """
 
     def __init__(self, types: tuple[Scalar, ...]) -> None:
         self.types, self.key = types, columns_key(types, range(len(types)))
         self.buffer, self._slots = np.empty((0, len(types) + 1), np.int64), _NO_SLOTS
-        self.size = self.end = self.newest = 0
+        self.size = self.delta_end = self.delta_start = 0
         self._indexes: dict[tuple[int, ...], Index] = {}
-        self._counted: tuple[int, Array] | None = None
-        """How many rows `sample_sizes` has gone through, and what it found."""
+        self._sample_sizes_so_far: tuple[int, Array] | None = None
+        """How many rows `sample_sizes` has counted, and its result for them."""
 
     @property
     def rows(self) -> Array:
@@ -109,29 +133,32 @@ class Table:
     def nodes(self) -> Array:
         return self.buffer[: self.size, -1]
 
-    def advance(self) -> bool:
-        """End a round, and give whether it found any rows."""
-        self.newest, self.end = self.end, self.size
-        return self.newest < self.end
+    def end_round(self) -> bool:
+        """Make the rows of the current round the new delta, and give whether there are any."""
+        self.delta_start, self.delta_end = self.delta_end, self.size
+        return self.delta_start < self.delta_end
 
-    def sample_sizes(self, samples: int, only_newest: bool) -> Array:
-        """(samples,): how many of the rows that rules see have each sample in their first column."""
-        if only_newest:
-            return np.bincount(self.buffer[self.newest : self.end, 0], minlength=samples)
-        start, counts = self._counted or (0, np.zeros(samples, np.int64))
-        if start < self.end:
-            counts = counts + np.bincount(self.buffer[start : self.end, 0], minlength=samples)
-            self._counted = self.end, counts
+    def sample_sizes(self, samples: int, only_delta: bool) -> Array:
+        """(samples,): how many rows each sample has, of all that rules see or of the delta alone."""
+        if only_delta:
+            return np.bincount(self.buffer[self.delta_start : self.delta_end, 0], minlength=samples)
+        start, counts = self._sample_sizes_so_far or (0, np.zeros(samples, np.int64))
+        if start < self.delta_end:
+            counts = counts + np.bincount(self.buffer[start : self.delta_end, 0], minlength=samples)
+            self._sample_sizes_so_far = self.delta_end, counts
         return counts
 
     def add(self, rows: Array, key: Array | None = None) -> None:
-        """Add certain rows. Their values are in their first columns, unless a key says where."""
+        """Add certain rows. Their values are in their first columns, unless `key` says where they are."""
         self._intern(rows, key, NO_COLUMN, NO_COLUMN, 0, _NO_TERMS)
 
     def derive(
         self, rows: Array, key: Array | None, left: int, right: int, circuit: CircuitBuilder, kind: int = OR
     ) -> Array:
-        """Add rows, and to each one's gate the product of the nodes in two columns. Give those gates."""
+        """Add uncertain rows, and give the gate of each. A new row gets a new gate.
+
+        Each incoming row adds a term to its gate: the product of the nodes in its columns `left` and `right`.
+        """
         terms, size = np.empty((len(rows), 3), np.int32), self.size
         self._intern(rows, key, left, right, circuit.nodes, terms)
         circuit.gates(self.size - size, kind)
@@ -139,25 +166,31 @@ class Table:
         return terms[:, 0]
 
     def number(self, rows: Array, key: Array | None = None, first: int | None = None) -> Array:
-        """Add rows to a table that has no other use, and give the number of each. New ones may start at `first`."""
+        """Add rows, and give each a number that it shares with the rows equal to it.
+
+        New rows are numbered consecutively, from `first` or else from the table's size. The numbers are kept in the
+        column of nodes, so such a table is of no use as a relation.
+        """
         terms = np.empty((len(rows), 3), np.int32)
         self._intern(rows, key, NO_COLUMN, NO_COLUMN, self.size if first is None else first, terms)
         return terms[:, 0]
 
     def find(self, rows: Array, key: Array | None = None) -> Array:
-        """The number of each row, or ABSENT."""
+        """Give the position of each row in the table, or ABSENT."""
         found = np.empty(len(rows), np.int64)
         hashing.find(rows, self.key if key is None else key, self.buffer, self.key, self._slots, found)
         return found
 
     def nodes_of(self, rows: Array, key: Array | None, absent: int) -> Array:
+        """Give the node of each row, or `absent` for a row that the table lacks."""
         found = self.find(rows, key)
         return np.where(found == hashing.ABSENT, absent, self.nodes[found] if self.size else absent)
 
     def index(self, columns: tuple[int, ...]) -> Index:
+        """Give an index on some columns, which covers all the rows that rules see."""
         if columns not in self._indexes:
             self._indexes[columns] = Index(columns_key(self.types, columns))
-        return self._indexes[columns].cover(self.buffer, self.end)
+        return self._indexes[columns].cover(self.buffer, self.delta_end)
 
     def _intern(self, rows: Array, key: Array | None, left: int, right: int, first_gate: int, terms: Array) -> None:
         if self.size + len(rows) > len(self.buffer):
@@ -165,7 +198,7 @@ class Table:
             self.buffer = np.empty((len(self._slots) // 2, old.shape[1]), np.int64)
             if self.size:
                 self.buffer[: self.size] = old
-                hashing.enter(self.buffer, 0, self.size, self.key, self._slots, _NO_LINKS)
+                hashing.index_rows(self.buffer, 0, self.size, self.key, self._slots, _NO_LINKS)
         key = self.key if key is None else key
         self.size = hashing.intern(
             rows, key, left, right, self.buffer, self.key, self.size, self._slots, first_gate, terms

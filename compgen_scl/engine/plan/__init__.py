@@ -1,1 +1,1 @@
-"""Rules as relational plans, which can be printed."""
+"""Turn each rule into a relational plan, which can be printed. Start with `planner.py`."""

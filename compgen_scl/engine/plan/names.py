@@ -1,6 +1,8 @@
-"""Find the columns whose values are mere names: the program only ever asks whether two of them are the same.
+"""Find the columns whose values are only names: the program never asks more than whether two of them are equal.
 
-Renaming those changes nothing in a circuit, so samples that differ only in them can share one grounding.
+Renaming such values changes nothing in a circuit, so samples that differ only in them can share one grounding
+(`grounding/renaming.py`). We link each column with the variables that stand in it, and take the connected components. A
+component is a domain of names unless one of its values is computed with, ordered, aggregated or given as output.
 """
 
 from __future__ import annotations
@@ -24,7 +26,7 @@ _MEANINGFUL = object()
 
 @dataclass(frozen=True)
 class Domain:
-    """Columns whose values meet one another."""
+    """A set of columns whose values are joined or compared with one another, and so must be renamed together."""
 
     type: Scalar
     columns: list[Column]
@@ -33,30 +35,33 @@ class Domain:
 
 
 def nominal_domains(program: Program, outputs: Collection[str]) -> list[Domain]:
-    links = _Links(program)
+    """Give the domains whose values can be renamed without changing these outputs."""
+    flow = _ValueFlow(program)
     columns: list[Column] = []
     for stratum in needed_strata(program, outputs):
         columns += [(name, place) for name in stratum.relations for place in range(len(program.types[name]))]
         for clause in stratum.clauses:
-            links.add_clause(clause)
+            flow.add_clause(clause)
         if aggregation := stratum.aggregation:
-            links.expose(aggregation.result, *aggregation.sources())
-    links.expose(*outputs)
+            flow.mark_meaningful(aggregation.result, *aggregation.sources())
+    flow.mark_meaningful(*outputs)
 
     domains, known = [], set(columns)
     roots: list[Hashable] = [*columns]
-    for members in components(roots, links.neighbours.__getitem__):
-        own: list[Any] = [member for member in members if member in known]
-        type = program.types[own[0][0]][own[0][1]]
+    for members in components(roots, flow.neighbours.__getitem__):
+        member_columns: list[Any] = [member for member in members if member in known]
+        type = program.types[member_columns[0][0]][member_columns[0][1]]
         if _MEANINGFUL not in members and type not in FLOAT and type is not Scalar.bool:
-            constants = {value for member in members for value in links.constants[member]}
-            constants |= {value for name, place in own for value in column_of(program.facts.get(name, ()), place)}
-            domains.append(Domain(type, own, constants))
+            constants = {value for member in members for value in flow.constants[member]}
+            constants |= {
+                value for name, place in member_columns for value in column_of(program.facts.get(name, ()), place)
+            }
+            domains.append(Domain(type, member_columns, constants))
     return domains
 
 
-class _Links:
-    """An undirected graph of columns and variables. Those whose values matter are joined to `_MEANINGFUL`."""
+class _ValueFlow:
+    """An undirected graph of columns and variables. One whose actual value matters is linked to `_MEANINGFUL`."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -67,7 +72,7 @@ class _Links:
         self.neighbours[one].append(other)
         self.neighbours[other].append(one)
 
-    def expose(self, *relations: str) -> None:
+    def mark_meaningful(self, *relations: str) -> None:
         for relation in relations:
             for place in range(len(self._program.types[relation])):
                 self._join((relation, place), _MEANINGFUL)
@@ -83,7 +88,7 @@ class _Links:
 
     def add_clause(self, clause: Clause) -> None:
         if clause.tag:
-            self.expose(clause.head.relation)  # Its rows name the rule's instances.
+            self.mark_meaningful(clause.head.relation)  # Its rows name the rule's instances.
         for name in clause.origin.variables if clause.origin else ():
             self._join((clause, name), _MEANINGFUL)  # Other clauses must find the same instance by the same values.
         for term in clause.terms():

@@ -1,4 +1,37 @@
-"""Order a rule's conditions, compute its expressions early, and project away the variables that it is done with."""
+"""The planner turns a rule into a sequence of scans, joins, computations and projections.
+
+**The problem.** A rule says which conditions must hold, but not in what order to check them. The order decides how many
+rows grounding visits. It also decides how large the circuit is: adding ten digits in one rule has 10^10 ground
+instances, but only about 4,000 if equal partial sums are merged after each digit.
+
+**The algorithm** is greedy ordering of a *left-deep join*, with *selection and projection pushdown*. In the terms of
+probabilistic inference, the early projection is variable elimination. We repeat three steps until no condition is left:
+
+1. Run every test whose variables are bound, and solve every equation that has one unknown.
+2. If some variables are no longer needed, project them away into an intermediate table, which merges rows. Parts of
+   expressions are computed first if that frees their variables.
+3. Join with the next atom. Foreign predicates come last, and only once their inputs are known.
+
+The next atom is normally the first, as written, that shares a variable with those before it. If that plan is costly, we
+also try the reverse order, and the order of least estimated fan-out. One of those is used only if it is four times
+cheaper, because the order decides which proofs top-k keeps, and users expect the one that they wrote. The cost of a
+plan is the estimated number of rows that its joins give.
+
+**The layout.** A `Plan` is a tuple of pipelines, and a pipeline is a tuple of operators (`operators.py`). Nothing here
+touches data: `grounding/rules.py` supplies the relations' sizes, and `grounding/pipelines.py` runs the result.
+
+**An example.** The plan of `rel total(x + y + z) = a(x) and b(y) and c(z) and x != y` prints as
+
+    scan a(x)
+    join b(y)
+    filter (x != y)
+    compute %2 = (x + y)
+    project part#1(%2)          x and y are gone, and rows with equal sums share a gate
+    scan part#1(%2)
+    join c(z)
+    compute %5 = (%2 + z)
+    project total(%5)
+"""
 
 from __future__ import annotations
 
@@ -12,7 +45,7 @@ from compgen_scl.engine.analysis.ordering import solve
 from compgen_scl.engine.analysis.program import Clause, FixedTag, Program, atom_of
 from compgen_scl.engine.builtins import standard
 from compgen_scl.engine.plan.operators import (
-    PART,
+    INTERMEDIATE,
     SAMPLE,
     SAMPLES,
     Age,
@@ -31,14 +64,16 @@ from compgen_scl.engine.values.errors import Source, Span
 from compgen_scl.engine.values.types import FLOAT, Scalar
 
 LAZY_OPERATORS = "if", "&&", "||"
-"""Only their first operand is always evaluated."""
+"""The operators that always evaluate their first operand, but perhaps not the others."""
 
-CHEAP = 2000
-"""Rows for a sample. No other order is sought for a plan that visits fewer."""
+CHEAP_PLAN_ROWS = 2000
+"""If the written order visits at most this many rows in a sample, we look for no other."""
 _WORTH_REORDERING = 4
+"""Another order must be this many times cheaper than the written one."""
 _SAMPLE_ALONE = frozenset({SAMPLE})
 
 Preference = Callable[["_Planner", int, Atom], tuple[float, ...]]
+"""Ranks a waiting atom, given its place in the body. The atom with the least rank is joined next."""
 
 
 def plan_rule(
@@ -47,30 +82,32 @@ def plan_rule(
     sizes: Mapping[int, int],
     recursive: Collection[str],
     delta: int | None,
-    narrows: bool = True,
+    projects_early: bool = True,
 ) -> Plan:
-    """`sizes` has the rows that each atom has in a sample, by its place in the body.
+    """Plan a clause. `sizes` has the number of rows that each atom reads in a sample, by its place in the body.
 
-    With `delta`, find just the instances in which that atom is the first to match one of last round's rows.
-    Unless it `narrows`, the plan is one pipeline, and keeps no table in mid-rule.
-    The written order stays unless another is far cheaper, since it decides where top-k cuts its proofs.
+    `recursive` names the relations of the clause's own stratum. With `delta`, the plan finds only the instances in
+    which the atom at that place is the first to match a row of the last round. Without `projects_early`, the plan is
+    one pipeline and has no intermediate table.
     """
-    planner = partial(_Planner, clause, schedule, sizes, recursive, delta, narrows)
-    best = planner(lambda plan, place, atom: (not plan.touches(atom), place))
-    if best.cost > CHEAP:
-        backwards = planner(lambda plan, place, atom: (not plan.touches(atom), -place))
+    planner = partial(_Planner, clause, schedule, sizes, recursive, delta, projects_early)
+    best = planner(lambda plan, place, atom: (not plan.is_connected(atom), place))
+    if best.cost > CHEAP_PLAN_ROWS:
+        backwards = planner(lambda plan, place, atom: (not plan.is_connected(atom), -place))
         greedy = planner(lambda plan, place, atom: (plan.fan_out(place, atom), place))
-        other = min(greedy, backwards, key=lambda each: each.cost)
+        other = min(greedy, backwards, key=lambda plan: plan.cost)
         best = other if other.cost * _WORTH_REORDERING < best.cost else best
     return Plan(clause, tuple(map(tuple, best.pipelines)), tuple(best.order))
 
 
-def calls_user(term: Term, program: Program) -> bool:
-    """Whether its outermost operation is a function that is not one of the standard ones."""
+def calls_user_function(term: Term, program: Program) -> bool:
+    """Whether the term's outermost operation calls a function that is not one of the standard ones."""
     return isinstance(term, Call) and program.functions[term.function] is not standard.FUNCTIONS.get(term.function)
 
 
 class _Planner:
+    """Builds the plan for one preference among atoms, and estimates its cost. The constructor does all the work."""
+
     def __init__(
         self,
         clause: Clause,
@@ -78,15 +115,16 @@ class _Planner:
         sizes: Mapping[int, int],
         recursive: Collection[str],
         delta: int | None,
-        narrows: bool,
+        projects_early: bool,
         preference: Preference,
     ) -> None:
         self._schedule, self._sizes, self._recursive, self._delta = schedule, sizes, recursive, delta
-        self._predicates, self._records = schedule.program.predicates, schedule.records(clause)
-        self._tag = clause.tag if self._records else None
+        self._predicates, self._builds_gates = schedule.program.predicates, schedule.builds_gates(clause)
+        self._tag = clause.tag if self._builds_gates else None
         self._sample = Variable(clause.head.span, SAMPLE, type=Scalar.i64)
         self._head = self._atom_with_sample(clause.head)
         self._waiting = dict(enumerate(map(self._with_sample, clause.body)))
+        """The conditions that are not yet in the plan, by their place in the body."""
         atoms = [term for term in clause.body if isinstance(term, Atom)]
         if clause.head.relation in schedule.varying and not any(atom.relation in schedule.varying for atom in atoms):
             self._waiting[len(clause.body)] = Atom(clause.head.span, SAMPLES, operands=(self._sample,))
@@ -94,35 +132,40 @@ class _Planner:
         self._bound: dict[str, Variable] = {}
         self._factors: dict[int, str] = {}
         self._serials = count()
-        self._freedom = 0
-        """How many columns the rows may differ in. A projection that keeps as many would merge nothing."""
-        self._domains: dict[str, float] = {}
-        """Estimates, as are the next two: how many values each variable takes."""
+        self._free_columns = 0
+        """How many columns the current rows can differ in. A projection that keeps as many would merge nothing."""
+        self._value_counts: dict[str, float] = {}
+        """An estimate of how many values each variable takes."""
         self._rows, self.cost = 1.0, 0.0
+        """Estimates of the current number of rows, and of the total that all joins so far have given."""
         self.pipelines: list[list[Operator]] = [[]]
         self.order: list[int] = []
 
         if delta is not None:
             self._access(delta)
-        while self._settle():
+        while self._apply_tests_and_equations():
             ranks = {
                 place: (atom.relation in self._predicates, *preference(self, place, atom))
                 for place, atom in self._waiting.items()
                 if isinstance(atom, Atom) and (atom.relation not in self._predicates or self._has_inputs(atom))
             }
-            if narrows:
-                self._narrow()
+            if projects_early:
+                self._project_early()
             self._access(min(ranks, key=ranks.__getitem__))
         head = self._head.over(*map(self._named, self._head.operands))
         tag = self._tag if self._tag is None or isinstance(self._tag, FixedTag) else self._named(self._tag)
         instance = tuple(self._bound[name] for name in clause.origin.variables) if tag and clause.origin else ()
-        self._emit(Project(head, self._product() if self._records else None, tag, instance))
+        self._emit(Project(head, self._factors_in_order() if self._builds_gates else None, tag, instance))
 
-    def touches(self, term: Term) -> bool:
+    def is_connected(self, term: Term) -> bool:
+        """Whether the term shares a bound variable, other than the sample, with the plan so far."""
         return not _SAMPLE_ALONE.issuperset(self._bound.keys() & term.names)
 
     def fan_out(self, place: int, atom: Atom) -> float:
-        """Taking a relation's columns to be alike, and independent."""
+        """Estimate how many rows of the atom match each current row.
+
+        We assume that its columns are independent, and that each takes the same number of values.
+        """
         columns = atom.operands if atom.relation in self._predicates else atom.operands[1:]
         free = sum(not self._has_value(term) for term in columns)
         return float(self._sizes.get(place, 8) ** (free / len(columns))) if free else 1.0
@@ -145,13 +188,14 @@ class _Planner:
         return all(map(self._has_value, atom.operands[: len(self._predicates[atom.relation].parameters)]))
 
     def _is_test(self, term: Term) -> bool:
-        """Whether it can only drop rows."""
+        """Whether a condition can only drop rows, because it binds no variable and matches at most once."""
         return self._bound.keys() >= term.names and not (
             isinstance(term, Atom) and any(isinstance(operand, Wildcard) for operand in term.operands[1:])
         )
 
-    def _is_doubtful(self, term: Term) -> bool:
-        if not self._records or not (atom := atom_of(term)):
+    def _is_uncertain(self, term: Term) -> bool:
+        """Whether a condition contributes a factor to the rule's gates."""
+        if not self._builds_gates or not (atom := atom_of(term)):
             return False
         if atom.relation in self._predicates:
             return self._predicates[atom.relation].tagged
@@ -160,21 +204,21 @@ class _Planner:
     def _emit(self, operator: Operator) -> None:
         self.pipelines[-1].append(operator)
 
-    def _settle(self) -> bool:
-        """Run each test and solve each equation that can be. Give whether any condition is left."""
+    def _apply_tests_and_equations(self) -> bool:
+        """Add every test that can run and every equation that can be solved. Give whether any condition is left."""
         while True:
             for place in [place for place, term in self._waiting.items() if self._is_test(term)]:
                 if atom_of(self._waiting[place]):
                     self._access(place)
                 else:
                     self._emit(Compute(self._waiting.pop(place)))
-            if not (solved := next(self._solutions(), None)):
+            if not (solved := next(self._solvable_equations(), None)):
                 return bool(self._waiting)
             place, name, value = solved
             del self._waiting[place]
             self._compute(name, _without_negative_zero(value))
 
-    def _solutions(self) -> Iterator[tuple[int, str, Term]]:
+    def _solvable_equations(self) -> Iterator[tuple[int, str, Term]]:
         for place, term in self._waiting.items():
             if isinstance(term, Operation) and term.operator == "==":
                 (left, right), bound = term.operands, self._bound.keys()
@@ -183,22 +227,26 @@ class _Planner:
 
     def _compute(self, name: str, term: Term) -> Variable:
         self._emit(Compute(term, name))
-        domains = [self._domains[each] for each in term.names]
-        self._domains[name] = sum(domains, 1) if getattr(term, "operator", "") in ("+", "-") else math.prod(domains)
+        value_counts = [self._value_counts[operand] for operand in term.names]
+        self._value_counts[name] = (
+            sum(value_counts, 1) if getattr(term, "operator", "") in ("+", "-") else math.prod(value_counts)
+        )
         return self._bound.setdefault(name, Variable(term.span, name, type=term.type))
 
     def _named(self, term: Term) -> Term:
+        """Give a variable, literal or wildcard that stands for the term, computing it if need be."""
         return term if isinstance(term, Variable | Literal | Wildcard) else self._compute(self._new_name(), term)
 
     def _new_name(self) -> str:
         return f"%{next(self._serials)}"
 
     def _access(self, place: int) -> None:
+        """Add the atom or negated atom at this place of the body to the plan."""
         term = self._waiting.pop(place)
         self.order.append(place)
         atom = atom_of(term)
         assert atom
-        factor = self._factors.setdefault(place, self._new_name()) if self._is_doubtful(term) else None
+        factor = self._factors.setdefault(place, self._new_name()) if self._is_uncertain(term) else None
         known, predicate = frozenset(self._bound), self._predicates.get(atom.relation)
         if term is not atom:
             self._emit(AntiJoin(atom, known, factor))
@@ -214,10 +262,10 @@ class _Planner:
                 columns[column] = replace(operand, name=self._new_name())
                 checks.append(Operation(operand.span, "==", operands=(columns[column], operand), type=Scalar.bool))
             elif not self._has_value(operand):
-                self._freedom += not is_sample
+                self._free_columns += not is_sample
                 if isinstance(operand, Variable):
                     self._bound[operand.name] = operand
-                    self._domains[operand.name] = (
+                    self._value_counts[operand.name] = (
                         1 if is_sample else self._sizes.get(place, 8) ** (1 / max(1, len(columns) - 1))
                     )
         age = Age.ALL
@@ -228,25 +276,27 @@ class _Planner:
         for check in checks:
             self._emit(Compute(check))
 
-    def _product(self) -> tuple[str, ...]:
+    def _factors_in_order(self) -> tuple[str, ...]:
         return tuple(name for _, name in sorted(self._factors.items()))
 
-    def _narrow(self) -> None:
+    def _project_early(self) -> None:
         """Before another join, merge the rows that differ only in variables that nothing needs any more."""
         semantics, atoms = self._schedule.semantics, [term for term in self._waiting.values() if atom_of(term)]
-        if self._records and (self._tag or not semantics.distributive):
+        if self._builds_gates and (self._tag or not semantics.distributive):
             return
-        if self._factors and len(atoms) == 1 and not self._is_doubtful(atoms[0]):
-            return  # One more look-up among certain rows is not worth a layer of gates.
-        formulas = {place: term for place, term in self._waiting.items() if not atom_of(term) and self.touches(term)}
+        if self._factors and len(atoms) == 1 and not self._is_uncertain(atoms[0]):
+            return  # Only a join with certain rows is left, and making it cheaper is not worth a layer of gates.
+        formulas = {
+            place: term for place, term in self._waiting.items() if not atom_of(term) and self.is_connected(term)
+        }
         terms = [*self._head.operands, *formulas.values()]
-        ready = [part for term in terms if term.operands for part in self._computable(term)]
+        ready = [part for term in terms if term.operands for part in self._computable_parts(term)]
         inside = {id(term) for part in ready for term in part.walk()}
-        uses = [each for term in terms for each in term.walk() if isinstance(each, Variable) and id(each) not in inside]
+        uses = [part for term in terms for part in term.walk() if isinstance(part, Variable) and id(part) not in inside]
         joined = set[str]().union(*[atom.names for atom in atoms])
         needed = joined.union(variable.name for variable in uses) & self._bound.keys()
         early = [part for part in ready if not part.names <= needed]
-        if len(needed - {SAMPLE}) + len(early) >= self._freedom:
+        if len(needed - {SAMPLE}) + len(early) >= self._free_columns:
             return
 
         names = {part: self._named(part) for part in dict.fromkeys(early)}
@@ -257,33 +307,39 @@ class _Planner:
         self._bound = {name: variable for name, variable in self._bound.items() if name in live or name == SAMPLE}
         columns = [variable for name, variable in self._bound.items() if name != SAMPLE]
         sample = self._bound.get(SAMPLE, Wildcard(self._head.span))
-        table = Atom(self._head.span, f"{PART}{len(self.pipelines)}", operands=(sample, *columns))
+        table = Atom(self._head.span, f"{INTERMEDIATE}{len(self.pipelines)}", operands=(sample, *columns))
 
-        has_gates = self._records and bool(self._factors or not semantics.idempotent)
-        self._emit(Project(table, self._product() if has_gates else None))
+        has_gates = self._builds_gates and bool(self._factors or not semantics.idempotent)
+        self._emit(Project(table, self._factors_in_order() if has_gates else None))
         self._factors = {-1: self._new_name()} if has_gates else {}
         self.pipelines.append([Scan(table, frozenset(), self._factors.get(-1))])
-        self._freedom = len(columns)
-        self._rows = min(self._rows, math.prod(self._domains[variable.name] for variable in columns))
+        self._free_columns = len(columns)
+        self._rows = min(self._rows, math.prod(self._value_counts[variable.name] for variable in columns))
 
-    def _computable(self, term: Term) -> Iterator[Term]:
-        """The largest parts of a term that could be computed now, and that it is sure to need."""
+    def _computable_parts(self, term: Term) -> Iterator[Term]:
+        """Yield the largest parts of a term that can be computed now, and whose values it will certainly need."""
         is_ready = term.names and self._bound.keys() >= term.names
-        if is_ready and not any(map(self._may_complain, term.walk())):
+        if is_ready and not any(map(self._may_raise, term.walk())):
             if term.operands:
                 yield term
             return
         for operand in term.operands[:1] if getattr(term, "operator", "") in LAZY_OPERATORS else term.operands:
-            yield from self._computable(operand)
+            yield from self._computable_parts(operand)
 
-    def _may_complain(self, term: Term) -> bool:
-        """Users' functions and the limit on strings must not see rows that a later condition is there to drop."""
+    def _may_raise(self, term: Term) -> bool:
+        """Whether computing a term early could raise an error on a row that a later condition is there to drop.
+
+        A user's function can, and so can a string that passes its limit.
+        """
         makes_string = isinstance(term, Call | Operation) and term.type is Scalar.String
-        return makes_string or calls_user(term, self._schedule.program)
+        return makes_string or calls_user_function(term, self._schedule.program)
 
 
 def _without_negative_zero(term: Term) -> Term:
-    """A variable's value must be the same whether an equation binds it or an atom, and relations hold no -0.0."""
+    """Add 0.0 to a float, which turns -0.0 into 0.0.
+
+    Relations hold no -0.0, and a variable must get the same value whether an equation or an atom binds it.
+    """
     if term.type not in FLOAT or isinstance(term, Variable):
         return term
     zero = Literal(Span(Source("<plan>", "0.0"), 0, 3), 0.0, FLOAT, type=term.type)
@@ -292,5 +348,5 @@ def _without_negative_zero(term: Term) -> Term:
 
 def _replaced(term: Term, names: Mapping[Term, Term]) -> Term:
     return names.get(term) or (
-        term.over(*(_replaced(each, names) for each in term.operands)) if term.operands else term
+        term.over(*(_replaced(operand, names) for operand in term.operands)) if term.operands else term
     )

@@ -1,4 +1,4 @@
-"""Which strata some outputs need, and how the relations in them depend on a batch."""
+"""Work out which strata some outputs need, and which relations differ between samples or are uncertain."""
 
 from __future__ import annotations
 
@@ -15,23 +15,27 @@ from compgen_scl.engine.plan.semantics import Semantics
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
+    """The strata to ground, in order, for one kind of batch and one set of outputs."""
+
     program: Program
     semantics: Semantics
     strata: tuple[Stratum, ...]
     varying: frozenset[str]
-    """The relations whose rows may differ from sample to sample. The others are grounded once for all."""
+    """The relations whose rows may differ from sample to sample. The others are grounded once for the whole batch."""
     uncertain: frozenset[str]
-    """Those whose rows have circuit nodes."""
+    """The relations that have uncertain facts, or are derived from some that do."""
 
-    def records(self, clause: Clause) -> bool:
-        """Whether its instances go into the circuit. Demand is certain, whatever it follows from."""
+    def builds_gates(self, clause: Clause) -> bool:
+        """Whether the clause's ground instances are recorded in the circuit."""
         return self.has_nodes(clause.head.relation)
 
     def has_nodes(self, relation: str) -> bool:
+        """Whether a relation's rows get gates. Demand only says which rows to compute, so it is always certain."""
         return relation in self.uncertain and not relation.startswith(DEMAND)
 
 
 def needed_strata(program: Program, outputs: Collection[str]) -> list[Stratum]:
+    """Give the strata that the outputs depend on, in the order to ground them."""
     needed, strata = set(outputs), []
     for stratum in reversed(program.strata):
         if needed.intersection(stratum.relations):
@@ -45,29 +49,39 @@ def reads_tags(stratum: Stratum) -> bool:
 
 
 def schedule(
-    program: Program, semantics: Semantics, given: Collection[str], doubted: Collection[str], outputs: Collection[str]
+    program: Program,
+    semantics: Semantics,
+    given: Collection[str],
+    given_uncertain: Collection[str],
+    outputs: Collection[str],
 ) -> Schedule:
-    """The batch has facts of the relations in `given`, and uncertain ones of those in `doubted`."""
-    strata, varying, uncertain = needed_strata(program, outputs), {SAMPLES, *given}, set(doubted)
+    """The batch has facts of the relations in `given`, and uncertain facts of those in `given_uncertain`."""
+    strata, varying, uncertain = needed_strata(program, outputs), {SAMPLES, *given}, set(given_uncertain)
     for stratum in strata:
-        touched = stratum.needs.union(stratum.relations)
-        if touched & varying or reads_tags(stratum):
+        involved = stratum.needs.union(stratum.relations)
+        if involved & varying or reads_tags(stratum):
             varying.update(stratum.relations)
-        if touched & uncertain or _has_tags(stratum, program, semantics):
+        if involved & uncertain or _has_tags(stratum, program, semantics):
             uncertain.update(stratum.relations)
     return Schedule(program, semantics, tuple(strata), frozenset(varying), frozenset(uncertain))
 
 
 def probabilistic_relation(program: Program) -> str | None:
-    """A relation to which the program itself gives a probability, if there is one.
+    """Give a relation to which the program itself gives a probability, if there is one.
 
-    What a user's own predicate yields is known only once it runs.
+    A user's foreign predicate does not count, since we learn whether it gives probabilities only by running it.
     """
-    tagged = {name for name, each in program.predicates.items() if each.tagged and each is PREDICATES.get(name)}
+    tagged = {
+        name for name, predicate in program.predicates.items() if predicate.tagged and predicate is PREDICATES.get(name)
+    }
     clauses = (clause for stratum in program.strata for clause in stratum.clauses)
     relations = chain(
         (relation for relation, facts in program.facts.items() if has_tags(facts)),
-        (each.head.relation for each in clauses if each.tag or any(atom.relation in tagged for atom in each.atoms())),
+        (
+            clause.head.relation
+            for clause in clauses
+            if clause.tag or any(atom.relation in tagged for atom in clause.atoms())
+        ),
     )
     return next(relations, None)
 

@@ -11,28 +11,33 @@ from compgen_scl.engine.values.facts import Fact
 
 @dataclass(frozen=True)
 class Semantics:
+    """The properties of a provenance that change which rows and gates a program has."""
+
     tagged: bool = True
-    """If not, every fact is certain."""
+    """Whether facts have tags. If not, every fact is certain."""
     refuses_tags: bool = False
-    """Whether a probability is an error, and not ignored. It is where the user has named no provenance."""
+    """Whether a probability is an error instead of being ignored. True where the user has named no provenance."""
     negates: bool = True
-    """If not, `not` and aggregates go by which rows are present, whatever their tags."""
+    """Whether a tag can be negated. If not, `not` and aggregates ask only which rows are present."""
     distributive: bool = True
-    """If not, partial results cannot be merged: a rule keeps its whole instances, and an aggregate its subsets."""
+    """Whether `and` distributes over `or`. If not, rules are not projected early, and sums list their subsets."""
     idempotent: bool = False
     """Whether a derivation that is found twice counts once."""
     traces: bool = False
-    """Whether the program's untagged facts are inputs too, so that proofs name them."""
+    """Whether the program's certain facts become inputs too, so that proofs can name them."""
     empty_groups: bool = True
-    """Whether an aggregate's implicit group may report that it has no elements, as upstream's do."""
+    """Whether a group that no `where` lists has a result in the worlds where it has no element, as upstream's do."""
     costs: bool = False
     """Whether tags are costs, and not probabilities."""
     has_worlds: bool = False
-    """Whether a derivation that needs two exclusive facts, or a fact and its negation, is no derivation."""
+    """Whether the provenance rejects a derivation that needs two exclusive facts, or a fact and its negation."""
 
     @property
-    def heeds_extremes(self) -> bool:
-        """Whether a world of weight 0 is no world. Upstream keeps a proof whose probability is 0."""
+    def drops_zero_weight_worlds(self) -> bool:
+        """Whether a row that holds only in worlds of weight 0 counts as impossible.
+
+        Not so under upstream's provenances, which keep a proof whose probability is 0.
+        """
         return self.has_worlds and not self.empty_groups
 
     @property

@@ -18,18 +18,18 @@ class BatchLayout:
 
     def __init__(self, groundings: Sequence[Grounding], counts: Sequence[int]) -> None:
         """Sample s has `counts[s]` uncertain facts."""
-        self.groundings, self._counts = groundings, [grounding.counts for grounding in groundings]
+        self.groundings, self._counts = groundings, [grounding.output_counts for grounding in groundings]
         *starts, total = accumulate(counts, initial=0)
-        sources = _padded([grounding.sources for grounding in groundings])
+        sources = _padded([grounding.input_sources for grounding in groundings])
         positions = sources + np.array(starts, np.int64)[:, None]
 
         self.tensor_leaves: list[Leaf] = []
         self.number_leaves: list[Leaf] = []
-        if any(grounding.fixed for grounding in groundings):
+        if any(grounding.leaves for grounding in groundings):
             firsts, leaves = {}, list[Leaf]()
             for grounding in dict.fromkeys(groundings):
                 firsts[grounding] = len(leaves)
-                leaves += grounding.fixed
+                leaves += grounding.leaves
             self.tensor_leaves = [leaf for leaf in leaves if not isinstance(leaf.tag, float)]
             self.number_leaves = [leaf for leaf in leaves if isinstance(leaf.tag, float)]
             places = total + np.argsort([isinstance(leaf.tag, float) for leaf in leaves], kind="stable").argsort()

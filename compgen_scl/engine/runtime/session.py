@@ -34,7 +34,7 @@ from compgen_scl.engine.backends.evaluators.dispatch import evaluator, runs_in_k
 from compgen_scl.engine.circuit.circuit import Circuit
 from compgen_scl.engine.grounding.database import Database, Grounding
 from compgen_scl.engine.grounding.grounder import Grounder, OutputRequest
-from compgen_scl.engine.grounding.rules import Profile
+from compgen_scl.engine.grounding.rules import StatisticsByRule
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
@@ -110,14 +110,14 @@ class Session:
             return batch, None
         relations = tuple(outputs)
         is_fixed = all(rows is None or isinstance(rows, Shared) for rows in outputs.values())
-        is_fixed = is_fixed and not self._grounder.is_staged(relations)
+        is_fixed = is_fixed and not self._grounder.reads_tags(relations)
         call = GroundedCall(
             (*key[:-1], batch.samples),
             [[grounding.rows[place] for grounding in groundings] for place in range(len(outputs))],
             self.prepare(batch, groundings, provenance, batch.facts_vary or not is_fixed),
             provenance.cuts_cycles and any(grounding.circuit.is_cyclic for grounding in groundings),
         )
-        self._caches.last_call = call if is_fixed and not self._grounder.heeds_extremes(relations) else None
+        self._caches.last_call = call if is_fixed and not self._grounder.depends_on_support(relations) else None
         return batch, call
 
     def _record(
@@ -142,7 +142,7 @@ class Session:
         with timed(), self._lock, self.blaming(outputs):
             return self._ground(self._encoded(inputs), outputs, self.provenance)
 
-    def database(self, inputs: Inputs, relations: Sequence[str], profile: Profile | None = None) -> Database:
+    def database(self, inputs: Inputs, relations: Sequence[str], profile: StatisticsByRule | None = None) -> Database:
         """Ground one sample anew, and give every table that the relations need. `profile` gets what each rule did."""
         with self._lock, self.blaming(relations):
             batch = self._encoded(inputs)

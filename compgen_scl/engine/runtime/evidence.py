@@ -59,8 +59,8 @@ class BatchEvidence(NamedTuple):
 
 def conditions(grounding: Grounding, relations: Sequence[str], observations: Observations) -> list[Condition]:
     """The grounding's last relations are these, with all of their rows."""
-    nodes, first = grounding.circuit.wiring.outputs.tolist(), len(grounding.counts) - len(relations)
-    starts = list(accumulate(grounding.counts, initial=0))[first:]
+    nodes, first = grounding.circuit.wiring.outputs.tolist(), len(grounding.output_counts) - len(relations)
+    starts = list(accumulate(grounding.output_counts, initial=0))[first:]
     tables = {
         relation: dict(zip(rows.decoded if rows else (), nodes[start:], strict=False))
         for relation, rows, start in zip(relations, grounding.rows[first:], starts, strict=False)
@@ -77,7 +77,7 @@ def conditions(grounding: Grounding, relations: Sequence[str], observations: Obs
 
 def given(grounding: Grounding, relations: Sequence[str], observations: Observations) -> Grounding:
     """The grounding of the relations before those, with the circuit that `ConditionalEvaluator` takes."""
-    kept = len(grounding.counts) - len(relations)
-    rows = grounding.circuit.wiring.outputs[: sum(grounding.counts[:kept])].tolist() + [ZERO] * (kept != 1)
+    kept = len(grounding.output_counts) - len(relations)
+    rows = grounding.circuit.wiring.outputs[: sum(grounding.output_counts[:kept])].tolist() + [ZERO] * (kept != 1)
     circuit = conditioned(grounding.circuit, conditions(grounding, relations, observations), rows)
-    return replace(grounding, circuit=circuit, counts=grounding.counts[:kept], rows=grounding.rows[:kept])
+    return replace(grounding, circuit=circuit, output_counts=grounding.output_counts[:kept], rows=grounding.rows[:kept])

@@ -99,5 +99,5 @@ def _true_rows(grounding: Grounding, relations: Sequence[str], truths: Array) ->
     values = iter(truths.tolist())
     return {
         relation: list(compress(rows.decoded if rows else (), list(islice(values, count))))
-        for relation, rows, count in zip(relations, grounding.rows, grounding.counts, strict=True)
+        for relation, rows, count in zip(relations, grounding.rows, grounding.output_counts, strict=True)
     }

@@ -36,7 +36,7 @@ from compgen_scl.engine.circuit.circuit import Circuit
 from compgen_scl.engine.circuit.exact.likeliest import LikeliestSearch
 from compgen_scl.engine.grounding.database import Database, Grounding, Rows
 from compgen_scl.engine.grounding.grounder import Grounder, OutputRequest
-from compgen_scl.engine.grounding.rules import Profile
+from compgen_scl.engine.grounding.rules import StatisticsByRule
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
@@ -132,7 +132,7 @@ class Session:
             self.prepare(batch, groundings, provenance, batch.facts_vary or not is_fixed),
             provenance.cuts_cycles and any(grounding.circuit.is_cyclic for grounding in groundings),
         )
-        self._caches.last_call = call if is_fixed and not self._grounder.heeds_extremes(relations) else None
+        self._caches.last_call = call if is_fixed and not self._grounder.depends_on_support(relations) else None
         return batch, call
 
     def _conditional_call(self, batch: EncodedBatch, outputs: Outputs, evidence: BatchEvidence) -> GroundedCall | None:
@@ -150,7 +150,7 @@ class Session:
     def _is_fixed(self, outputs: Outputs, others: Sequence[str] = ()) -> bool:
         """Whether the same facts always get the same circuit."""
         are_shared = all(rows is None or isinstance(rows, Shared) for rows in outputs.values())
-        return are_shared and not self._grounder.is_staged([*outputs, *others])
+        return are_shared and not self._grounder.reads_tags([*outputs, *others])
 
     def search(self, key: Hashable, make: Callable[[], LikeliestSearch]) -> LikeliestSearch:
         with self._lock:
@@ -178,7 +178,7 @@ class Session:
         with timed(), self._lock, self.blaming(outputs):
             return self._ground(self._encoded(inputs), outputs, self.provenance)
 
-    def database(self, inputs: Inputs, relations: Sequence[str], profile: Profile | None = None) -> Database:
+    def database(self, inputs: Inputs, relations: Sequence[str], profile: StatisticsByRule | None = None) -> Database:
         """Ground one sample anew, and give every table that the relations need. `profile` gets what each rule did."""
         with self._lock, self.blaming(relations):
             batch = self._encoded(inputs)

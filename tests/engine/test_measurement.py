@@ -27,16 +27,30 @@ def test_the_output_that_loses_most_counts():
     assert reasoning.coverage == pytest.approx(0.2 / 0.36)
 
 
-def test_a_context_is_measured_as_a_module_is():
+@pytest.mark.parametrize("query", ["query some", ""])
+def test_a_context_is_measured_as_a_module_is_and_its_input_facts_hide_no_loss(query):
     context = Context("topkproofs", k=1)
-    context.add_program("rel heads = {0.5::0, 0.5::1}\nrel some() = heads(_)\nquery some")
+    context.add_program("rel heads = {0.5::0, 0.5::1}\nrel some() = heads(_)\n" + query)
     with measure(coverage=True) as reasoning:
         context.run()
     assert reasoning.seconds > 0
     assert reasoning.coverage == pytest.approx(2 / 3)
 
 
-def test_both_passes_are_timed_and_nothing_around_them(monkeypatch):
+def through_a_module(heads):
+    return Module(program=PROGRAM, input_mappings={"heads": range(2)}, output_mappings={"some": ()})(heads=heads)
+
+
+def through_a_context(heads):
+    context = Context("auto")
+    context.add_program(PROGRAM)
+    context.add_facts("heads", [(chance, (coin,)) for coin, chance in enumerate(heads[0])])
+    context.run()
+    return context.relation("some")[0][0]
+
+
+@pytest.mark.parametrize("reason", [through_a_module, through_a_context])
+def test_both_passes_are_timed_and_nothing_around_them(reason, monkeypatch):
     clock, calculate = [0], CpuBackend.calculate
 
     def tick(seconds):
@@ -44,11 +58,10 @@ def test_both_passes_are_timed_and_nothing_around_them(monkeypatch):
 
     monkeypatch.setattr("compgen_scl.engine.runtime.measurement.perf_counter", lambda: clock[0])
     monkeypatch.setattr(CpuBackend, "calculate", lambda *arguments: tick(10) or calculate(*arguments))
-    module = Module(program=PROGRAM, input_mappings={"heads": range(2)}, output_mappings={"some": ()})
     heads = torch.zeros(1, 2, requires_grad=True).sigmoid()
     heads.register_hook(lambda _: tick(1000))
     with measure() as reasoning:
-        result = module(heads=heads)
+        result = reason(heads)
         tick(1000)
         result.sum().backward()
     assert (reasoning.seconds, clock[0]) == (20, 2020)

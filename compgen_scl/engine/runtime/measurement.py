@@ -51,7 +51,7 @@ class Measurement:
         self.stopwatch, self.covers = stopwatch, covers
         self._rows: Counter[Method] = Counter()
         self._largest_error = 0.0
-        self._shares: dict[tuple[str, ...], list[float]] = defaultdict(list)
+        self._shares: dict[str, list[float]] = defaultdict(list)
 
     @property
     def seconds(self) -> float:
@@ -71,7 +71,7 @@ class Measurement:
 
     @property
     def coverage(self) -> float | None:
-        """The mean share of a sample's true probability that top-k kept, for the outputs where that is lowest."""
+        """The mean share of a sample's true probability that top-k kept, for the relation where that is lowest."""
         return min((fmean(shares) for shares in self._shares.values() if shares), default=None)
 
     def count_rows(self, methods: Method | Array | None, errors: Array | None, row_counts: Array) -> None:
@@ -84,9 +84,10 @@ class Measurement:
         if errors is not None:
             self._largest_error = float(errors.max(initial=self._largest_error))
 
-    def count_coverage(self, relations: tuple[str, ...], kept: Array, true: Array) -> None:
-        """Record one call under top-k. Both arrays have each sample's total probability."""
-        self._shares[relations] += np.minimum(kept[true > 0] / true[true > 0], 1).tolist()
+    def count_coverage(self, relation: str, kept: Array, true: Array) -> None:
+        """Record one output of a call under top-k. Both arrays are (samples, rows), and hold probabilities."""
+        kept, true = kept.sum(1), true.sum(1)
+        self._shares[relation] += np.minimum(kept[true > 0] / true[true > 0], 1).tolist()
 
 
 _current: ContextVar[Measurement | None] = ContextVar("measurement", default=None)

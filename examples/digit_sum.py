@@ -13,6 +13,8 @@ from compgen_scl.tasks import Dataset, Prediction, Settings, Task
 
 
 class DigitSumSettings(Settings):
+    SIZES = ("digits",)  # So `evaluate --digits 15` can test a run on longer sums.
+
     digits: int = Field(2, ge=1, le=100, description="how many digits are added up")
     sums: int = Field(8000, ge=1, description="how many sums there are to learn from")
     epochs: int = 2

@@ -13,6 +13,8 @@ from compgen_scl.tasks import Dataset, Prediction, Settings, Task
 
 
 class MazeSettings(Settings):
+    SIZES = ("size",)  # So `evaluate --size 6` can test a run on larger mazes.
+
     size: int = Field(4, ge=2, le=20, description="cells along a side")
     mazes: int = Field(4000, ge=1, description="how many mazes there are to learn from")
     epochs: int = 3

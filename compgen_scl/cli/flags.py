@@ -47,6 +47,19 @@ def add_override_flags(parser: ArgumentParser, names: Collection[str]) -> None:
             _add_flag(parser, name, field, f"{field.description} (default: the run's)")
 
 
+def add_own_flags(parser: ArgumentParser, argv: Sequence[str], besides: Collection[str]) -> list[str]:
+    """Add a flag for each setting that a user's task in `argv` adds to the common ones, and give their names."""
+    task = _task_in(argv)
+    if task is None or task in BUILT_IN:
+        return []
+    group = parser.add_argument_group("the task's own flags, for those that change only its data")
+    fields = {name: field for name, by_task in _fields(task).items() for field in by_task.values()}
+    names = [name for name in fields if name not in Settings.model_fields and name not in besides]
+    for name in names:
+        _add_flag(group, name, fields[name], f"{fields[name].description or ''} (default: the run's)")
+    return names
+
+
 def overrides_from_flags(arguments: Namespace, names: Collection[str]) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in names if name in arguments}
 

@@ -45,6 +45,11 @@ class Settings(BaseModel):
     """The values of `data` that are names and not paths."""
     PATHS: ClassVar[tuple[str, ...]] = ()
     """Text fields that may name a file or a folder. They are then treated as fields of type `Path` are."""
+    SIZES: ClassVar[tuple[str, ...]] = ()
+    """Fields that set the size of an example, and that the task also reads to build its logic for that size.
+
+    `evaluate` rebuilds the task with a new value of one. It refuses other flags that change how the task predicts.
+    """
     FORMERLY: ClassVar[Mapping[str, Any]] = {}
     """For a field that older runs lack, the value that they behaved by, where that is not the default."""
 

@@ -28,6 +28,10 @@ from compgen_scl.training.run_folder import CHECKPOINT, FORMAT, RESTORE, SETTING
 _CHANGED, _ADAM = "weights/", "adam/"
 
 
+class WeightsMismatch(InputError):
+    """A run's weights do not fit the task's networks."""
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     weights: dict[str, Tensor]
@@ -70,7 +74,7 @@ class Checkpoints:
             with suppress(RuntimeError):
                 task.model.load_state_dict(checkpoint.weights, strict=False)
                 return
-        raise InputError(
+        raise WeightsMismatch(
             f"{self._folder.path / WEIGHTS} does not fit the networks that {SETTINGS} describes; "
             "use the two files of one run, unedited, and the task that it was trained with"
         )

@@ -24,11 +24,12 @@ def evaluate(folder: RunFolder, name: str, settings: Settings, *, own_data: bool
         task = load(folder, name, settings)
         dataset = load_data(name, settings)
         # Dividing the run's own data again keeps the examples that it learned from out of `test`.
-        metrics, _ = measure(name, task, dataset.divided(settings.seed) if own_data else dataset)
+        metrics, _ = score_splits(name, task, dataset.divided(settings.seed) if own_data else dataset)
     return metrics | {"run": str(folder.path), "finished": folder.is_finished()}
 
 
 def load(folder: RunFolder, name: str, settings: Settings) -> Task[Any]:
+    """Build the task under these settings, and give it the run's latest weights."""
     check_device(settings.device)
     checkpoints = Checkpoints(folder, name)
     checkpoint = checkpoints.read()
@@ -40,7 +41,9 @@ def load(folder: RunFolder, name: str, settings: Settings) -> Task[Any]:
     return task
 
 
-def measure(name: str, task: Task[Any], dataset: Dataset[Any]) -> tuple[dict[str, Any], dict[str, list[Prediction]]]:
+def score_splits(
+    name: str, task: Task[Any], dataset: Dataset[Any]
+) -> tuple[dict[str, Any], dict[str, list[Prediction]]]:
     """Give the metrics that `train` and `evaluate` share, and the predictions behind them."""
     examples = sum(map(len, dataset.splits.values()))
     if not examples:

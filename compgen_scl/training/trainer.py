@@ -20,7 +20,7 @@ from compgen_scl.tasks.settings import Settings
 from compgen_scl.tasks.task import Dataset, Stage, Task, is_dev
 from compgen_scl.training.checkpoint import Checkpoint, Checkpoints
 from compgen_scl.training.destination import claim, locked
-from compgen_scl.training.evaluator import measure
+from compgen_scl.training.evaluator import score_splits
 from compgen_scl.training.history import History
 from compgen_scl.training.loop import Epoch, fit, new_optimiser
 from compgen_scl.training.preparation import (
@@ -186,7 +186,7 @@ class _Training:
     def _finish(self, task: Task[Any], dataset: Dataset[Any]) -> dict[str, Any]:
         folder = self._folder
         self._checkpoints.write_weights(task, str(self._position))
-        metrics, predictions = measure(self._name, task, dataset)
+        metrics, predictions = score_splits(self._name, task, dataset)
         folder.write_predictions(predictions)
         folder.write_json(CURVE, {"epochs": self._history.curve()})
         folder.write(CURVE_PLOT, self._history.plot())

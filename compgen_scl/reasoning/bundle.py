@@ -35,7 +35,9 @@ class Bundle:
 
     @cached_property
     def program(self) -> Program:
-        return compile_program(ProgramSource(Limits()).with_items(self.items))
+        program = compile_program(ProgramSource(Limits()).with_items(self.items))
+        program.pending_warnings.issue()
+        return program
 
 
 @within_python_depth()

@@ -169,7 +169,7 @@ def test_a_batch_too_large_for_one_pass_gives_the_same_values_and_gradients():
         (lambda: InputMapping([(1, 2), (1,)]), "tuples of one length"),
         (lambda: digit_sum(retain_topk={"b": 1})(a=A, b=[[(0.5, 0), (-3, 1)]]), r"the tag of b\(1\)"),
         (lambda: digit_sum()(a=A, b=[[(0.5, ([1],))]]), "is not a row of"),
-        (lambda: digit_sum()(a=A, b=[[(0.5, torch.tensor(1))]]), "plain Python value"),
+        (lambda: digit_sum()(a=A, b=[[(0.5, torch.tensor(1.5))]]), "one value of each"),
         (lambda: digit_sum()(a=[A[0], A[0, :2]]), "is not a batch"),
         (lambda: digit_sum()(b=[[(0.5, 0), (0.5, 1)]], disjunctions={"b": [[0, 1]]}), "not a list of exclusive groups"),
         (lambda: InputMapping([[1], [1, 2]]), "ragged"),

@@ -18,6 +18,7 @@ from compgen_scl.engine.analysis.lints import dead_rules, misspelt_variables
 from compgen_scl.engine.analysis.lowering import Lowering, with_new_terms
 from compgen_scl.engine.analysis.ordering import check_safety
 from compgen_scl.engine.analysis.overloads import resolve_overloads
+from compgen_scl.engine.analysis.pending_warnings import PendingWarnings, Suspicion
 from compgen_scl.engine.analysis.program import DEMAND, InlineFact, Program
 from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.analysis.strata import stratify
@@ -56,7 +57,7 @@ def _compile(source: ProgramSource) -> Program:
     predicates = {**standard.PREDICATES, **source.predicates, **flat.choices}
     predicates = {name: entities.parsing_predicate(each) for name, each in predicates.items() if name not in own}
 
-    _warn(_undeclared_relations(flat, own | source.inputs.keys() | predicates.keys()))
+    undeclared = list(_undeclared_relations(flat, own | source.inputs.keys() | predicates.keys()))
     for item in source.items:
         if isinstance(item, ast.Rule | ast.AggregateRule):
             _warn(misspelt_variables(item, declarations.constants))
@@ -94,7 +95,8 @@ def _compile(source: ProgramSource) -> Program:
     field_names = {name: [column.name for column in each.columns] for name, each in declarations.relations.items()}
     stated = _facts(source, flat, attributes, types, field_names, entities)
     inputs = source.inputs.keys() | (declarations.relations.keys() - derived)
-    _warn(dead_rules(typed, stated, closed={name for name in defined - inputs if "#" not in name}))
+    dead = list(dead_rules(typed, stated, closed={name for name in defined - inputs if "#" not in name}))
+    _warn(suspicion.warning for suspicion in dead if not suspicion.unless_passed)
 
     return Program(
         types,
@@ -108,6 +110,7 @@ def _compile(source: ProgramSource) -> Program:
         source.limits,
         {name: entities.parse for name in fed if Scalar.Entity in types[name]},
         source.certain,
+        PendingWarnings(suspicion for suspicion in (*undeclared, *dead) if suspicion.unless_passed),
     )
 
 
@@ -116,7 +119,7 @@ def _warn(found: Iterable[ScallopWarning]) -> None:
         warnings.warn(each, stacklevel=1)
 
 
-def _undeclared_relations(flat: Lowering, known: Collection[str]) -> Iterator[ScallopWarning]:
+def _undeclared_relations(flat: Lowering, known: Collection[str]) -> Iterator[Suspicion]:
     atoms = [atom for clause in flat.clauses for atom in clause.atoms()]
     first_uses = {atom.relation: atom.span for atom in reversed(atoms)}
     for name, span in reversed(first_uses.items()):
@@ -126,7 +129,8 @@ def _undeclared_relations(flat: Lowering, known: Collection[str]) -> Iterator[Sc
             raise unsupported(f"{feature} (`{name}`)", "Write a foreign predicate in Python.", span)
         meant = nearest(name, filter(str.isidentifier, known))
         hint = f"Did you mean `{meant}`?" if meant else "Declare it with `type`, or give it facts or rules."
-        yield warning(f"unknown relation `{name}`, which is taken to be empty", hint, span)
+        problem = f"unknown relation `{name}`, which is taken to be empty"
+        yield Suspicion(warning(problem, hint, span), frozenset({name}))
 
 
 def _infer(inference: TypeInference, flat: Lowering, examples: Mapping[str, Row]) -> None:

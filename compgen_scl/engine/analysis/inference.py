@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from compgen_scl.engine.analysis.declarations import Declarations, typed_literal
-from compgen_scl.engine.analysis.program import TERM, Aggregation, Clause, FixedTag
+from compgen_scl.engine.analysis.program import TERM, Aggregation, Clause, FixedTag, row_values
 from compgen_scl.engine.analysis.tags import ToReal
 from compgen_scl.engine.builtins.aggregators import KEYS
 from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter, Type
 from compgen_scl.engine.builtins.standard import LEFT_OUT, TIME_OPERATORS
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values import types as scalars
+from compgen_scl.engine.values.arrays import as_python_scalar
 from compgen_scl.engine.values.errors import Span, new_error, unknown, unsupported
 from compgen_scl.engine.values.types import ANY, BOUNDS, FLOAT, INTEGER, NUMBER, SIGNED, TIME, Family, Scalar
 
@@ -138,7 +139,8 @@ class TypeInference:
     def add_example(self, relation: str, row: Sequence[object], span: Span) -> None:
         """Let a row given in Python settle what the program leaves open."""
         families = {int: NUMBER, float: FLOAT, bool: _BOOL, str: _WRITTEN_AS_STRINGS}
-        self._match(relation, [(Unknown(families.get(type(value), ANY)), span) for value in row], span)
+        values = map(as_python_scalar, row_values(row, len(self._columns.get(relation, row))))
+        self._match(relation, [(Unknown(families.get(type(value), ANY)), span) for value in values], span)
 
     def add_clause(self, clause: Clause) -> None:
         terms = self._terms[clause] = {}

@@ -12,6 +12,7 @@ from typing import Any
 
 from compgen_scl.engine.analysis.components import components
 from compgen_scl.engine.analysis.inline_facts import column_of
+from compgen_scl.engine.analysis.pending_warnings import Suspicion
 from compgen_scl.engine.analysis.program import Clause, InlineFact
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.printer import show, show_value
@@ -78,11 +79,13 @@ class _Flaw:
     cause: str
     hint: str
     span: Span
+    unless_passed: frozenset[str] = frozenset()
+    """The relations whose facts, if Python passed any, could make the rule fire after all."""
 
 
 def dead_rules(
     clauses: Sequence[Clause], facts: Mapping[str, Collection[InlineFact]], closed: Collection[str]
-) -> Iterator[ScallopWarning]:
+) -> Iterator[Suspicion]:
     """`closed` holds the relations that get no rows but from the program's own rules and facts."""
     rules: dict[str, list[Clause]] = defaultdict(list)
     for clause in clauses:
@@ -100,7 +103,8 @@ def dead_rules(
     for span, found in flaws.items():
         if found[0] and all(found):
             problem = f"this rule for `{heads[span]}` can never fire, because {found[0].cause}"
-            yield warning(problem, found[0].hint, found[0].span)
+            inputs = frozenset(relation for flaw in found if flaw for relation in flaw.unless_passed)
+            yield Suspicion(warning(problem, found[0].hint, found[0].span), inputs)
 
 
 def _positive(clause: Clause) -> list[ast.Atom]:
@@ -185,7 +189,7 @@ class _Columns:
                 if meant or (is_own and not self._facts.get(atom.relation)):
                     cause = f"no fact or rule puts {show(term)} in this column of `{atom.relation}`"
                     hint = f"Did you mean {show_value(meant)}?" if meant else "Change the value, or add such a rule."
-                    return _Flaw(cause, hint, term.span)
+                    return _Flaw(cause, hint, term.span, frozenset({atom.relation}))
         return None
 
 
@@ -210,4 +214,4 @@ def _unfounded(rules: Mapping[str, Sequence[Clause]], seeded: Collection[str]) -
         for clause in (clause for relation in members for clause in rules[relation]):
             if atom := next((atom for atom in _positive(clause) if atom.relation in empty), None):
                 hint = f"Give `{atom.relation}` a fact, or a rule that does not depend on it."
-                yield clause, _Flaw("its recursion has no base case", hint, atom.span)
+                yield clause, _Flaw("its recursion has no base case", hint, atom.span, frozenset(empty))

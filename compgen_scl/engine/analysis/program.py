@@ -6,9 +6,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from compgen_scl.engine.analysis.pending_warnings import PendingWarnings
 from compgen_scl.engine.builtins.aggregators import Aggregator
 from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.syntax.tree import Atom, Not, Term
+from compgen_scl.engine.values.arrays import as_python_scalar, is_array
 from compgen_scl.engine.values.errors import Span, new_error, unknown
 from compgen_scl.engine.values.facts import Row
 from compgen_scl.engine.values.limits import Limits
@@ -119,6 +121,7 @@ class Program:
     """For each relation whose entities Python may give as strings, what turns one into its identity."""
     certain: frozenset[str] = frozenset()
     """The relations whose facts come from Python without tags."""
+    pending_warnings: PendingWarnings = field(default_factory=PendingWarnings)
     refuses_overflow: bool = True
     """If not, an integer that overflows has no value. That suits rules which are only parts of the user's."""
 
@@ -139,17 +142,26 @@ class Program:
     def wanted_row(self, relation: str, values: Any) -> Row | None:
         """Like `row`, but an integer that its column cannot hold is no error: that row is just never derived."""
         types = self.columns(relation)
-        if isinstance(values, tuple) and len(values) == len(types):
-            for value, type in zip(values, types, strict=True):
+        values = row_values(values, len(types))
+        if len(values) == len(types):
+            for value, type in zip(map(as_python_scalar, values), types, strict=True):
                 if isinstance(value, int) and type in BOUNDS and not BOUNDS[type][0] <= value <= BOUNDS[type][1]:
                     return None
         return self.row(relation, values)
 
 
+def row_values(row: Any, columns: int) -> Sequence[Any]:
+    """A bare value is a row of one column, and a vector of numbers is a row of several."""
+    values = row if isinstance(row, tuple | list) else (row,)
+    if len(values) == 1 != columns and is_array(values[0]) and values[0].shape == (columns,):
+        return tuple(values[0].tolist())
+    return values
+
+
 def checked_row(
     relation: str, types: tuple[Scalar, ...], values: Any, parse_entity: Callable[[str], int] | None = None
 ) -> Row:
-    values = values if isinstance(values, tuple | list) else (values,)
+    values = row_values(values, len(types))
     if parse_entity and Scalar.Entity in types and len(values) == len(types):
         pairs = zip(values, types, strict=True)
         values = tuple(parse_entity(v) if type is Scalar.Entity and isinstance(v, str) else v for v, type in pairs)
@@ -162,4 +174,4 @@ def checked_row(
         problem = f"`{relation}` has rules, so it takes no entities as strings"
         raise new_error(problem, "Give them to a relation of their own.")
     problem = f"{values!r:.200} is not a row of `{relation}({', '.join(map(str, types))})`"
-    raise new_error(problem, "Give one plain Python value of each column's type, or change the relation's type.")
+    raise new_error(problem, "Give one value of each column's type, or change the relation's type.")

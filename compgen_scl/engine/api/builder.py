@@ -149,8 +149,8 @@ class ProgramBuilder:
     # Looking
 
     def compile(self) -> None:
-        """Check the program as a whole, without running it."""
-        _ = self.definition.program
+        """Check the program as it stands, without running it. A relation that nothing fills yet gets a warning."""
+        self.definition.program.pending_warnings.issue()
 
     def relations(self, include_hidden: bool = False) -> list[str]:
         """The sorted names of the relations. Hidden ones are marked `@hidden`, or made by the compiler."""

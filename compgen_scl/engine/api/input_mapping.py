@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.arrays import Array, as_python_list
 from compgen_scl.engine.values.errors import new_error
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class InputMapping:
     """Which fact each element of an input tensor stands for.
 
-    `mapping` is a list or range, nested for more axes; a dict from column to values; or one tuple or value.
+    `mapping` is a list, range or array, nested for more axes; a dict from column to values; or one tuple or value.
 
     `disjunctive` makes a sample's facts one exclusive group, and `disjunctive_dim` makes groups along an axis. The
     `retain` options drop unlikely facts before grounding: `retain_k` keeps k in all, or k along `sample_dim`.
@@ -137,7 +137,9 @@ class InputMapping:
 def _read(mapping: Any) -> tuple[str | None, tuple[int, ...], list[Any]]:
     if mapping is None:
         return None, (), []
+    mapping = as_python_list(mapping)
     if isinstance(mapping, Mapping):
+        mapping = {column: as_python_list(values) for column, values in mapping.items()}
         if not mapping or set(mapping) != set(range(len(mapping))) or not all(map(_is_axis, mapping.values())):
             raise new_error("this dict is not a mapping", "Give a list or range for each column: {0: [...], 1: [...]}.")
         columns = [mapping[column] for column in range(len(mapping))]

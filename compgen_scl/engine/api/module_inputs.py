@@ -54,6 +54,7 @@ class InputReader:
             raise new_error("the module was called with no inputs", "Pass each input relation as a keyword argument.")
         if stray := disjunctions.keys() - arguments.keys():
             raise new_error(f"`disjunctions` names `{min(stray)}`, which is not an input", "Pass its facts too.")
+        self.encoder.program.pending_warnings.issue(passed=arguments)
         inputs = [self._read(relation, value, disjunctions.get(relation)) for relation, value in arguments.items()]
         if len({len(input.samples) for input in inputs}) > 1:
             sizes = ", ".join(f"`{name}` has {len(each.samples)}" for name, each in zip(arguments, inputs, strict=True))

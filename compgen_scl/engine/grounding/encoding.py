@@ -29,7 +29,7 @@ _PYTHON_TYPES = dict.fromkeys(NATIVE, int) | dict.fromkeys(FLOAT, float) | {Scal
 
 class Encoder:
     def __init__(self, program: Program, symbols: Symbols) -> None:
-        self._program, self._symbols = program, symbols
+        self.program, self._symbols = program, symbols
         self.relations = list(program.types)
         self.numbers = {relation: number for number, relation in enumerate(self.relations)}
         self.width = VALUES + max(map(len, program.types.values()), default=0)
@@ -37,8 +37,8 @@ class Encoder:
     def table(self, relation: str, rows: Sequence[Any], group_labels: Array | int) -> Array:
         table = np.zeros((len(rows), self.width), np.int64)
         if not self._encode_plain(relation, rows, table[:, VALUES:]):
-            checked = [self._program.row(relation, row) for row in rows]
-            self._symbols.encode_rows(checked, self._program.types[relation], table[:, VALUES:])
+            checked = [self.program.row(relation, row) for row in rows]
+            self._symbols.encode_rows(checked, self.program.types[relation], table[:, VALUES:])
         table[:, RELATION], table[:, GROUP] = self.numbers[relation], group_labels
         return table
 
@@ -60,6 +60,7 @@ class Encoder:
         facts = [fact for sample in samples for fact in (*sample.certain, *sample.uncertain)]
         for place, (relation, _) in enumerate(facts):
             places[relation].append(place)
+        self.program.pending_warnings.issue(passed=places)
         table = np.empty((len(facts), self.width), np.int64)
         for relation, own in places.items():
             table[own] = self.table(relation, [facts[place][1] for place in own], CERTAIN)
@@ -68,10 +69,10 @@ class Encoder:
 
     def wanted(self, relation: str, samples: Sequence[Sequence[Any]]) -> list[bytes]:
         """Each sample's rows. A first column holds 0, or -1 for a row that the relation's types cannot hold."""
-        rows, types = list(chain.from_iterable(samples)), self._program.columns(relation)
+        rows, types = list(chain.from_iterable(samples)), self.program.columns(relation)
         table = np.zeros((len(rows), 1 + len(types)), np.int64)
         if not self._encode_plain(relation, rows, table[:, 1:]):
-            checked = [self._program.wanted_row(relation, row) for row in rows]
+            checked = [self.program.wanted_row(relation, row) for row in rows]
             possible = np.array([row is not None for row in checked], bool)
             values = np.zeros((possible.sum(), len(types)), np.int64)
             self._symbols.encode_rows([row for row in checked if row is not None], types, values)
@@ -82,7 +83,7 @@ class Encoder:
         """Yield each fact of the sample with its group label, which says whether it is certain or in which group."""
         for row in self.joined([sample])[0]:
             relation = self.relations[row[RELATION]]
-            [values] = self._symbols.decode_rows(row[None, VALUES:], self._program.types[relation])
+            [values] = self._symbols.decode_rows(row[None, VALUES:], self.program.types[relation])
             yield (relation, values), int(row[GROUP])
 
     def uncertain_facts(self, sample: bytes) -> list[Fact]:
@@ -97,7 +98,7 @@ class Encoder:
 
     def _encode_plain(self, relation: str, rows: Sequence[Any], into: Array) -> bool:
         """Encode rows a column at a time, if all are tuples of just the right Python types. Give whether they are."""
-        types, shapes = self._program.columns(relation), set(map(type, rows))
+        types, shapes = self.program.columns(relation), set(map(type, rows))
         if shapes == {tuple} and set(map(len, rows)) != {len(types)}:
             return False
         columns = list(zip(*rows, strict=True)) if shapes == {tuple} else [rows]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 import sys
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
@@ -19,6 +20,22 @@ Tags: TypeAlias = "Array | Tensor"
 
 def is_tensor(value: object) -> TypeGuard[Tensor]:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_array(value: object) -> TypeGuard[Array | Tensor]:
+    return isinstance(value, np.ndarray) or is_tensor(value)
+
+
+def as_python_scalar(value: Any) -> Any:
+    """The number in a NumPy scalar, or in an array or tensor of one element. Any other value stays as it is."""
+    if isinstance(value, np.generic) or (is_array(value) and math.prod(value.shape) == 1):
+        return value.item()
+    return value
+
+
+def as_python_list(value: Any) -> Any:
+    """The nested lists of an array or tensor that has axes. Any other value stays as it is."""
+    return value.tolist() if is_array(value) and value.ndim else value
 
 
 def as_doubles(tags: Tags) -> Array:

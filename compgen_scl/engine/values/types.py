@@ -16,12 +16,11 @@ from typing import Any
 import numpy as np
 
 from compgen_scl.engine.values import dates
+from compgen_scl.engine.values.arrays import as_python_scalar
 
 
 class Scalar(Enum):
     """The order is that of preference, where a program leaves a type open."""
-
-    __hash__ = object.__hash__  # An enum's own is written in Python, and types are looked up at every step.
 
     i32 = "i32"
     i64 = "i64"
@@ -134,8 +133,8 @@ def coerce(value: Any, scalar: Scalar) -> Any:
     bounds = BOUNDS.get(scalar)
     if type(value) is int and bounds and bounds[0] <= value <= bounds[1]:
         return value
-    if isinstance(value, np.generic):
-        value = value.item()
+    if type(value) not in PYTHON_TYPES:
+        value = as_python_scalar(value)
     if scalar in TIME:
         return _to_time(value, scalar)
     if isinstance(value, bool):

@@ -3,7 +3,7 @@ import warnings
 import pytest
 
 from compgen_scl._shipped import shipped_programs
-from compgen_scl.engine import ScallopWarning
+from compgen_scl.engine import Module, ScallopWarning
 from tests.engine.running import column, context_for
 
 FACTS = 'type e(i32, i32), f(f32)\nrel colour = {(1, "red"), (2, "blue")}\nconst LIMIT = 3\n'
@@ -80,3 +80,31 @@ def test_the_shipped_programs_get_no_warning(name):
 
 def test_a_library_that_is_used_in_part_gets_no_warning():
     assert warnings_of('import "accumulator.scl"\ntype had(i64)\nrel step(0, HOLDS, x) = had(x)') == []
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "rules",
+    ["q() = p(1)", "q() = p(1)\nrel p(y) = p(x) and y == x % 2", "q() = p(1)\nrel p(0) = 2 > 1"],
+    ids=["undeclared", "no base case", "no such value"],
+)
+def test_an_input_that_is_passed_is_not_taken_to_be_empty(rules):
+    program = f"rel {rules}"
+    assert len(warnings_of(program)) > 0
+    assert Module(program=program, output_mappings={"q": ()})(p=[[(0.5, (1,))]]).item() == 0.5
+    assert Module(program=program).derive([("p", (1,))], "q") == ((),)
+    context = context_for(program)
+    assert "p" in context.relations()
+    assert context.run_batch({"p": [[(1,)]]}, "q") == [[()]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_mapped_input_that_has_facts_of_its_own_is_not_taken_to_be_empty():
+    options = {"facts": {"p": [(0.5, (1,))]}, "input_mappings": {"p": [1]}, "output_mappings": {"q": ()}}
+    assert Module(program="type p(i32), e()\nrel q() = p(1) and e()", **options)(e=[[(0.5, ())]]).item() == 0.25
+
+
+def test_a_misspelt_relation_is_reported_when_a_module_is_first_called():
+    module = Module(program="type edge(i32)\nrel q() = edge(1) or egde(2)")
+    with pytest.warns(ScallopWarning, match="Did you mean `edge`"):
+        module.derive([("edge", (1,))], "q")

@@ -79,7 +79,7 @@ class _Loaded:
                 relation
                 for stratum in needed_strata(program, outputs)
                 for relation in stratum.relations
-                if relation not in given and "#" not in relation
+                if relation not in given and relation not in self.definition.source.facts and "#" not in relation
                 if relation in self.definition.mappings or not (stratum.clauses or program.facts.get(relation))
             ]
         for relation in self._missing[given, outputs]:

@@ -12,15 +12,16 @@ from torch import Tensor
 from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.runtime.requests import RelationResult, Shared
+from compgen_scl.engine.values.arrays import as_python_list
 from compgen_scl.engine.values.facts import Row, as_row
 
 
 def wanted_rows(mapping: Any, arity: int) -> Sequence[Sequence[Row]] | Shared | None:
     if mapping is None:
         return None
-    if not isinstance(mapping, list | range):
+    if not isinstance(mapping := as_python_list(mapping), list | range):
         return Shared((as_row(mapping),))
-    lists = [each for each in mapping if isinstance(each, list | range)]
+    lists = [each for each in map(as_python_list, mapping) if isinstance(each, list | range)]
     if len(lists) == len(mapping) and not all(_is_row(each, arity) for each in lists):
         return [list(map(as_row, rows)) for rows in lists]
     return Shared(tuple(map(as_row, mapping)))
@@ -42,7 +43,8 @@ def precision_of(result: RelationResult, mapping: Any) -> Precision | None:
 
 def shaped(result: RelationResult, mapping: Any, absent: float) -> Tensor | tuple[list[Row], Tensor]:
     if mapping is not None:
-        return result.values if isinstance(mapping, list | range) else result.values.squeeze(1)
+        is_listed = isinstance(mapping, list | range) or getattr(mapping, "ndim", 0)
+        return result.values if is_listed else result.values.squeeze(1)
     values, samples = result.values, [rows for rows in result.rows if rows]
     if all(rows is samples[0] for rows in samples):
         return list(samples[0].decoded if samples else ()), values

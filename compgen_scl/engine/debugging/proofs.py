@@ -35,6 +35,7 @@ def explain(
     session: Session, inputs: Inputs, relation: str, rows: Sequence[Row] | None, k: int
 ) -> list[dict[Row, list[Proof]]]:
     """For each sample, the k best proofs of each row that has one, best first."""
+    rows = rows and [session.program.wanted_row(relation, row) or row for row in rows]
     batch, groundings = session.ground(inputs, {relation: None if rows is None else Shared(tuple(rows))})
     if not groundings:
         return []

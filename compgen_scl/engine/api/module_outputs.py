@@ -43,7 +43,7 @@ def precision_of(result: RelationResult, mapping: Any) -> Precision | None:
 
 def shaped(result: RelationResult, mapping: Any, absent: float) -> Tensor | tuple[list[Row], Tensor]:
     if mapping is not None:
-        is_listed = isinstance(mapping, list | range) or getattr(mapping, "ndim", 0)
+        is_listed = isinstance(mapping, list | range) or getattr(mapping, "ndim", 0) > 0
         return result.values if is_listed else result.values.squeeze(1)
     values, samples = result.values, [rows for rows in result.rows if rows]
     if all(rows is samples[0] for rows in samples):

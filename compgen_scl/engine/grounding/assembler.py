@@ -69,13 +69,13 @@ class CompiledExpressions:
                 self._value(step.term, columns.index(step.variable))
             else:
                 self._emit(machine.REQUIRE, Scalar.bool, 0, self._value(step.term))
-        self._instructions = np.array(self._code, np.int64)
-        self._registers = np.array(self._initial_registers, np.int64)
-        self._reals = self._registers.view(np.float64)
+        self.instructions = np.array(self._code, np.int64)
+        self.registers = np.array(self._initial_registers, np.int64)
+        self._reals = self.registers.view(np.float64)
 
     def __call__(self, database: Database, rows: Array) -> list[Array]:
         overflowed = np.empty_like(rows)
-        kept, overflow_count = machine.execute(self._instructions, self._registers, self._reals, rows, overflowed)
+        kept, overflow_count = machine.execute(self.instructions, self.registers, self._reals, rows, overflowed)
         if overflow_count:
             self._check(database, overflowed[:overflow_count])
         return [rows[:kept]]

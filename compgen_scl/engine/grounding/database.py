@@ -170,6 +170,7 @@ class Database:
             table.derive(source.rows, key, len(source.types), NO_COLUMN, self.circuit)
             table.nodes[table.find(source.rows[source.nodes == ONE], key)] = ONE
             table.nodes[:] = self.circuit.negations(table.nodes)
+            table.end_round()
         return self._negation_tables[relation, columns]
 
     def in_every_sample(self, rows: Array) -> Array:

@@ -18,6 +18,7 @@ ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, WRAP, TRUNCATE, FROM_SIGNED, FROM_UN
 SIGNED, UNSIGNED, F32, F64 = range(4)
 """How an instruction reads its registers. Only `u64` and `usize` are UNSIGNED: narrower types fit in SIGNED."""
 
+INSTRUCTION_FIELDS = 7
 _INT64_MIN = -(2**63)
 
 

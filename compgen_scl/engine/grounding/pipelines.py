@@ -9,26 +9,26 @@ product of the row's nodes to the gate of that table row.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, count, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
 from compgen_scl.engine.analysis.program import FixedTag
-from compgen_scl.engine.circuit.circuit import ONE, OR, PARTIAL, ZERO
-from compgen_scl.engine.grounding import hashing, ranges
+from compgen_scl.engine.grounding import ranges
 from compgen_scl.engine.grounding.assembler import CompiledExpressions, is_native
 from compgen_scl.engine.grounding.calls import Invocation, in_python
 from compgen_scl.engine.grounding.database import Database, Pipeline
 from compgen_scl.engine.grounding.overflow import OverflowCheck
+from compgen_scl.engine.grounding.stages import AntiJoinStage, JoinStage, ProjectStage, SampleFilter, ScanStage, Stage
 from compgen_scl.engine.grounding.symbols import NATIVE, Symbols
-from compgen_scl.engine.grounding.table import NO_COLUMN, Table, bits_key, columns_key, key_of, terms_key
+from compgen_scl.engine.grounding.table import NO_COLUMN, Table, bits_key, terms_key
 from compgen_scl.engine.plan.operators import (
     SAMPLE,
     Access,
-    Age,
     AntiJoin,
     Compute,
     Invoke,
@@ -42,15 +42,7 @@ from compgen_scl.engine.plan.schedule import Schedule
 from compgen_scl.engine.syntax.tree import Atom, Literal, Term, Variable
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.facts import Row
-from compgen_scl.engine.values.limits import LimitExceeded
 from compgen_scl.engine.values.types import Scalar
-
-Stage = Callable[[Database, Array], Iterable[Array]]
-"""Takes a chunk of rows, which it may overwrite, and gives any number of chunks."""
-
-
-class IntermediateTooLarge(LimitExceeded):
-    """An intermediate table has passed a limit. The head has no new row yet, so another plan can be tried."""
 
 
 class ExecutablePlan:
@@ -60,6 +52,8 @@ class ExecutablePlan:
         self.plan, self._program, self._symbols = plan, schedule.program, symbols
         self._builds_gates = schedule.builds_gates(plan.clause)
         self._serials = count()
+        self.stages: list[Stage] = []
+        """Those of all the pipelines in turn, as they run for a whole batch."""
         steps = [[step for operator in pipeline for step in self._split(operator)] for pipeline in plan.pipelines]
         self._pipelines = [
             self._pipeline(operators, [*chain(*steps[number + 1 :])]) for number, operators in enumerate(steps)
@@ -85,7 +79,8 @@ class ExecutablePlan:
         assert isinstance(sink, Project)
         first = np.zeros((1, len(_written_in_place(operators))), np.int64)
         stages = list(self._stages(operators, later))
-        unfiltered = [stage for stage in stages if not isinstance(stage, _SampleFilter)]
+        unfiltered = [stage for stage in stages if not isinstance(stage, SampleFilter)]
+        self.stages += unfiltered
 
         def pipeline(database: Database) -> None:
             _push(first, unfiltered if database.active_samples is None else stages, database)
@@ -156,7 +151,8 @@ class ExecutablePlan:
             if isinstance(operator, Compute):
                 yield in_python(operator, columns, self._program, self._symbols, check_from(place))
             elif isinstance(operator, AntiJoin):
-                yield self._anti_join(operator, columns)
+                factor = columns.index(operator.factor) if operator.factor else NO_COLUMN
+                yield AntiJoinStage(*self._probe(operator, columns), factor)
             elif isinstance(operator, Project):
                 yield self._project(operator, columns, is_head=not later)
             else:
@@ -166,7 +162,7 @@ class ExecutablePlan:
                 yield self._access(operator, columns, np.array(kept, np.int64), taken, len(widened))
                 columns = widened
                 if SAMPLE in taken and not operator.reads_intermediate:
-                    yield _SampleFilter(columns.index(SAMPLE))
+                    yield SampleFilter(columns.index(SAMPLE))
 
     def _access(self, access: Access, columns: Sequence[str], kept: Array, taken: Sequence[str], width: int) -> Stage:
         """The stage of a scan, join or foreign predicate. It writes the columns `kept`, then the variables `taken`."""
@@ -177,90 +173,25 @@ class ExecutablePlan:
         names = [*(getattr(term, "name", None) for term in access.atom.operands), access.factor]
         taken_columns = np.array([names.index(name) for name in taken], np.int64)
         if isinstance(access, Scan):
-            return self._scan(access, taken_columns, width)
-        return self._join(access, columns, kept, taken_columns, width)
+            return ScanStage(*self._probe(access, ()), access.age, taken_columns, width)
+        # If a join binds no variable and the rule builds no gates, every match would give the same row.
+        first_match_only = not taken and not self._builds_gates
+        return JoinStage(*self._probe(access, columns), access.age, kept, taken_columns, width, first_match_only)
 
-    def _probe(self, access: Access, columns: Sequence[str]) -> tuple[tuple[int, ...], Array]:
-        """Give the relation's columns whose values are known, and the key that reads those values from a row."""
+    def _probe(self, access: Access, columns: Sequence[str]) -> tuple[str, tuple[int, ...], Array]:
+        """Give the fields of a `TableStage`."""
         known = {
             place: term
             for place, term in enumerate(access.atom.operands)
             if isinstance(term, Literal) or (isinstance(term, Variable) and term.name in access.bound)
         }
-        return tuple(known), terms_key(known.values(), columns, self._symbols)
-
-    def _scan(self, scan: Scan, taken: Array, width: int) -> Stage:
-        (known, key), relation, age = self._probe(scan, ()), scan.atom.relation, scan.age
-
-        def stage(database: Database, _: Array) -> Iterator[Array]:
-            table = database.tables[relation]
-            table_key, end = columns_key(table.types, known), table.delta_start if age is Age.OLD else table.delta_end
-            for first in range(table.delta_start if age is Age.NEW else 0, end, hashing.CHUNK):
-                rows = np.empty((min(hashing.CHUNK, end - first), width), np.int64)
-                database.visit(
-                    selected := hashing.select(table.buffer, first, first + len(rows), key, table_key, taken, rows)
-                )
-                yield rows[:selected]
-
-        return stage
-
-    def _join(self, join: Access, columns: Sequence[str], kept: Array, taken: Array, width: int) -> Stage:
-        (known, key), relation, age = self._probe(join, columns), join.atom.relation, join.age
-        # If a join binds no variable and the rule builds no gates, every match would give the same row.
-        first_match_only = not len(taken) and not self._builds_gates
-
-        def stage(database: Database, rows: Array) -> Iterator[Array]:
-            table = database.tables[relation]
-            end = table.delta_start if age is Age.OLD else table.delta_end
-            for pairs in table.index(known).pairs(rows, key, kept, table.buffer, end, taken, width, first_match_only):
-                database.visit(len(pairs))
-                yield pairs
-
-        return stage
-
-    def _anti_join(self, negation: AntiJoin, columns: Sequence[str]) -> Stage:
-        (known, key), relation = self._probe(negation, columns), negation.atom.relation
-        factor = columns.index(negation.factor) if negation.factor else None
-
-        def stage(database: Database, rows: Array) -> list[Array]:
-            if factor is None:
-                table, found = database.tables[relation], np.empty(len(rows), np.int64)
-                index = table.index(known)
-                hashing.find(rows, key, table.buffer, index.key, index.slots, found)
-                return [rows.compress(found == hashing.ABSENT, axis=0)]
-            rows[:, factor] = database.negation_table(relation, known).nodes_of(rows, key, absent=ONE)
-            return [rows.compress(rows[:, factor] != ZERO, axis=0)]
-
-        return stage
+        return access.atom.relation, tuple(known), terms_key(known.values(), columns, self._symbols)
 
     def _project(self, project: Project, columns: Sequence[str], is_head: bool) -> Stage:
-        relation, limits = project.atom.relation, self._program.limits
         key = (terms_key if is_head else bits_key)(project.atom.operands, columns, self._symbols)
-        factors = [columns.index(name) for name in project.factors or ()]
-        exceeded = LimitExceeded if is_head else IntermediateTooLarge
-
-        def stage(database: Database, rows: Array) -> list[Array]:
-            table, circuit = database.tables[relation], database.circuit
-            database.instances += len(rows)
-            if project.factors is None:
-                table.add(rows, key)
-            else:
-                factor_columns = factors
-                if project.tag:
-                    rows = np.column_stack([rows, self._instance_nodes(project, columns, database, rows)])
-                    factor_columns = [*factor_columns, len(columns)]
-                # A term has two factors, so we multiply all but the last into one.
-                for left, right in pairwise(factor_columns[:-1]):
-                    rows[:, right] = _product_gates(rows, left, right, database)
-                left, right = [NO_COLUMN, NO_COLUMN, *factor_columns][-2:]
-                table.derive(rows, key, left, right, circuit, OR if is_head else PARTIAL)
-                if circuit.size > limits.circuit:
-                    raise exceeded("circuit", "has too many instances")
-            if table.size > limits.tuples:
-                raise exceeded("tuples", "derives too many rows")
-            return []
-
-        return stage
+        factors = None if project.factors is None else list(map(columns.index, project.factors))
+        tag_nodes = partial(self._instance_nodes, project, columns) if project.tag else None
+        return ProjectStage(project.atom.relation, key, factors, tag_nodes, is_head, self._program.limits)
 
     def _instance_nodes(self, project: Project, columns: Sequence[str], database: Database, rows: Array) -> Array:
         """For a rule with a tag, give each ground instance an input of its own, with that tag."""
@@ -299,33 +230,6 @@ def _push(first: Array, stages: Sequence[Stage], database: Database) -> None:
                 break
         else:
             pending.pop()
-
-
-@dataclass(frozen=True)
-class _SampleFilter:
-    """The stage that drops the rows of samples for which another plan was chosen."""
-
-    column: int
-
-    def __call__(self, database: Database, rows: Array) -> list[Array]:
-        assert database.active_samples is not None
-        return [rows.compress(database.active_samples[rows[:, self.column]], axis=0)]
-
-
-def _product_gates(rows: Array, left: int, right: int, database: Database) -> Array:
-    """For each row, give a gate that is the product of the nodes in two of its columns.
-
-    Equal pairs share a gate throughout a run of the pipeline, and not just within a chunk. Where a chunk ends depends
-    on the rest of the batch, and that must not affect a sample's circuit.
-    """
-    pairs, circuit = database.product_gates.get(right), database.circuit
-    if pairs is None:
-        pairs = database.product_gates[right] = Table((Scalar.i64, Scalar.i64))
-    old_size, first = pairs.size, circuit.nodes
-    gates = pairs.number(rows, key_of([(left, 0, None), (right, 0, None)]), first)
-    circuit.gates(pairs.size - old_size, PARTIAL)
-    circuit.add_products(pairs.nodes[old_size:], pairs.rows[old_size:, 0], pairs.rows[old_size:, 1])
-    return gates
 
 
 def _written_in_place(operators: Sequence[Operator]) -> list[str]:

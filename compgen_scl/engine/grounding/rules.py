@@ -18,7 +18,8 @@ import numpy as np
 
 from compgen_scl.engine.analysis.program import Aggregation, Clause
 from compgen_scl.engine.grounding.database import Database
-from compgen_scl.engine.grounding.pipelines import ExecutablePlan, IntermediateTooLarge
+from compgen_scl.engine.grounding.pipelines import ExecutablePlan
+from compgen_scl.engine.grounding.stages import IntermediateTooLarge
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.jit import lean_kernel
 from compgen_scl.engine.plan.operators import Plan
@@ -77,7 +78,8 @@ class RuleGrounder:
         """The relation that is read at each place of the body."""
         self._varies = np.array([relation in schedule.varying for relation in self.atoms.values()], np.int64)
         self._as_written = [_PlanChoice((0,) * len(self.atoms))]
-        self._plans: dict[SizeClasses, ExecutablePlan] = {}
+        self.plans: dict[SizeClasses, ExecutablePlan] = {}
+        """Those that have been needed so far."""
         self._plans_by_order: dict[tuple[int, ...], ExecutablePlan] = {}
 
     def ground(self, database: Database, profile: StatisticsByRule | None) -> None:
@@ -116,21 +118,19 @@ class RuleGrounder:
         if len(plans) < 2:
             return list(map(_PlanChoice, plans.values()))
         # Each mask ends with False, which is what a `choice_of_sample` of -1 selects.
-        uses_plan = [
-            np.array([*(self._plans[size_classes] is plan for size_classes in found), False]) for plan in plans
-        ]
+        uses_plan = [np.array([*(self.plans[size_classes] is plan for size_classes in found), False]) for plan in plans]
         return [
             _PlanChoice(size_classes, mask[choice_of_sample])
             for size_classes, mask in zip(plans.values(), uses_plan, strict=True)
         ]
 
     def _plan(self, size_classes: SizeClasses) -> ExecutablePlan:
-        if size_classes not in self._plans:
+        if size_classes not in self.plans:
             plan = self._new_plan(size_classes, projects_early=True)
             if plan.order not in self._plans_by_order:
                 self._plans_by_order[plan.order] = ExecutablePlan(plan, self._schedule, self._symbols)
-            self._plans[size_classes] = self._plans_by_order[plan.order]
-        return self._plans[size_classes]
+            self.plans[size_classes] = self._plans_by_order[plan.order]
+        return self.plans[size_classes]
 
     def _new_plan(self, size_classes: SizeClasses, projects_early: bool) -> Plan:
         sizes = {place: 4**size_class for place, size_class in zip(self.atoms, size_classes, strict=True)}

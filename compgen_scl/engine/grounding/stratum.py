@@ -11,10 +11,10 @@ from the row refers to the same gate. That is how a circuit comes to have cycles
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import count
 from time import perf_counter
 
 import numpy as np
@@ -26,6 +26,7 @@ from compgen_scl.engine.grounding.agenda import Agenda
 from compgen_scl.engine.grounding.aggregates import ground_aggregation
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.possibility import drop_impossible_rows
+from compgen_scl.engine.grounding.rounds.tape import RecordedRules
 from compgen_scl.engine.grounding.rules import BatchTooLarge, RuleGrounder, RuleStatistics, StatisticsByRule
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN
@@ -35,6 +36,10 @@ from compgen_scl.engine.syntax.tree import Atom, Not
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.errors import Span
 from compgen_scl.engine.values.limits import LimitExceeded
+
+_ROUNDS_BEFORE_THE_KERNEL = 24
+_MOST_RULES_FOR_THE_KERNEL = 64
+_RULES_WORTH_A_CALL = 4
 
 
 class StratumGrounder:
@@ -55,6 +60,8 @@ class StratumGrounder:
         self._base_rules = [rule for rule in rules if rule.delta is None]
         self._recursive_rules = [rule for rule in rules if rule.delta is not None]
         self._agenda = Agenda(self._recursive_rules, symbols)
+        self._recorded: RecordedRules | None = None
+        self._rounds_so_far = 0
         terms = [term for clause in stratum.clauses for term in clause.body if isinstance(term, Not)]
         self._negated = {atom.relation: atom.span for term in terms if (atom := atom_of(term))}
         # A first round that only enters facts does not count.
@@ -72,8 +79,12 @@ class StratumGrounder:
         for relation, span in self._negated.items():
             self._prepare_negation(relation, span, database)
 
+        self._run_to_fixed_point(database, profile)
+
+    def _run_to_fixed_point(self, database: Database, profile: StatisticsByRule | None) -> None:
         limits, rules, grown = self._schedule.program.limits, self._base_rules, set(self.stratum.relations)
-        for round in count(1):
+        round, kernel_round = 1, 1
+        while True:
             for rule in rules:
                 rule.ground(database, profile)
                 grown.add(rule.clause.head.relation)
@@ -85,9 +96,27 @@ class StratumGrounder:
                 head = next((head for head in heads if head.relation in grown), heads[0])
                 problem = f"the recursion of `{head.relation.rpartition('#')[2]}` does not stop"
                 raise limits.exceeded("rounds", problem, head.span, "Bound it with a comparison on certain values")
-            # A profile lists every rule, so each runs at least once.
-            runs_all = profile is not None and round == 1
-            rules = self._recursive_rules if runs_all else self._agenda.due(grown, database.tables)
+            round, self._rounds_so_far = round + 1, self._rounds_so_far + 1
+
+            if round >= kernel_round and profile is None and (recorded := self._recorded_rules()):
+                progress = recorded.run(database, min(limits.rounds + 1, self._last_round or sys.maxsize) - round)
+                round += progress.rounds
+                rules, grown = self._recursive_rules[progress.next_rule :], set(self.stratum.relations)
+                # If the kernel did too little to pay for its call, it waits a while.
+                kernel_round = round + (progress.rules_run < _RULES_WORTH_A_CALL) * (2 + round // 16)
+            elif profile is not None and round == 2:
+                rules = self._recursive_rules  # A profile lists every rule, so each runs at least once.
+            else:
+                rules = self._agenda.due(grown, database.tables)
+
+    def _recorded_rules(self) -> RecordedRules | None:
+        """The rules for the kernel of `rounds/`, if it is worth loading. It goes through all of them in each round."""
+        rules = self._recursive_rules
+        if self._rounds_so_far < _ROUNDS_BEFORE_THE_KERNEL or len(rules) > _MOST_RULES_FOR_THE_KERNEL:
+            return None
+        if self._recorded is None or self._recorded.plan_count != sum(len(rule.plans) for rule in rules):
+            self._recorded = RecordedRules(rules, self.stratum.relations, self._schedule)
+        return None if self._recorded.is_empty else self._recorded
 
     def _aggregate(self, aggregation: Aggregation, database: Database, profile: StatisticsByRule | None) -> None:
         started, table = perf_counter(), database.new_table(aggregation.result)

@@ -64,16 +64,16 @@ class Index:
     """A hash index that finds a table's rows by their values in some columns."""
 
     def __init__(self, key: Array) -> None:
-        self.key, self.slots, self.links, self._size = key, _NO_SLOTS, _NO_LINKS, 0
+        self.key, self.slots, self.links, self.size = key, _NO_SLOTS, _NO_LINKS, 0
 
-    def cover(self, rows: Array, size: int) -> Index:
-        """Extend the index to the first `size` rows of the table."""
-        if size > len(self.links):
-            self.slots, self._size = _slots_for(size), 0
+    def cover(self, rows: Array, size: int, room: int = 0) -> Index:
+        """Extend the index to the first `size` rows of the table, with room for at least so many."""
+        if max(size, room) > len(self.links):
+            self.slots, self.size = _slots_for(max(size, room * 2 // 3)), 0
             self.links = np.empty((len(self.slots) // 2, hashing.LINK_FIELDS), np.int32)
-        if size > self._size:
-            hashing.index_rows(rows, self._size, size, self.key, self.slots, self.links)
-            self._size = size
+        if size > self.size:
+            hashing.index_rows(rows, self.size, size, self.key, self.slots, self.links)
+            self.size = size
         return self
 
     def pairs(
@@ -119,7 +119,7 @@ class Table:
 
     def __init__(self, types: tuple[Scalar, ...]) -> None:
         self.types, self.key = types, columns_key(types, range(len(types)))
-        self.buffer, self._slots = np.empty((0, len(types) + 1), np.int64), _NO_SLOTS
+        self.buffer, self.slots = np.empty((0, len(types) + 1), np.int64), _NO_SLOTS
         self.size = self.delta_end = self.delta_start = 0
         self._indexes: dict[tuple[int, ...], Index] = {}
         self._sample_sizes_so_far: tuple[int, Array] | None = None
@@ -178,7 +178,7 @@ class Table:
     def find(self, rows: Array, key: Array | None = None) -> Array:
         """Give the position of each row in the table, or ABSENT."""
         found = np.empty(len(rows), np.int64)
-        hashing.find(rows, self.key if key is None else key, self.buffer, self.key, self._slots, found)
+        hashing.find(rows, self.key if key is None else key, self.buffer, self.key, self.slots, found)
         return found
 
     def nodes_of(self, rows: Array, key: Array | None, absent: int) -> Array:
@@ -186,20 +186,24 @@ class Table:
         found = self.find(rows, key)
         return np.where(found == hashing.ABSENT, absent, self.nodes[found] if self.size else absent)
 
-    def index(self, columns: tuple[int, ...]) -> Index:
+    def index(self, columns: tuple[int, ...], room: int = 0) -> Index:
         """Give an index on some columns, which covers all the rows that rules see."""
         if columns not in self._indexes:
             self._indexes[columns] = Index(columns_key(self.types, columns))
-        return self._indexes[columns].cover(self.buffer, self.delta_end)
+        return self._indexes[columns].cover(self.buffer, self.delta_end, room)
 
-    def _intern(self, rows: Array, key: Array | None, left: int, right: int, first_gate: int, terms: Array) -> None:
-        if self.size + len(rows) > len(self.buffer):
-            old, self._slots = self.rows, _slots_for(self.size + len(rows))
-            self.buffer = np.empty((len(self._slots) // 2, old.shape[1]), np.int64)
+    def reserve(self, more: int) -> None:
+        """Make room for so many more rows."""
+        if self.size + more > len(self.buffer):
+            old, self.slots = self.rows, _slots_for(self.size + more)
+            self.buffer = np.empty((len(self.slots) // 2, old.shape[1]), np.int64)
             if self.size:
                 self.buffer[: self.size] = old
-                hashing.index_rows(self.buffer, 0, self.size, self.key, self._slots, _NO_LINKS)
+                hashing.index_rows(self.buffer, 0, self.size, self.key, self.slots, _NO_LINKS)
+
+    def _intern(self, rows: Array, key: Array | None, left: int, right: int, first_gate: int, terms: Array) -> None:
+        self.reserve(len(rows))
         key = self.key if key is None else key
         self.size = hashing.intern(
-            rows, key, left, right, self.buffer, self.key, self.size, self._slots, first_gate, terms
+            rows, key, left, right, self.buffer, self.key, self.size, self.slots, first_gate, terms
         )

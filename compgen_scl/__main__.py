@@ -19,6 +19,7 @@ _COMMANDS = {
     "compare": "train a grid of provenances, and report how they differ",
     "programs": "print the paths of the shipped Scallop programs",
     "run": "run a Scallop program and print its relations",
+    "python": "run a Python script in which `import scallopy` means this engine",
     "export": "write the generated pictures as PNG files with their boxes and labels",
 }
 

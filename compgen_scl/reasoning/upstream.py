@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from compgen_scl.engine import Fact, FactBatch, Inference, InputMapping, Module, Proof, Row, Sample
+from compgen_scl.engine.alias import is_alias
 from compgen_scl.engine.runtime.measurement import timed
 from compgen_scl.errors import InputError
 from compgen_scl.reasoning.bundle import Bundle
@@ -34,16 +35,23 @@ PROVENANCES = (
 )
 _RESERVED_GROUP_IDS = 2**16
 _OPTIONS_THAT_ONLY_TUNE_OURS = ("worlds", "limits")
+_FOREIGN_CODE = ("foreign_functions", "foreign_predicates", "foreign_attributes")
 
 
 def import_scallopy() -> ModuleType:
     try:
-        return import_module("scallopy")
+        scallopy = import_module("scallopy")
     except ImportError as error:
         raise InputError(
             f"scallopy cannot be imported ({error}); install version 0.2.5 from "
             "https://github.com/scallop-lang/scallop, or use the embedded engine, which needs nothing more"
         ) from error
+    if is_alias(scallopy):
+        raise InputError(
+            "`scallopy` means the embedded engine in this process, so upstream's cannot be run; "
+            "start it without `compgen-scl python` and `alias_scallopy()`, or use the embedded engine"
+        )
+    return scallopy
 
 
 def _scallopy_module(program: Path | Bundle, provenance: str, k: int, options: Mapping[str, Any]) -> Any:
@@ -86,6 +94,9 @@ class UpstreamModule(nn.Module):
                 f"scallopy has no differentiable provenance called {provenance!r}; "
                 f"choose from {', '.join(PROVENANCES)}, or use the embedded engine"
             )
+        if foreign := [name for name in _FOREIGN_CODE if options.get(name)]:
+            raise InputError(f"{program}: scallopy's `Module` takes no `{foreign[0]}`; use the embedded engine")
+        options = {name: value for name, value in options.items() if name not in _FOREIGN_CODE}
         scallopy = import_scallopy()
         self._program, self._on_our_engine = program, cache(on_our_engine)
         self._with_options = cache(partial(_scallopy_module, program, provenance, k, options))

@@ -25,8 +25,9 @@ __all__ = [  # noqa: RUF022, F405
     "World", "Proof", "Derivation", "Absence", "Profile", "Limits", "ScallopError", "ScallopWarning",
     "ScallopContext", "ForwardFunction", "ScallopForwardFunction", "Map", "Generic", "ff", "fp",
     "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize",
-    "f32", "f64", "char", "String", "Symbol", "Entity", "DateTime", "Duration",
+    "f32", "f64", "char", "String", "Symbol", "Entity", "DateTime", "Duration", "Tensor",
     "Number", "Float", "Integer", "SignedInteger", "UnsignedInteger",
+    "alias_scallopy", "AstNode", "AstTypeNode", "prob", "diff_prob", "exclusive_prob", "exclusive_diff_prob",
 ]
 # fmt: on
 

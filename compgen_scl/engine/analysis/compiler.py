@@ -19,12 +19,13 @@ from compgen_scl.engine.analysis.lowering import Lowering, with_new_terms
 from compgen_scl.engine.analysis.ordering import check_safety
 from compgen_scl.engine.analysis.overloads import resolve_overloads
 from compgen_scl.engine.analysis.pending_warnings import PendingWarnings, Suspicion
-from compgen_scl.engine.analysis.program import DEMAND, InlineFact, Program
+from compgen_scl.engine.analysis.program import DEMAND, Clause, InlineFact, Program
 from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.analysis.strata import stratify
 from compgen_scl.engine.analysis.tags import divisions_behind_tags, rounded_tag
 from compgen_scl.engine.builtins import standard
 from compgen_scl.engine.builtins.fact_files import read_facts
+from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.files import read_text
 from compgen_scl.engine.values.errors import ScallopWarning, nearest, unknown, unsupported, warning, within_python_depth
@@ -98,6 +99,8 @@ def _compile(source: ProgramSource) -> Program:
     dead = list(dead_rules(typed, stated, closed={name for name in defined - inputs if "#" not in name}))
     _warn(suspicion.warning for suspicion in dead if not suspicion.unless_passed)
 
+    user_code = _user_code(clauses, functions, predicates) if source.functions or source.predicates else ()
+
     return Program(
         types,
         field_names,
@@ -110,8 +113,22 @@ def _compile(source: ProgramSource) -> Program:
         source.limits,
         {name: entities.parse for name in fed if Scalar.Entity in types[name]},
         source.certain,
+        user_code,
+        any(Scalar.Tensor in each for each in (*types.values(), *(code.result_types for code in user_code))),
         PendingWarnings(suspicion for suspicion in (*undeclared, *dead) if suspicion.unless_passed),
     )
+
+
+def _user_code(
+    clauses: Iterable[Clause], functions: Mapping[str, ForeignFunction], predicates: Mapping[str, ForeignPredicate]
+) -> tuple[ForeignFunction | ForeignPredicate, ...]:
+    """A plugin registers much that a program never calls, and that must not make the program neural."""
+    terms = [part for clause in clauses for term in clause.terms() for part in term.walk()]
+    called: set[ForeignFunction | ForeignPredicate] = {functions[t.function] for t in terms if isinstance(t, ast.Call)}
+    called |= {
+        predicates[term.relation] for term in terms if isinstance(term, ast.Atom) and term.relation in predicates
+    }
+    return tuple(code for code in called if code.record)
 
 
 def _warn(found: Iterable[ScallopWarning]) -> None:
@@ -125,8 +142,8 @@ def _undeclared_relations(flat: Lowering, known: Collection[str]) -> Iterator[Su
     for name, span in reversed(first_uses.items()):
         if name in known or "#" in name:
             continue
-        if feature := standard.LEFT_OUT.get(name):
-            raise unsupported(f"{feature} (`{name}`)", "Write a foreign predicate in Python.", span)
+        if name == "new_tag_variable":
+            raise unsupported(f"tag variables (`{name}`)", "Write a foreign predicate in Python.", span)
         meant = nearest(name, filter(str.isidentifier, known))
         hint = f"Did you mean `{meant}`?" if meant else "Declare it with `type`, or give it facts or rules."
         problem = f"unknown relation `{name}`, which is taken to be empty"

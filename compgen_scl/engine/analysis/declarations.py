@@ -10,9 +10,8 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import TypeVar
 
-from compgen_scl.engine.builtins.standard import LEFT_OUT
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.values.errors import ScallopError, new_error, unknown, unsupported
+from compgen_scl.engine.values.errors import ScallopError, new_error, unknown
 from compgen_scl.engine.values.types import FLOAT, NUMBER, SCALARS, Scalar, Undefined, coerce, fingerprint
 
 Meaning = TypeVar("Meaning")
@@ -78,8 +77,6 @@ class Declarations:
     def scalar(self, name: ast.Name) -> Scalar:
         for _ in self._types:
             if name.text not in self._types:
-                if name.text in LEFT_OUT:
-                    raise unsupported(f"{LEFT_OUT[name.text]} (`{name.text}`)", "Use numbers or strings.", name.span)
                 raise unknown("type", name.text, self._types, name.span)
             meaning = self._types[name.text]
             if isinstance(meaning, Scalar):

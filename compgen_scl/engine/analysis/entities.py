@@ -16,9 +16,10 @@ from typing import Any, TypeVar
 from compgen_scl.engine.analysis.declarations import Declarations
 from compgen_scl.engine.analysis.ordering import Predicates, order
 from compgen_scl.engine.analysis.program import DEMAND, TERM, Clause
-from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate
+from compgen_scl.engine.builtins.interface import Foreign, ForeignFunction, ForeignPredicate
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.parser import parse_expression
+from compgen_scl.engine.values.arrays import is_tensor
 from compgen_scl.engine.values.errors import ScallopError, ScallopWarning, Source, Span, new_error
 from compgen_scl.engine.values.facts import Row
 from compgen_scl.engine.values.limits import Limits
@@ -39,11 +40,17 @@ class _Memo:
         self._results: dict[Hashable, Any] = {}
         self._capacity, self._bytes = capacity, 0
 
-    def of(self, function: Callable[..., Result]) -> Callable[..., Result]:
+    def of(self, function: Callable[..., Result], code: Foreign | None = None) -> Callable[..., Result]:
+        """If the function calls neural `code`, nothing is kept here: each step remembers its own results."""
+
         def remembered(*arguments: Any) -> Any:
+            if code and (code.is_neural or any(map(is_tensor, arguments))):
+                return function(*arguments)
             key = function, arguments, tuple(map(type, arguments))
             if (result := self._results.get(key)) is None:
                 result = function(*arguments)
+                if code and code.is_neural:
+                    return result
                 if self._bytes > self._capacity:
                     self._results, self._bytes = {}, 0
                 self._results[key] = result
@@ -92,7 +99,7 @@ class Entities:
 
         if function.result is not Scalar.Entity:
             return function
-        return replace(function, implementation=self._memo.of(call))
+        return replace(function, implementation=self._memo.of(call, function))
 
     def parsing_predicate(self, predicate: ForeignPredicate) -> ForeignPredicate:
         columns = [column for column, type in enumerate(predicate.outputs) if type is Scalar.Entity]
@@ -107,7 +114,7 @@ class Entities:
                 results.append((tag, tuple(parsed)))
             return results
 
-        return replace(predicate, implementation=self._memo.of(call)) if columns else predicate
+        return replace(predicate, implementation=self._memo.of(call, predicate)) if columns else predicate
 
     def unpacking(self, types: Mapping[str, Sequence[Scalar]]) -> tuple[list[Clause], dict[str, ForeignPredicate]]:
         """The rules that unpack `PARSED`, and the predicates that they call."""

@@ -10,13 +10,19 @@ from compgen_scl.engine.analysis.declarations import Declarations, typed_literal
 from compgen_scl.engine.analysis.program import TERM, Aggregation, Clause, FixedTag, row_values
 from compgen_scl.engine.analysis.tags import ToReal
 from compgen_scl.engine.builtins.aggregators import KEYS
-from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter, Type
-from compgen_scl.engine.builtins.standard import LEFT_OUT, TIME_OPERATORS
+from compgen_scl.engine.builtins.interface import (
+    ForeignFunction,
+    ForeignPredicate,
+    GenericTypeParameter,
+    Type,
+    candidates_of,
+)
+from compgen_scl.engine.builtins.standard import OVERLOADS
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values import types as scalars
-from compgen_scl.engine.values.arrays import as_python_scalar
-from compgen_scl.engine.values.errors import Span, new_error, unknown, unsupported
-from compgen_scl.engine.values.types import ANY, BOUNDS, FLOAT, INTEGER, NUMBER, SIGNED, TIME, Family, Scalar
+from compgen_scl.engine.values.arrays import as_python_scalar, is_tensor
+from compgen_scl.engine.values.errors import Span, new_error, unknown
+from compgen_scl.engine.values.types import ANY, BOUNDS, FLOAT, INTEGER, NUMBER, ORDERED, SIGNED, TIME, Family, Scalar
 
 _BOOL = frozenset({Scalar.bool})
 _WRITTEN_AS_STRINGS = TIME | {Scalar.String, Scalar.char, Scalar.Entity}
@@ -24,7 +30,7 @@ _COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
 _OPERAND_TYPES = {
     ("+", 2): NUMBER | {Scalar.String},
     ("-", 1): SIGNED | FLOAT,
-    **{(operator, 2): ANY for operator in _COMPARISONS},
+    **{(operator, 2): ANY if operator in ("==", "!=") else ORDERED for operator in _COMPARISONS},
     **dict.fromkeys([("&&", 2), ("||", 2), ("^", 2), ("!", 1)], _BOOL),
 }
 
@@ -53,7 +59,7 @@ class Unknown:
         return expected
 
     def could_be(self, type: Type) -> bool:
-        return type in self.root().candidates
+        return not self.root().candidates.isdisjoint(candidates_of(type))
 
     def resolve(self) -> Scalar:
         root = self.root()
@@ -67,6 +73,8 @@ def _describe(family: Family) -> str:
         return str(*family)
     if family <= FLOAT:
         return "a float"
+    if family == ORDERED:
+        return "a value that is not a tensor"
     return "a number" if family >= NUMBER else " or ".join(str(scalar) for scalar in Scalar if scalar in family)
 
 
@@ -77,9 +85,16 @@ def _literal_type(literal: ast.Literal) -> Unknown:
     return Unknown(FLOAT | {scalar for scalar in INTEGER if BOUNDS[scalar][0] <= value <= BOUNDS[scalar][1]})
 
 
+def _types_for(value: object) -> Family:
+    """Those that a value given in Python could have. A tensor of one element may also stand for its number."""
+    families = {int: NUMBER, float: FLOAT, bool: _BOOL, str: _WRITTEN_AS_STRINGS}
+    family = families.get(type(as_python_scalar(value)))
+    return (family or frozenset()) | {Scalar.Tensor} if is_tensor(value) else family or ANY
+
+
 @dataclass(frozen=True, eq=False)
 class _Arithmetic:
-    """An operator whose operands and result have one type, unless it turns out to work on dates and durations."""
+    """An operator whose operands and result have one type, unless it turns out to be overloaded."""
 
     term: ast.Operation
     operands: list[tuple[Unknown, Span]]
@@ -88,8 +103,8 @@ class _Arithmetic:
     def settle(self) -> bool:
         """Constrain its types, if only one meaning is left."""
         types = [*(type for type, _ in self.operands), self.result]
-        overloads = (each for each in TIME_OPERATORS.values() if each.name == self.term.operator)
-        signatures = [(*each.parameters, each.result) for each in overloads if len(self.operands) == 2]
+        overloads = OVERLOADS.get(self.term.operator, ())
+        signatures = [(*each.parameters, each.result) for each in overloads if len(each.parameters) == len(types) - 1]
         fitting = [signature for signature in signatures if all(map(Unknown.could_be, types, signature))]
         if not fitting:
             self.settle_as_numbers()
@@ -98,6 +113,9 @@ class _Arithmetic:
             return False
         for type, scalar in zip(types, _instantiate(fitting[0]), strict=True):
             type.unify(scalar, self.term.span)
+        for operand, (type, span) in zip(self.term.operands, self.operands, strict=True):
+            if isinstance(operand, ast.Literal) and type.could_be(Scalar.f64):
+                type.unify(Unknown(Scalar.f64), span)  # As an f32, 0.1 would spoil a tensor of doubles.
         return True
 
     def settle_as_numbers(self) -> None:
@@ -138,9 +156,8 @@ class TypeInference:
 
     def add_example(self, relation: str, row: Sequence[object], span: Span) -> None:
         """Let a row given in Python settle what the program leaves open."""
-        families = {int: NUMBER, float: FLOAT, bool: _BOOL, str: _WRITTEN_AS_STRINGS}
-        values = map(as_python_scalar, row_values(row, len(self._columns.get(relation, row))))
-        self._match(relation, [(Unknown(families.get(type(value), ANY)), span) for value in values], span)
+        values = row_values(row, len(self._columns.get(relation, row)))
+        self._match(relation, [(Unknown(_types_for(value)), span) for value in values], span)
 
     def add_clause(self, clause: Clause) -> None:
         terms = self._terms[clause] = {}
@@ -167,6 +184,8 @@ class TypeInference:
             group.unify(element, span)
         if aggregator.family:
             Unknown(aggregator.family).unify(bindings[0], span, f"in `{aggregation.name}`, ")
+        for binding in bindings if aggregator.compares_values else ():
+            Unknown(ORDERED).unify(binding, span, f"in `{aggregation.name}`, ")
         for column in aggregator.columns:
             columns += [Unknown(column)] if isinstance(column, Scalar) else keys if column == KEYS else bindings
         self._match(aggregation.result, [(column, span) for column in columns], span)
@@ -215,8 +234,6 @@ class TypeInference:
     def _call(self, call: ast.Call, operands: list[tuple[Unknown, Span]]) -> Unknown:
         name = call.function
         if name not in self._functions:
-            if name in LEFT_OUT:
-                raise unsupported(f"{LEFT_OUT[name]} (`${name}`)", "Write a foreign function in Python.", call.span)
             raise unknown("function", name, self._functions, call.span, "Register it with `register_foreign_function`.")
         function = self._functions[name]
         types = [*function.parameters, *function.optional]

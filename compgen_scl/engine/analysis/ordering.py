@@ -15,7 +15,7 @@ Predicates = Mapping[str, ForeignPredicate]
 
 
 @dataclass(frozen=True)
-class Step:
+class OrderedCondition:
     position: int
     """Which condition of the body this is."""
     term: Term
@@ -23,12 +23,14 @@ class Step:
     """If the condition is an equation solved for a variable, that variable. `term` is then its value."""
 
 
-def order(body: Sequence[Term], predicates: Predicates, first: int | None = None) -> tuple[list[Step], set[str]]:
+def order(
+    body: Sequence[Term], predicates: Predicates, first: int | None = None
+) -> tuple[list[OrderedCondition], set[str]]:
     """Give the steps that can run, and the variables that they bind. Tests come as early as they can."""
-    steps: list[Step] = []
+    steps: list[OrderedCondition] = []
     bound: set[str] = set()
     waiting = dict(enumerate(body))
-    step = Step(first, body[first]) if first is not None else _next_step(waiting, bound, predicates)
+    step = OrderedCondition(first, body[first]) if first is not None else _next_step(waiting, bound, predicates)
     while step:
         steps.append(step)
         bound |= waiting.pop(step.position).names
@@ -36,11 +38,11 @@ def order(body: Sequence[Term], predicates: Predicates, first: int | None = None
     return steps, bound
 
 
-def _next_step(waiting: Mapping[int, Term], bound: set[str], predicates: Predicates) -> Step | None:
+def _next_step(waiting: Mapping[int, Term], bound: set[str], predicates: Predicates) -> OrderedCondition | None:
     ranked: list[tuple[int, int, Term, str | None]] = []
     for position, term in waiting.items():
         if term.names <= bound:
-            return Step(position, term)
+            return OrderedCondition(position, term)
         if isinstance(term, Atom) and term.relation in predicates:
             inputs = term.operands[: len(predicates[term.relation].parameters)]
             if all(operand.names <= bound for operand in inputs):
@@ -51,7 +53,7 @@ def _next_step(waiting: Mapping[int, Term], bound: set[str], predicates: Predica
             left, right = term.operands
             if solved := solve(left, right, bound) or solve(right, left, bound):
                 ranked.append((1, position, solved[1], solved[0]))
-    return Step(*min(ranked)[1:]) if ranked else None
+    return OrderedCondition(*min(ranked)[1:]) if ranked else None
 
 
 def solve(side: Term, value: Term, bound: Set[str]) -> tuple[str, Term] | None:

@@ -121,9 +121,18 @@ class Program:
     """For each relation whose entities Python may give as strings, what turns one into its identity."""
     certain: frozenset[str] = frozenset()
     """The relations whose facts come from Python without tags."""
+    user_code: tuple[ForeignFunction | ForeignPredicate, ...] = ()
+    """The user's functions and predicates that its rules call."""
+    holds_tensors: bool = False
+    """Whether a column, or what that code gives, has the type `Tensor`."""
     pending_warnings: PendingWarnings = field(default_factory=PendingWarnings)
     refuses_overflow: bool = True
     """If not, an integer that overflows has no value. That suits rules which are only parts of the user's."""
+
+    @property
+    def is_neural(self) -> bool:
+        """Whether what is grounded holds for one step only (`grounding/step.py`). A call may show that it is so."""
+        return self.holds_tensors or (bool(self.user_code) and any(code.is_neural for code in self.user_code))
 
     def visible_relations(self) -> list[str]:
         return sorted(
@@ -143,10 +152,10 @@ class Program:
         """Like `row`, but an integer that its column cannot hold is no error: that row is just never derived."""
         types = self.columns(relation)
         values = row_values(values, len(types))
-        if len(values) == len(types):
-            for value, type in zip(map(as_python_scalar, values), types, strict=True):
-                if isinstance(value, int) and type in BOUNDS and not BOUNDS[type][0] <= value <= BOUNDS[type][1]:
-                    return None
+        for value, type in zip(values, types, strict=True) if len(values) == len(types) else ():
+            is_integer = type in BOUNDS and isinstance(value := as_python_scalar(value), int)
+            if is_integer and not BOUNDS[type][0] <= value <= BOUNDS[type][1]:
+                return None
         return self.row(relation, values)
 
 

@@ -5,10 +5,13 @@
 import builtins as _builtins
 
 import compgen_scl.engine.io as io
+from compgen_scl.engine.alias import alias_scallopy
 from compgen_scl.engine.api.context import Context
 from compgen_scl.engine.api.input_mapping import InputMapping
-from compgen_scl.engine.builtins.attributes import ForeignAttributeProcessor, foreign_attribute
+from compgen_scl.engine.builtins.attributes import AstNode, ForeignAttributeProcessor, foreign_attribute
+from compgen_scl.engine.builtins.attributes import DeclaredType as AstTypeNode
 from compgen_scl.engine.builtins.decorators import Facts, foreign_function, foreign_predicate
+from compgen_scl.engine.builtins.decorators import TagType as _TagType
 from compgen_scl.engine.builtins.fact_files.options import CSVFileOptions
 from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter
 from compgen_scl.engine.builtins.plugins import Plugin, PluginRegistry
@@ -42,12 +45,16 @@ String = Symbol = _Scalar.String
 DateTime, Duration = _Scalar.DateTime, _Scalar.Duration
 Any, Number, Float = _values.ANY, _values.NUMBER, _values.FLOAT
 Integer, SignedInteger, UnsignedInteger = _values.INTEGER, _values.SIGNED, _values.UNSIGNED
-Tensor = "Tensor"  # It is refused by name wherever it is used.
+Tensor = _Scalar.Tensor
+
+none, natural, boolean, prob = _TagType.none, _TagType.natural, _TagType.boolean, _TagType.prob
+diff_prob, exclusion = _TagType.diff_prob, _TagType.exclusion
+exclusive_prob, exclusive_diff_prob = _TagType.exclusive_prob, _TagType.exclusive_diff_prob
 
 
 def torch_tensor_enabled() -> _builtins.bool:
     """Whether a column may hold tensors, which upstream's programs ask before they use one."""
-    return False
+    return True
 
 
 class ScallopProvenance:

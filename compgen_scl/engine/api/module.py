@@ -8,6 +8,8 @@ from typing import Any
 
 from compgen_scl.engine.api.context import Context
 from compgen_scl.engine.api.layer import ProgramLayer
+from compgen_scl.engine.builtins.attributes import ForeignAttributeProcessor
+from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS
 from compgen_scl.engine.provenance.semiring import Semiring
 from compgen_scl.engine.values.limits import Limits
@@ -18,7 +20,8 @@ class Module(ProgramLayer):
 
     Its source is any of `file`, `program`, `relations`, `rules` and `facts`. `input_mappings` says which fact each
     element of a tensor stands for. It gives `output_relation`, laid out by `output_mapping`, or else a dict with each
-    of `output_mappings`. Under `log_space`, inputs and outputs are logarithms.
+    of `output_mappings`. Under `log_space`, inputs and outputs are logarithms. The program may call the Python code in
+    `foreign_functions`, `foreign_predicates` and `foreign_attributes`.
 
     The provenance is `auto` unless one is named, and `precision` says how it found the last call's results. Naming
     only `k`, or `train_k` or `test_k`, which replace it in each mode, means `difftopkproofs`. Under
@@ -57,6 +60,9 @@ class Module(ProgramLayer):
         worlds: int = DEFAULT_WORLDS,
         retain_graph: bool = False,
         monitors: Sequence[str] = (),
+        foreign_functions: Iterable[ForeignFunction] = (),
+        foreign_predicates: Iterable[ForeignPredicate] = (),
+        foreign_attributes: Iterable[ForeignAttributeProcessor] = (),
     ) -> None:
         """`early_discard`, `dispatch`, `sparse_jacobian`, `retain_graph` and the `jit` arguments only tune upstream."""
         if provenance is None:
@@ -65,6 +71,12 @@ class Module(ProgramLayer):
             provenance, custom_provenance, 3 if k is None else k, wmc_with_disjunctions, train_k, test_k,
             limits=limits, worlds=worlds, monitors=monitors,
         )  # fmt: skip
+        for function in foreign_functions:
+            context.register_foreign_function(function)
+        for predicate in foreign_predicates:
+            context.register_foreign_predicate(predicate)
+        for attribute in foreign_attributes:
+            context.register_foreign_attribute(attribute)
         if file is not None:
             context.import_file(file)
         if program is not None:

@@ -25,6 +25,8 @@ class Aggregator:
     """Its result: columns of a fixed type, the keys, or the values."""
     family: Family | None = None
     """If it takes exactly one value, that value's type."""
+    compares_values: bool = False
+    """Whether its result depends on which values are the smaller."""
     reads_tags: bool = False
     """Whether its rows depend on the tags of its elements, so that they are grounded anew at each step."""
     parameter: Any = None
@@ -53,6 +55,7 @@ class Quantifier(Aggregator):
 @dataclass(frozen=True, kw_only=True)
 class Extreme(Aggregator):
     largest: bool
+    compares_values: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,8 +147,8 @@ AGGREGATORS: dict[str, Aggregator] = {
     "avg": Listing((VALUES,), NUMBER, results=_average),
     "string_join": Listing((VALUES,), frozenset({Scalar.String}), results=_string_join, parameter=""),
     "enumerate": Listing((Scalar.usize, VALUES), results=_enumerate),
-    "sort": Listing((Scalar.usize, KEYS, VALUES), results=_sort, parameter=False),
-    "argsort": Listing((Scalar.usize, KEYS), results=_argsort, parameter=False),
+    "sort": Listing((Scalar.usize, KEYS, VALUES), compares_values=True, results=_sort, parameter=False),
+    "argsort": Listing((Scalar.usize, KEYS), compares_values=True, results=_argsort, parameter=False),
     "disjunct": Aggregator((KEYS, VALUES)),  # It is lowered to a rule.
 }
 

@@ -12,7 +12,11 @@ from compgen_scl.engine.values.errors import new_error
 from compgen_scl.engine.values.types import FLOAT, INTEGER, SCALARS, Scalar
 
 
-class DeclaredType(str):
+class AstNode:
+    """A part of the statement that a foreign attribute stands before. Upstream's plugins annotate with this name."""
+
+
+class DeclaredType(str, AstNode):
     """A type's name as it was written. It answers `is_i32()`, `is_string()` and so on."""
 
     def __getattr__(self, question: str) -> Callable[[], bool]:
@@ -35,12 +39,12 @@ class DeclaredType(str):
 
 
 @dataclass(frozen=True)
-class _Identifier:
+class _Identifier(AstNode):
     name: str
 
 
 @dataclass(frozen=True)
-class _Adornment:
+class _Adornment(AstNode):
     word: str
 
     def is_bound(self) -> bool:
@@ -51,14 +55,14 @@ class _Adornment:
 
 
 @dataclass(frozen=True)
-class _Binding:
+class _Binding(AstNode):
     name: _Identifier | None
     ty: DeclaredType
     adornment: _Adornment | None
 
 
 @dataclass(frozen=True)
-class _Relation:
+class _Relation(AstNode):
     name: _Identifier
     arg_bindings: list[_Binding]
 
@@ -68,7 +72,7 @@ def _binding(column: ast.Column) -> _Binding:
     return _Binding(name, DeclaredType(column.type.text), _Adornment(column.adornment) if column.adornment else None)
 
 
-class Declaration:
+class Declaration(AstNode):
     """What a foreign attribute is told of the statement that it stands before, in scallopy's words."""
 
     def __init__(self, items: Sequence[ast.Item]) -> None:

@@ -27,6 +27,10 @@ class Plugin:
 
     def load_into_ctx(self, ctx: Any) -> None:
         """Register foreign code in a context."""
+        self.load_into_context(ctx)
+
+    def load_into_context(self, ctx: Any) -> None:
+        """The name under which some of upstream's plugins override `load_into_ctx`."""
 
 
 class CmdArgPlugin(Plugin):

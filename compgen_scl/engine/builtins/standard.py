@@ -12,10 +12,22 @@ from typing import Any
 import numpy as np
 from siphash24 import siphash13
 
+from compgen_scl.engine.builtins import tensors
 from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter
 from compgen_scl.engine.values import dates
 from compgen_scl.engine.values.facts import Row
-from compgen_scl.engine.values.types import ANY, FLOAT, INTEGER, NUMBER, SIGNED, Overflow, Scalar, Undefined, bit_width
+from compgen_scl.engine.values.types import (
+    ANY,
+    FLOAT,
+    INTEGER,
+    NUMBER,
+    ORDERED,
+    SIGNED,
+    Overflow,
+    Scalar,
+    Undefined,
+    bit_width,
+)
 
 _Results = Iterator[tuple[float | None, Row]]
 
@@ -92,7 +104,7 @@ FUNCTIONS = {
         ForeignFunction("ceil", _rounding(math.ceil), (_NUMBER,), _NUMBER),
         ForeignFunction("max", max, (_NUMBER,), _NUMBER, variadic=_NUMBER, selects=True),
         ForeignFunction("min", min, (_NUMBER,), _NUMBER, variadic=_NUMBER, selects=True),
-        ForeignFunction("hash", _hash, (), Scalar.u64, variadic=ANY, takes_types=True),
+        ForeignFunction("hash", _hash, (), Scalar.u64, variadic=ORDERED, takes_types=True),
         ForeignFunction("format", _format, (_TEXT,), _TEXT, variadic=ANY, takes_text=True),
         ForeignFunction("string_concat", lambda *texts: "".join(texts), (), _TEXT, variadic=_TEXT),
         ForeignFunction("string_length", lambda text: len(_utf8(text)), (_TEXT,), _INDEX),
@@ -108,23 +120,27 @@ FUNCTIONS = {
         ForeignFunction("datetime_month", lambda moment: dates.moment_of(moment).month, (_MOMENT,), Scalar.u32),
         ForeignFunction("datetime_month0", lambda moment: dates.moment_of(moment).month - 1, (_MOMENT,), Scalar.u32),
         ForeignFunction("datetime_day", lambda moment: dates.moment_of(moment).day, (_MOMENT,), Scalar.u32),
+        *tensors.FUNCTIONS,
     )
 }
 
-TIME_OPERATORS = {
-    (function.name, *function.parameters): function
-    for function in (
-        ForeignFunction("+", dates.shifted, (_MOMENT, _LENGTH), _MOMENT),
-        ForeignFunction("+", lambda length, moment: dates.shifted(moment, length), (_LENGTH, _MOMENT), _MOMENT),
-        ForeignFunction("+", dates.added, (_LENGTH, _LENGTH), _LENGTH),
-        ForeignFunction("-", partial(dates.shifted, sign=-1), (_MOMENT, _LENGTH), _MOMENT),
-        ForeignFunction("-", dates.between, (_MOMENT, _MOMENT), _LENGTH),
-        ForeignFunction("-", partial(dates.added, sign=-1), (_LENGTH, _LENGTH), _LENGTH),
-        ForeignFunction("*", dates.scaled, (_LENGTH, Scalar.i32), _LENGTH),
-        ForeignFunction("*", lambda factor, length: dates.scaled(length, factor), (Scalar.i32, _LENGTH), _LENGTH),
-        ForeignFunction("/", lambda length, by: dates.scaled(length, Fraction(1, by)), (_LENGTH, Scalar.i32), _LENGTH),
-    )
+_TIME_OPERATORS = (
+    ForeignFunction("+", dates.shifted, (_MOMENT, _LENGTH), _MOMENT),
+    ForeignFunction("+", lambda length, moment: dates.shifted(moment, length), (_LENGTH, _MOMENT), _MOMENT),
+    ForeignFunction("+", dates.added, (_LENGTH, _LENGTH), _LENGTH),
+    ForeignFunction("-", partial(dates.shifted, sign=-1), (_MOMENT, _LENGTH), _MOMENT),
+    ForeignFunction("-", dates.between, (_MOMENT, _MOMENT), _LENGTH),
+    ForeignFunction("-", partial(dates.added, sign=-1), (_LENGTH, _LENGTH), _LENGTH),
+    ForeignFunction("*", dates.scaled, (_LENGTH, Scalar.i32), _LENGTH),
+    ForeignFunction("*", lambda factor, length: dates.scaled(length, factor), (Scalar.i32, _LENGTH), _LENGTH),
+    ForeignFunction("/", lambda length, by: dates.scaled(length, Fraction(1, by)), (_LENGTH, Scalar.i32), _LENGTH),
+)
+
+OVERLOADS = {
+    operator: [function for function in (*_TIME_OPERATORS, *tensors.OPERATORS) if function.name == operator]
+    for operator in "+-*/"
 }
+"""What each arithmetic operator means for dates, durations and tensors."""
 
 
 def _range(name: str, past_end: int) -> ForeignPredicate:
@@ -134,11 +150,26 @@ def _range(name: str, past_end: int) -> ForeignPredicate:
     return ForeignPredicate(name, numbers, (_INTEGER, _INTEGER), (_INTEGER,), (_INTEGER,))
 
 
-def _soft(name: str, probability: Callable[[float], float]) -> ForeignPredicate:
+def _soft_sign(left: float, right: float) -> float:
+    """From -1, where the left is far smaller, to 1. Two equal infinities have no difference to take."""
+    return math.tanh((left - right) / 2) if left != right else 0.0
+
+
+def _soft_order(name: str, direction: int) -> ForeignPredicate:
     def compare(left: float, right: float) -> _Results:
-        yield probability(math.tanh((left - right) / 2) if left != right else 0.0), ()
+        yield (1 + direction * _soft_sign(left, right)) / 2, ()
 
     return ForeignPredicate(name, compare, (_NUMBER, _NUMBER), (), (_NUMBER,), tagged=True)
+
+
+def _soft_equality(name: str, negated: bool) -> ForeignPredicate:
+    def compare(left: float, right: float) -> _Results:
+        equality = math.sqrt(1 - _soft_sign(left, right) ** 2)
+        yield 1 - equality if negated else equality, ()
+
+    compared = GenericTypeParameter(NUMBER | {Scalar.Tensor})
+    on_tensors = partial(tensors.soft_equalities, negated=negated)
+    return ForeignPredicate(name, compare, (compared, compared), (), (compared,), tagged=True, on_tensors=on_tensors)
 
 
 def _float_eq(left: float, right: float) -> _Results:
@@ -182,21 +213,16 @@ PREDICATES = {
     for predicate in (
         _range("range", past_end=0),
         _range("range#inclusive", past_end=1),
-        _soft("soft_gt", lambda tanh: (1 + tanh) / 2),
-        _soft("soft_lt", lambda tanh: (1 - tanh) / 2),
-        _soft("soft_eq", lambda tanh: math.sqrt(1 - tanh**2)),
-        _soft("soft_neq", lambda tanh: 1 - math.sqrt(1 - tanh**2)),
+        _soft_order("soft_gt", direction=1),
+        _soft_order("soft_lt", direction=-1),
+        _soft_equality("soft_eq", negated=False),
+        _soft_equality("soft_neq", negated=True),
         ForeignPredicate("float_eq", _float_eq, (_FLOAT, _FLOAT), (), (_FLOAT,)),
         ForeignPredicate("string_chars", _string_chars, (_TEXT,), (_INDEX, Scalar.char)),
         ForeignPredicate("string_index", _string_index, (_TEXT,), (_INDEX,)),
         ForeignPredicate("string_find", _string_find, (_TEXT, _TEXT), (_INDEX, _INDEX)),
         ForeignPredicate("string_split", _string_split, (_TEXT, _TEXT), (_TEXT,)),
         ForeignPredicate("datetime_ymd", _datetime_ymd, (_MOMENT,), (Scalar.i32, Scalar.u32, Scalar.u32)),
+        *tensors.PREDICATES,
     )
 }
-
-LEFT_OUT = {
-    **dict.fromkeys(["Tensor", "dim", "dot", "tensor_shape"], "tensors as values"),
-    "new_tag_variable": "tag variables",
-}
-"""Upstream's types, functions and predicates that are refused by name, with the feature that each belongs to."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from compgen_scl.engine.analysis.inference import types_of
 from compgen_scl.engine.analysis.program import Program
 from compgen_scl.engine.builtins import standard
+from compgen_scl.engine.builtins.interface import ExclusiveTag, UnfitArguments
 from compgen_scl.engine.circuit.circuit import ONE
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.expressions import NO_VALUE, ORDERINGS, function_of, returned_by
@@ -19,13 +21,16 @@ from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN, Index, Table, bits_key, key_of, terms_key
 from compgen_scl.engine.plan.operators import Compute, Invoke
 from compgen_scl.engine.syntax.tree import Literal, Operation, Variable
-from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.arrays import Array, as_python_scalar
 from compgen_scl.engine.values.errors import new_error
 from compgen_scl.engine.values.facts import Row
 from compgen_scl.engine.values.limits import LimitExceeded
 from compgen_scl.engine.values.types import FLOAT, Overflow, Scalar
 
 _UNDEFINED, _DEFINED, _OVERFLOWED = range(3)
+
+_Yielded = Iterable[tuple[Any, Row]]
+"""What one call of a predicate gives: `(tag, outputs)` pairs."""
 
 
 def in_python(
@@ -126,7 +131,10 @@ class Invocation:
         calls = Table((Scalar.i64,) * self._inputs)
         calls.add(rows, self._key[: self._inputs])
         database.count_calls(self, calls.size)
-        facts = self._facts(database, calls.rows)
+        try:
+            facts = self._facts(database, calls.rows)
+        except UnfitArguments as unfit:
+            raise unfit.at(self._step.atom.span) from None
         index = Index(self._own).cover(facts, len(facts))
         for pairs in index.pairs(rows, self._key, self._kept, facts, len(facts), self._taken, self._width):
             database.visit(len(pairs))
@@ -137,8 +145,9 @@ class Invocation:
         limits = database.schedule.program.limits
         found: list[Row] = []
         nodes: list[int] = []
-        for arguments in self._symbols.decode_rows(calls, self._types[: self._inputs]):
-            for row, node in self._call(database, arguments):
+        decoded = self._symbols.decode_rows(calls, self._types[: self._inputs])
+        for arguments, results in zip(decoded, self._results(decoded), strict=True):
+            for row, node in self._with_nodes(database, arguments, results):
                 found.append(row)
                 nodes.append(node)
                 if len(found) > limits.steps - database.steps or len(found) > limits.tuples:
@@ -153,16 +162,23 @@ class Invocation:
         facts[:, -1] = nodes
         return facts
 
-    def _call(self, database: Database, arguments: Row) -> Iterator[tuple[Row, int]]:
+    def _results(self, calls: Sequence[Row]) -> Iterable[_Yielded]:
+        if self._predicate.on_tensors and Scalar.Tensor in self._types:
+            return ([(tag, ())] for tag in self._predicate.on_tensors(calls))
+        return starmap(self._predicate.implementation, calls)
+
+    def _with_nodes(self, database: Database, arguments: Row, results: _Yielded) -> Iterator[tuple[Row, int]]:
         predicate, span, semantics = self._predicate, self._step.atom.span, database.schedule.semantics
-        for tag, outputs in predicate.implementation(*arguments):
+        for tag, outputs in results:
             try:
                 row = arguments + (outputs if self._is_standard else self._checked(outputs))
             except NO_VALUE:
                 continue
-            if semantics.refuses_tags and tag is not None and tag != 1:
-                raise semantics.unexpected_tag(predicate.name, span)
             group = None if predicate.exclusive is None else (predicate.name, row[: predicate.exclusive])
+            if type(tag) is ExclusiveTag:
+                tag, group = tag.probability, (predicate.name, (tag.group,))
+            if semantics.refuses_tags and tag is not None and as_python_scalar(tag) != 1:
+                raise semantics.unexpected_tag(predicate.name, span)
             yield row, database.leaves.foreign((predicate.name, row), tag, span, group) if self._step.factor else ONE
 
     def _checked(self, outputs: Row) -> tuple[Any, ...]:

@@ -10,9 +10,10 @@ from typing import Any
 
 from compgen_scl.engine.analysis.inference import types_of
 from compgen_scl.engine.analysis.program import FixedTag, Program
-from compgen_scl.engine.builtins.interface import Foreign
+from compgen_scl.engine.builtins.interface import Foreign, UnfitArguments
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values import types as scalars
+from compgen_scl.engine.values.arrays import as_python_scalar
 from compgen_scl.engine.values.errors import Span, new_error
 from compgen_scl.engine.values.facts import Row
 from compgen_scl.engine.values.types import BOUNDS, FLOAT, INTEGER, NUMBER, Scalar, Undefined
@@ -99,7 +100,10 @@ def operation_of(term: ast.Term, program: Program) -> Callable[..., Any]:
     def call(*operands: Any) -> Any:
         if function.takes_text:
             operands = tuple(scalars.cast(*pair, Scalar.String) for pair in zip(operands, sources, strict=True))
-        return checked(function.implementation(*operands))
+        try:
+            return checked(function.implementation(*operands))
+        except UnfitArguments as unfit:
+            raise unfit.at(term.span) from None
 
     return _bounded(call, term, program) if type is Scalar.String else call
 
@@ -123,11 +127,10 @@ def returned_by(foreign: Foreign, type: Scalar, span: Span) -> Callable[[Any], A
     def checked(value: Any) -> Any:
         if type is Scalar.String and value.__class__ is str:
             return value
-        if getattr(value, "ndim", None) == 0:
-            value = value.item()
         try:
             return scalars.coerce(value, type)
         except Undefined:
+            value = as_python_scalar(value)
             if value is None or (type in NUMBER and isinstance(value, Real if type in FLOAT else int)):
                 raise
             problem = f"`{foreign.name}` gave {value!r:.60}, which is not of type {type}"

@@ -13,7 +13,7 @@ from compgen_scl.engine.analysis.program import Origin
 from compgen_scl.engine.analysis.tags import check_odds
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import ONE, ZERO
-from compgen_scl.engine.grounding.support import NEARLY_ONE, UNCONSTRAINED
+from compgen_scl.engine.grounding.support import IMPOSSIBLE, NEARLY_ONE, UNCONSTRAINED
 from compgen_scl.engine.plan.semantics import Semantics
 from compgen_scl.engine.values.arrays import is_tensor
 from compgen_scl.engine.values.errors import Span
@@ -43,7 +43,9 @@ class Leaves:
     def __init__(self, circuit: CircuitBuilder, semantics: Semantics) -> None:
         self._circuit, self._semantics = circuit, semantics
         self.by_node: dict[int, Leaf] = {}
-        self._foreign: dict[tuple[Fact, Any], int] = {}
+        self._foreign: dict[tuple[Fact, bool, Any], int] = {}
+        self._neural: set[int] = set()
+        """The nodes of the facts that a predicate has tagged with a tensor."""
         self._instances: dict[tuple[Origin, Row], int] = {}
         self._groups: dict[Hashable, _Group] = {}
         self._group_of: dict[int, _Group | None] = {}
@@ -69,9 +71,12 @@ class Leaves:
         return node
 
     def support_code(self, node: int) -> int:
-        """A tensor may be learning, and circuits outlast its value, so only numbers count."""
+        """Circuits outlast the value of a learning tensor, so only numbers count, and a predicate's tensors."""
+        tag = self.by_node[node].tag
+        if node in self._neural and not (tag := float(tag.item())):
+            return IMPOSSIBLE
         if node not in self._group_of:
-            return 1 if isinstance(tag := self.by_node[node].tag, float) and tag == 1 else UNCONSTRAINED
+            return 1 if isinstance(tag, float) and tag == 1 else UNCONSTRAINED
         group = self._group_of[node]
         return group.members if group and group.total >= NEARLY_ONE else UNCONSTRAINED
 
@@ -90,14 +95,16 @@ class Leaves:
         return nearest if abs(tag - nearest) < _ROUNDING else tag
 
     def foreign(self, fact: Fact, tag: Any, span: Span, group: Hashable = None) -> int:
-        """One fact, however many rules use it."""
+        """One fact, however many rules use it. A tensor is known by its identity, which is the same all step."""
         if tag is None:
             return ONE
-        key = fact, tag.item() if is_tensor(tag) and tag.numel() == 1 else tag
-        if not isinstance(key[1], Real):
+        is_neural = is_tensor(tag)
+        if not is_neural and not isinstance(tag, float | Real):
             raise self._semantics.bad_tag(fact, tag, span)
-        if key not in self._foreign:
-            self._foreign[key] = self.add(*key, span, group)
+        if (key := (fact, is_neural, id(tag) if is_neural else tag)) not in self._foreign:
+            node = self._foreign[key] = self.add(fact, tag, span, group)
+            if is_neural:
+                self._neural.add(node)
             if group is not None:
-                self._group_of[self._foreign[key]] = None
+                self._group_of[node] = None
         return self._foreign[key]

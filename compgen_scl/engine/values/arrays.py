@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import random
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -45,6 +46,12 @@ def as_doubles(tags: Tags) -> Array:
 
 def exponential(tags: Tags) -> Tags:
     return tags.exp() if is_tensor(tags) else np.exp(tags)
+
+
+def stacked(tensors: Sequence[Tensor]) -> Tensor:
+    """Torch is loaded, since there are tensors."""
+    result: Tensor = sys.modules["torch"].stack(tensors)
+    return result
 
 
 def new_seed() -> int:

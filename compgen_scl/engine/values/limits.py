@@ -32,6 +32,8 @@ class Limits:
     """Characters in a computed string."""
     text: int = 300_000_000
     """Bytes of memory for the strings that one recursion or relation computes."""
+    tensors: int = 4_000_000_000
+    """Bytes of the values of type `Tensor` that one run, or one call of a module, computes."""
     circuit: int = 2_000_000
     """Terms in one sample's circuit, before or after it is compiled for exact inference."""
     compilation: int = 100_000_000

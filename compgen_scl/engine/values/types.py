@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from compgen_scl.engine.values import dates
-from compgen_scl.engine.values.arrays import as_python_scalar
+from compgen_scl.engine.values.arrays import as_python_scalar, is_tensor
+from compgen_scl.engine.values.tensors import TensorValue
 
 
 class Scalar(Enum):
@@ -42,16 +43,26 @@ class Scalar(Enum):
     Entity = "Entity"
     DateTime = "DateTime"
     Duration = "Duration"
+    Tensor = "Tensor"
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and types are looked up for every value.
 
     def __str__(self) -> str:
         return self.value
 
+    # Upstream's types were once strings, and its plugins for images still treat them so.
+
+    def __radd__(self, text: str) -> str:
+        return text + self.value
+
+    def lower(self) -> str:
+        return self.value.lower()
+
 
 Family = frozenset[Scalar]
 
 ANY: Family = frozenset(Scalar)
+ORDERED: Family = ANY - {Scalar.Tensor}
 SIGNED: Family = frozenset(scalar for scalar in Scalar if scalar.value.startswith("i"))
 UNSIGNED: Family = frozenset(scalar for scalar in Scalar if scalar.value.startswith("u"))
 INTEGER: Family = SIGNED | UNSIGNED
@@ -76,9 +87,11 @@ BOUNDS = {scalar: _bounds(scalar) for scalar in INTEGER} | {Scalar.Entity: _boun
 
 
 def to_scalar(type: Any) -> Scalar | None:
-    """Read a type as the Python API takes it: `i32`, `"i32"` or `int`."""
+    """Read a type as the Python API takes it: `i32`, `"i32"`, `int` or `torch.Tensor`."""
     if isinstance(type, Scalar):
         return type
+    if type is getattr(sys.modules.get("torch"), "Tensor", Scalar.Tensor):
+        return Scalar.Tensor
     return SCALARS.get(type) if isinstance(type, str) else PYTHON_TYPES.get(type) if callable(type) else None
 
 
@@ -129,11 +142,13 @@ def _nearest_f32(number: int | str) -> float:
 
 
 def coerce(value: Any, scalar: Scalar) -> Any:
-    """Give `value` as a plain Python value of the type, or raise `Undefined`."""
+    """Give `value` as a plain Python value of the type, or as a handle on a tensor, or raise `Undefined`."""
     bounds = BOUNDS.get(scalar)
     if type(value) is int and bounds and bounds[0] <= value <= bounds[1]:
         return value
     if type(value) not in PYTHON_TYPES:
+        if scalar is Scalar.Tensor and (isinstance(value, TensorValue) or is_tensor(value)):
+            return value if isinstance(value, TensorValue) else TensorValue(value)
         value = as_python_scalar(value)
     if scalar in TIME:
         return _to_time(value, scalar)
@@ -172,6 +187,8 @@ def _to_time(value: Any, scalar: Scalar) -> str:
 def can_cast(source: Scalar, target: Scalar) -> bool:
     if source is target or target is Scalar.String:
         return True
+    if Scalar.Tensor in (source, target):
+        return False
     if source is Scalar.String:
         return target is not Scalar.Entity
     return target in NUMBER and source is not Scalar.Entity and source not in TIME

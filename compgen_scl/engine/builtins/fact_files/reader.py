@@ -47,6 +47,9 @@ def _check_options(options: CSVFileOptions, types: Sequence[Scalar], span: Span)
     if not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\r\n':
         hint = 'Give one character, such as ";" or "\\t".'
         raise new_error(f"the delimiter of {options.path} is {delimiter!r}", hint, span)
+    if Scalar.Tensor in types:
+        hint = "List the paths of the tensors, and load each with a foreign function."
+        raise new_error(f"{options.path} cannot fill a column of tensors", hint, span)
     if keys and (len(types) != len(keys) + 2 or types[-2] is not Scalar.String):
         hint = "Give it a column for each key, then a Symbol for a field's name, then the field's value."
         raise new_error(f"this relation does not fit the keys of {options.path}", hint, span)

@@ -133,7 +133,7 @@ class Context(ProgramBuilder):
     def current_run(self) -> ContextRun:
         """What holds the results for the context as it now stands. It computes a relation when that is first needed."""
         last, definition = self._run, self.definition
-        if last is not None and last.definition is definition:
+        if last is not None and last.origin is definition:
             return last
         is_same_source = last is not None and last.definition.source is definition.source
         self._run = ContextRun(definition, last.seed if last and is_same_source else self._seed)

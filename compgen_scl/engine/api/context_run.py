@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 from typing import Any
 
@@ -33,6 +34,7 @@ from compgen_scl.engine.runtime.world import World, likeliest_worlds
 from compgen_scl.engine.values.arrays import is_tensor, new_seed
 from compgen_scl.engine.values.errors import ScallopError, new_error
 from compgen_scl.engine.values.facts import FactBatch, Row, Sample, as_row
+from compgen_scl.engine.values.tensors import without_handles
 
 _OWN_FACTS: Sequence[SampleFacts] = ({},)
 """One sample, with nothing added to what the context holds."""
@@ -48,7 +50,8 @@ class ContextRun:
         samples: Sequence[SampleFacts] = _OWN_FACTS,
         evidence: BatchEvidence | None = None,
     ) -> None:
-        self.definition, self.seed, self._provenance = definition, seed, definition.provenance
+        self.origin, self.definition = definition, definition.for_one_step()
+        self.seed, self._provenance = seed, definition.provenance
         self._semantics, self._results = self._provenance.semantics, dict[str, RelationResult]()
         self._proofs: dict[str, dict[Row, list[Proof]]] = {}
         self._evidence = evidence
@@ -67,7 +70,9 @@ class ContextRun:
 
     @cached_property
     def _session(self) -> Session:
-        return self.definition.session(traces=self._semantics.traces, draw_seed=self._draw_seed)
+        # A cycle through the session would keep the run's tensors until the garbage collector came.
+        draw_seed = partial(ContextRun._draw_seed, weakref.proxy(self))
+        return self.definition.session(traces=self._semantics.traces, draw_seed=draw_seed)
 
     # Evidence
 
@@ -110,8 +115,8 @@ class ContextRun:
         """What `Context.relation` gives."""
         result = self.result(relation)
         if isinstance(self._provenance, AllProofs):
-            return [(own, row) for row, own in self._proofs[relation].items()]
-        rows = result.rows_of(sample)
+            return list(zip(self._proofs[relation].values(), without_handles([*self._proofs[relation]]), strict=True))
+        rows = without_handles(result.rows_of(sample))
         if not self._semantics.tagged:
             return list(rows)
         values = result.values[sample]
@@ -148,9 +153,7 @@ class ContextRun:
 
     def _gives_tensors(self, values: Any) -> bool:
         name = self.definition.choice.name  # The file of a semiring may start with "diff" too.
-        is_upstreams = (
-            self._like is not None and isinstance(name, str) and name.startswith("diff") and name.isidentifier()
-        )
+        is_upstreams = isinstance(name, str) and name.startswith("diff") and name.isidentifier()
         return is_tensor(values) and (is_upstreams or values.requires_grad or values.dim() > 1)
 
     def _as_python(self, tags: list[Any]) -> list[Any]:

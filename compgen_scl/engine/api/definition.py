@@ -11,6 +11,7 @@ from compgen_scl.engine.analysis.compiler import compile_program
 from compgen_scl.engine.analysis.program import InlineFact, Program
 from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.api.input_mapping import InputMapping
+from compgen_scl.engine.grounding.step import Step
 from compgen_scl.engine.provenance.base import Provenance
 from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS, POSSIBLE_WORLDS
 from compgen_scl.engine.provenance.numbers import SemiringProvenance, Unnamed
@@ -63,10 +64,19 @@ class Definition:
     fact_numbers: tuple[tuple[Fact, int], ...] = ()
     """Under `difftopkproofsdebug`, the id that each fact was given."""
     iter_limit: int | None = None
+    steps: dict[Program, Step] | None = None
+    """Set by `for_one_step`, and filled once the program has been compiled."""
 
     @property
     def program(self) -> Program:
-        return compile_program(self.source)
+        program = compile_program(self.source)
+        if self.steps is None:
+            return program
+        return (self.steps.get(program) or self.steps.setdefault(program, Step(program))).program
+
+    def for_one_step(self) -> Definition:
+        """This definition, but all the sessions that are made from it get the same results from neural code."""
+        return replace(self, steps={}) if self.steps is None else self
 
     @property
     def provenance(self) -> Provenance:

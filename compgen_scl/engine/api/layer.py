@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any, Protocol
@@ -28,6 +29,7 @@ from compgen_scl.engine.runtime.requests import EncodedBatch, Outputs, RelationR
 from compgen_scl.engine.runtime.world import World, likeliest_worlds
 from compgen_scl.engine.values.errors import new_error, warning
 from compgen_scl.engine.values.facts import Fact, FactBatch, Inference, Row, Sample, as_row
+from compgen_scl.engine.values.tensors import without_handles
 
 Disjunctions = Mapping[str, Sequence[Groups]] | None
 
@@ -64,6 +66,16 @@ class _Loaded:
     def over_worlds(self) -> _Loaded:
         definition = self.definition.over_worlds()
         return self if definition is self.definition else _Loaded(definition, {}, self.session.log_space)
+
+    def for_next_step(self) -> _Loaded:
+        """Itself, unless the program is neural. What a step has grounded is then dropped with the step's copy."""
+        if not self.session.program.is_neural:
+            return self
+        other = copy(self)
+        other.session = copy(self.session)
+        other.session.start_step()
+        vars(other).pop("over_worlds", None)
+        return other
 
     def wanted(self, mappings: Mapping[str, Any]) -> Outputs:
         columns = self.session.program.columns
@@ -121,7 +133,12 @@ class ProgramLayer(nn.Module):
             if new := [tag for tag in dict.fromkeys(parameters) if tag not in known]:
                 self._tags = nn.ParameterList([*(self._tags if known else ()), *new])
                 self._learnable += new
-        return self._loaded
+        return self._loaded.for_next_step()
+
+    def _finish_step(self, loaded: _Loaded) -> None:
+        """Keep `last_call`, but not the tensors of a call, which may only now have shown the program to be neural."""
+        if (kept := loaded.for_next_step()) is not self._loaded:
+            self._loaded = kept
 
     def _read(
         self, loaded: _Loaded, inputs: Mapping[str, Any], disjunctions: Disjunctions, encoder: Encoder
@@ -170,6 +187,7 @@ class ProgramLayer(nn.Module):
         results = dict(zip(mappings, found, strict=True))
         loaded.warn_of_missing(tuple(inputs), tuple(outputs))
         loaded.last_call = {name: (result.without_values(), mappings[name]) for name, result in results.items()}
+        self._finish_step(loaded)
         absent = -torch.inf if self._log_space else 0
         by_name = {name: shaped(result, mappings[name], absent) for name, result in results.items()}
         if loaded.definition.numbers_facts:
@@ -256,6 +274,7 @@ class ProgramLayer(nn.Module):
         facts: dict[str, list[InlineFact]] = {relation: [] for relation in inputs}
         for (relation, row), label in batch.encoder.facts(batch.samples[sample]):
             group = ("input", label) if label >= 0 else None
+            [row] = without_handles([row])
             facts[relation].append(InlineFact(row, None if label == CERTAIN else next(tags), group))
         definition, source, context = loaded.definition, loaded.definition.source, self.ctx.clone()
         for relation, own in facts.items():
@@ -274,7 +293,8 @@ class ProgramLayer(nn.Module):
         loaded = self._current()
         [result] = loaded.session.run(batch, {relation: wanted}, loaded.provenances[self.training])
         loaded.last_call = {relation: (result.without_values(), [])}
-        return Inference(wanted or [rows.decoded for rows in result.rows if rows], result.values)
+        self._finish_step(loaded)
+        return Inference(wanted or [without_handles(rows.decoded) for rows in result.rows if rows], result.values)
 
     def prefetch(self, samples: Sequence[Sample], relation: str, wanted: Sequence[Sequence[Row]]) -> None:
         """Ground some samples that `infer` will be asked about. Many go far faster together than a few at each step."""
@@ -285,7 +305,8 @@ class ProgramLayer(nn.Module):
 
     def derive(self, facts: Iterable[Fact], relation: str) -> Sequence[Row]:
         """Give the sorted rows of a relation that follow from some certain facts."""
-        return self._current().session.derive(Sample(tuple(facts)), [relation])[0]
+        session, sample = self._current().session, Sample(tuple(facts))
+        return without_handles(session.derive(sample, [relation])[0])
 
     def explain(self, batch: FactBatch, relation: str, rows: Sequence[Row], k: int) -> list[dict[Row, list[Proof]]]:
         """For each sample, give the k best proofs of each of the rows that has one, best first."""

@@ -14,6 +14,7 @@ from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.runtime.requests import RelationResult, Shared
 from compgen_scl.engine.values.arrays import as_python_list
 from compgen_scl.engine.values.facts import Row, as_row
+from compgen_scl.engine.values.tensors import without_handles
 
 
 def wanted_rows(mapping: Any, arity: int) -> Sequence[Sequence[Row]] | Shared | None:
@@ -47,7 +48,7 @@ def shaped(result: RelationResult, mapping: Any, absent: float) -> Tensor | tupl
         return result.values if is_listed else result.values.squeeze(1)
     values, samples = result.values, [rows for rows in result.rows if rows]
     if all(rows is samples[0] for rows in samples):
-        return list(samples[0].decoded if samples else ()), values
+        return list(without_handles(samples[0].decoded) if samples else ()), values
 
     # Give every row of any sample a column, in sorted order.
     types, symbols, union = samples[0].types, samples[0].symbols, Table(samples[0].types)
@@ -59,4 +60,4 @@ def shaped(result: RelationResult, mapping: Any, absent: float) -> Tensor | tupl
     index[np.arange(index.shape[1]) < np.array([len(rows.encoded) for rows in samples])[:, None]] = columns[numbers]
     places = torch.from_numpy(index).to(values.device).view(index.shape + (1,) * (values.dim() - 2)).expand_as(values)
     spread = values.new_full((len(values), union.size + 1, *values.shape[2:]), absent).scatter_(1, places, values)
-    return symbols.decode_rows(union.rows[order], types), spread[:, :-1]
+    return list(without_handles(symbols.decode_rows(union.rows[order], types))), spread[:, :-1]

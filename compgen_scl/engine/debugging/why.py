@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from compgen_scl.engine.analysis.demand import guard
 from compgen_scl.engine.analysis.inference import types_of
 from compgen_scl.engine.analysis.program import DEMAND, TERM, Aggregation, Clause, FixedTag, Program, atom_of
+from compgen_scl.engine.builtins.interface import ExclusiveTag
 from compgen_scl.engine.builtins.tag_aggregators import WEIGHING, Ranking, Sampler
 from compgen_scl.engine.debugging.snapshot import Snapshot, line_of, new_atom, sources_of, variables_of
 from compgen_scl.engine.plan.schedule import needed_strata
@@ -262,6 +263,7 @@ class _Instances:
         if tagged and predicate.tagged:
             inputs, outputs = row[: len(predicate.parameters)], row[len(predicate.parameters) :]
             tag = next((tag for tag, given in predicate(*inputs) if tuple(given) == outputs), None)
+            tag = tag.probability if isinstance(tag, ExclusiveTag) else tag
         text = self._snapshot.show(atom.relation, row, types_of(atom))
         return Derivation("predicate", atom.relation, row, text, None if tag is None else _number(tag))
 

@@ -101,7 +101,7 @@ def all_tensor_tags(prepared: PreparedBatch, batch: EncodedBatch) -> Tensor:
     if not given:
         return torch.as_tensor(batch.tags)
     current: list[Any] = [batch.parameters.get(id(tag), tag) for tag in given] if batch.parameters else given
-    like = batch.tags if isinstance(batch.tags, Tensor) else current[0] + 0.0
+    like = batch.tags if isinstance(batch.tags, Tensor) and len(batch.tags) else current[0] + 0.0
     is_alike = all(tag.dtype is like.dtype and not tag.dim() and tag.is_cpu for tag in current) and like.is_cpu
     own = torch.stack(current if is_alike else [tag.to(like).reshape(()) for tag in current])
     if any(is_learnable := list(map(_is_learnable, given))):

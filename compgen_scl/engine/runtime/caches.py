@@ -3,6 +3,7 @@
 A session has one program, which cannot change, so no entry ever becomes wrong. Entries leave in two ways. Each cache
 drops those that have gone longest unused once it is over its share of the limit `cache`. And all of them are dropped
 together when the table of strings and entities outgrows that limit, since they speak of such values by number.
+A neural program is the exception: it gets a new session for each step (`grounding/step.py`).
 
 | Cache                   | From                                       | To                                     |
 |-------------------------|--------------------------------------------|----------------------------------------|
@@ -55,6 +56,10 @@ class SessionCaches:
         self.evaluators: Cache[tuple[Any, int]] = Cache(words // 8, size=lambda entry: entry[1])
         self.layouts: Cache[BatchLayout] = Cache(4)
         self.last_call: GroundedCall | None = None
+
+    def share_circuits_of(self, other: SessionCaches) -> None:
+        """These caches go by circuits alone, which hold no value and no tag."""
+        self.rewritten, self.compilations, self.evaluators = other.rewritten, other.compilations, other.evaluators
 
     def next_step(self) -> None:
         for cache in vars(self).values():

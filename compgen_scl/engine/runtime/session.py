@@ -37,6 +37,7 @@ from compgen_scl.engine.circuit.exact.likeliest import LikeliestSearch
 from compgen_scl.engine.grounding.database import Database, Grounding, Rows
 from compgen_scl.engine.grounding.grounder import Grounder, OutputRequest
 from compgen_scl.engine.grounding.rules import StatisticsByRule
+from compgen_scl.engine.grounding.step import Step
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
@@ -73,10 +74,17 @@ class Session:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._grounder = Grounder(self.program, self._semantics, self._rounds, self._draw_seed)
+        self._step = Step(self.program)
+        self._grounder = Grounder(self._step.program, self._semantics, self._rounds, self._draw_seed)
         self._caches = SessionCaches(self.program.limits.cache)
         self._read_by_strata: list[Outcome] = []
         """The tags that the current call's aggregators have read. Its results are no more precise than those."""
+
+    def start_step(self) -> None:
+        """Forget all that came of tensors and foreign calls. Only the circuits that have been compiled stay."""
+        earlier = self._caches
+        self._start_afresh()
+        self._caches.share_circuits_of(earlier)
 
     # Running
 

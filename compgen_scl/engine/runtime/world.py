@@ -28,6 +28,7 @@ from compgen_scl.engine.runtime.session import Session
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.errors import unknown
 from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.tensors import without_handles
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,6 @@ def _log_weights(circuit: Circuit, tags: Array, exhaustive: Array, log_space: bo
 def _true_rows(grounding: Grounding, relations: Sequence[str], truths: Array) -> dict[str, list[Row]]:
     values = iter(truths.tolist())
     return {
-        relation: list(compress(rows.decoded if rows else (), list(islice(values, count))))
+        relation: list(compress(without_handles(rows.decoded) if rows else (), list(islice(values, count))))
         for relation, rows, count in zip(relations, grounding.rows, grounding.output_counts, strict=True)
     }

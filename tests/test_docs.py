@@ -24,7 +24,7 @@ def test_an_example_of_the_api_gives_a_result(example):
         assert all(names["context"].relation(name) for name in names["context"].relations())
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/provenances.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/provenances.md", "docs/plugins.md"])
 def test_the_first_example_of_a_page_prints_what_it_says(page, capsys):
     example, *_ = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     exec(example, {})

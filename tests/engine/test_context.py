@@ -248,10 +248,6 @@ def test_a_module_under_the_debugging_provenance_adds_each_samples_proofs():
         module(a=torch.ones(1, 2))
 
 
-def test_tensor_columns_and_upstreams_custom_provenances_are_refused_by_name():
-    context = Context()
-    context.add_relation("embedding", (int, scallopy.Tensor))
-    with pytest.raises(ScallopError, match="tensors as values"):
-        context.run()
+def test_upstreams_custom_provenances_are_refused_by_name():
     with pytest.raises(ScallopError, match="Subclass `Semiring`"):
         type("Own", (scallopy.ScallopProvenance,), {})

@@ -83,3 +83,31 @@ def test_a_module_with_foreign_code_can_be_pickled():
     context.set_input_mapping("a", range(2))
     module = pickle.loads(pickle.dumps(context.forward_function("q", [1, 2])))
     assert module(a=torch.tensor([[0.25, 0.75]])).tolist() == [[0.25, 0.75]]
+
+
+def test_the_decorators_take_their_arguments_by_position():
+    double = foreign_function("double", [int], None, None, int)(lambda number: 2 * number)
+    odds = foreign_predicate("odds", None, [int], [], scallopy.prob)(lambda number: [(1 / number, ())])
+    assert run("rel q() = odds($double(2))", double, odds, provenance="auto") == [(0.25, ())]
+
+
+def test_a_parameter_that_is_annotated_int_or_float_takes_any_width():
+    @foreign_function
+    def scaled(count: int, factor: float) -> scallopy.f64:
+        return count * factor
+
+    assert run("type p(usize, f64)\nrel p(3, 0.1)\nrel q($scaled(n, x)) = p(n, x)", scaled) == [(3 * 0.1,)]
+
+
+@pytest.mark.parametrize("family", [int, "Integer", scallopy.Integer])
+def test_a_generic_type_takes_its_family_as_upstream_writes_it(family):
+    own = scallopy.Generic(family)
+    same = foreign_function("same", [own], ret_type=own)(lambda number: number)
+    assert run("rel q($same(3))", same) == [(3,)]
+    with pytest.raises(ScallopError, match="found a float"):
+        run("rel q($same(0.5))", same)
+
+
+def test_a_generic_result_that_no_parameter_settles_is_an_error():
+    with pytest.raises(ScallopError, match="none of its parameters"):
+        foreign_function(arg_types=[int], ret_type=T)(lambda number: number)

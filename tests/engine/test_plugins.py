@@ -5,9 +5,10 @@ from compgen_scl.engine import Context, ScallopError
 
 
 @scallopy.foreign_attribute
-def table(item, values, *, scale=1):
+def table(item: scallopy.AstNode, values, *, scale=1):
     [relation] = item.relation_decls()
     key, value = (binding.ty for binding in relation.arg_bindings)
+    assert isinstance(item, scallopy.AstNode) and isinstance(key, scallopy.AstTypeNode)
     assert relation.arg_bindings[0].adornment.is_bound(), "the key must be bound"
 
     def look_up(position):
@@ -56,3 +57,24 @@ def test_a_program_runs_python_only_once_the_plugin_is_loaded():
     assert run(with_plugins(), program) == [(42,)]
     with pytest.raises(ScallopError, match="unknown attribute `py_eval`"):
         run(Context(), program)
+
+
+def test_a_module_takes_an_attribute():
+    program = "@table([4, 5, 6])\ntype t(bound k: i32, v: i32)\nrel q(v) = key(k) and t(k, v)"
+    assert scallopy.Module(program=program, foreign_attributes=[table]).derive([("key", (1,))], "q") == ((5,),)
+
+
+def test_a_plugin_may_be_written_as_upstreams_for_images_are():
+    @scallopy.foreign_attribute
+    def checked(item):
+        found = item.relation_decl(0).arg_bindings[0].ty
+        assert found.name().lower() == scallopy.Tensor.lower(), "expected " + scallopy.Tensor
+
+    class Images(scallopy.Plugin):
+        def load_into_context(self, ctx):
+            ctx.register_foreign_attribute(checked)
+
+    Images().load_into_ctx(context := Context())
+    context.add_program("@checked type photo(Tensor)")
+    with pytest.raises(ScallopError, match="expected Tensor"):
+        context.add_program("@checked type name(String)")

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 import compgen_scl
+from compgen_scl.engine import foreign_function
 from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS
 from compgen_scl.tasks import Settings, Task
 from compgen_scl.tasks.registry import reference, task_class
@@ -99,6 +100,16 @@ def test_a_tasks_number_of_threads_holds_only_while_it_trains(cli, coins, monkey
     task = coins({"self.steps = 0": "self.steps, self.threads = 0, 2"}, in_loss="assert torch.get_num_threads() == 2")
     cli(f"train --task {task} --epochs 1")
     assert torch.get_num_threads() == 1
+
+
+def test_a_tasks_program_may_call_python_but_not_on_upstreams_engine(coins, tmp_path):
+    (tmp_path / "flip.scl").write_text("type side(i32)\nrel other($flip(n)) = side(n)")
+    flip = foreign_function("flip", [int], ret_type=int)(lambda side: 1 - side)
+    kind = task_class(coins())
+    module = kind(kind.Settings()).load_program(tmp_path / "flip.scl", foreign_functions=[flip])
+    assert module.derive([("side", (0,))], "other") == ((1,),)
+    with pytest.raises(compgen_scl.InputError, match="takes no `foreign_functions`; use the embedded engine"):
+        kind.Settings(engine="scallopy").load_program(tmp_path / "flip.scl", foreign_functions=[flip])
 
 
 def test_upstreams_module_gets_upstreams_mappings(coins, monkeypatch):

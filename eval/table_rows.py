@@ -14,7 +14,7 @@ from compgen_scl._atomic import write_atomically
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.registry import settings_class
 from compgen_scl.tasks.vrr.task import PUBLISHED as PUBLISHED_PICTURES
-from compgen_scl.tasks.wps.paper import PUBLISHED as PUBLISHED_WORD_PROBLEMS
+from compgen_scl.tasks.wps.public_data import PUBLISHED as PUBLISHED_WORD_PROBLEMS
 from compgen_scl.training.run_folder import METRICS, RunFolder
 from compgen_scl.training.seeding import seeded
 from compgen_scl.training.trainer import train

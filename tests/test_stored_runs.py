@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from compgen_scl import Run
 from compgen_scl.tasks.vrr.generator import generate
 from compgen_scl.tasks.wps.task import WordProblems
 from compgen_scl.training.evaluator import load
@@ -48,3 +49,13 @@ def test_a_stored_run_of_the_story_reader_gives_the_answers_that_it_gave_then(mo
 
     assert [(each.predicted, each.details) for each in now] == [(each["predicted"], each["details"]) for each in then]
     assert [each.probability for each in now] == pytest.approx([each["probability"] for each in then], abs=1e-4)
+
+
+@pytest.mark.parametrize("run", ["wps", "wps_story"])
+def test_a_stored_run_that_learned_no_confidence_gives_no_guess_as_an_answer(run, monkeypatch):
+    if run == "wps_story":
+        pytest.importorskip("peft", reason="needs peft, from the encoder extra")
+    monkeypatch.chdir(STORED / run)
+    solution = Run(".").solve("Ann has 4 boxes of 6 pencils. How many pencils does she have?")
+    assert (solution.answer, solution.doubtful) == (None, True)
+    assert "--perception story" in solution.doubts[0]

@@ -141,7 +141,7 @@ class UpstreamModule(nn.Module):
                 values = _wanted_rows(forward, relation, batch.samples, tags, wanted)
         return Inference(list(rows), pad_sequence([v.to(batch.probabilities) for v in values], batch_first=True))
 
-    def prefetch(self, samples: Sequence[Sample], relation: str, wanted: Sequence[Sequence[Row]]) -> None:
+    def prefetch(self, samples: Sequence[Sample], relation: str, wanted: Sequence[Sequence[Row]] | None = None) -> None:
         """Upstream keeps nothing between calls."""
 
     def derive(self, facts: Iterable[Fact], relation: str) -> Sequence[Row]:

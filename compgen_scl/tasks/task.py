@@ -144,7 +144,7 @@ class Task(ABC, Generic[Example]):
     def state(self) -> dict[str, Any]:
         """Give the JSON values that `restore` needs beside the settings and weights, such as a vocabulary.
 
-        They must not change in training.
+        They must not change in training, though `calibrate` may add to them.
         """
         return {}
 
@@ -172,6 +172,12 @@ class Task(ABC, Generic[Example]):
     @abstractmethod
     def predict(self, batch: Sequence[Example]) -> list[Prediction]:
         """Give a prediction for each example. A batch never mixes splits."""
+
+    def calibrate(self, splits: Mapping[str, Sequence[Example]]) -> None:
+        """Learn when to decline an answer, from the `train` and dev splits, once the networks are trained.
+
+        `evaluate` calls this with no splits, since an unfinished run has not learned it yet.
+        """
 
     def by_size(self, tests: Sequence[Example]) -> Mapping[int, Sequence[Example]]:
         """Give examples by their size, for `compare` to score: some of `tests`, or new ones."""

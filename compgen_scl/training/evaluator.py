@@ -14,7 +14,7 @@ from compgen_scl.tasks.task import Dataset, Prediction, Task
 from compgen_scl.training.checkpoint import Checkpoints
 from compgen_scl.training.preparation import check_device, load_data
 from compgen_scl.training.run_folder import FORMAT, RunFolder
-from compgen_scl.training.scoring import predict, score
+from compgen_scl.training.scoring import calibrate, predict, score
 from compgen_scl.training.seeding import seeded
 
 
@@ -23,6 +23,7 @@ def evaluate(folder: RunFolder, name: str, settings: Settings, *, own_data: bool
     with blamed(name), seeded(settings.seed):
         task = load(folder, name, settings)
         dataset = load_data(name, settings)
+        calibrate(task, {})
         # Dividing the run's own data again keeps the examples that it learned from out of `test`.
         metrics, _ = score_splits(name, task, dataset.divided(settings.seed) if own_data else dataset)
     return metrics | {"run": str(folder.path), "finished": folder.is_finished()}

@@ -58,7 +58,7 @@ class Run:
         return self._task
 
     def solve(self, text: str) -> Solution:
-        """Answer a word problem. Text that cannot be answered raises `InputError`, which says why."""
+        """Answer a word problem, or decline to. A text with no quantity or no question raises `InputError`."""
         self._expect("wps")
         return self._task.solve(text)
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from compgen_scl.tasks.blame import mismatch
-from compgen_scl.tasks.task import Dataset, Example, Prediction, Task
+from compgen_scl.tasks.task import Dataset, Example, Prediction, Task, is_dev
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,13 @@ class Scores:
     answered_accuracy: dict[str, float]
     concept_accuracy: dict[str, dict[str, float]]
     published: dict[str, float]
+
+
+def calibrate(task: Task[Example], splits: Mapping[str, Sequence[Example]]) -> None:
+    """The task never sees a test split here."""
+    task.model.eval()
+    with torch.no_grad():
+        task.calibrate({split: examples for split, examples in splits.items() if split == "train" or is_dev(split)})
 
 
 def predict(

@@ -33,7 +33,7 @@ from compgen_scl.training.preparation import (
     stages_of,
 )
 from compgen_scl.training.run_folder import CHECKPOINT, CURVE, CURVE_PLOT, METRICS, TIMINGS, RunFolder
-from compgen_scl.training.scoring import accuracy, predict
+from compgen_scl.training.scoring import accuracy, calibrate, predict
 from compgen_scl.training.seeding import limited_threads, random_state, restore_random_state, seeded
 
 DEV_SAMPLE_SIZE = 64
@@ -185,6 +185,7 @@ class _Training:
 
     def _finish(self, task: Task[Any], dataset: Dataset[Any]) -> dict[str, Any]:
         folder = self._folder
+        calibrate(task, dataset.splits)
         self._checkpoints.write_weights(task, str(self._position))
         metrics, predictions = score_splits(self._name, task, dataset)
         folder.write_predictions(predictions)

@@ -12,7 +12,7 @@ from random import Random
 from compgen_scl.tasks.wps.clause_reader.distractors import Distractors
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import StoryClause, read_story
 from compgen_scl.tasks.wps.downloads import read_source, sources
-from compgen_scl.tasks.wps.paper import read_paper_splits
+from compgen_scl.tasks.wps.public_data import read_paper_splits
 from eval.baselines.equations import FIRST_QUANTITY, Equation, parse
 
 SCORED = ("dev", "svamp_dev", "similar", "compositional")

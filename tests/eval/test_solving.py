@@ -1,36 +1,32 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 
-from compgen_scl import InputError
-from compgen_scl.tasks.wps.datasets import load_dataset
+from compgen_scl import InputError, Solution
 from eval import solving
 
-pytestmark = pytest.mark.slow
 
-
-class Oracle:
-    """Knows the bundled answers. It doubts a text with "each", refuses one with "than", and says 0 to the rest."""
+class Scripted:
+    """Says 3 to everything. It only guesses at a text with "each", and refuses one with no question."""
 
     def __init__(self, folder):
-        self.answers = {each.text: each.answer for split in load_dataset("bundled").splits.values() for each in split}
+        pass
 
     def solve(self, text):
-        if "than" in text:
-            raise InputError("no consistent reading")
-        return SimpleNamespace(answer=self.answers.get(text, 0), doubtful="each" in text)
+        if "?" not in text:
+            raise InputError("the text has no question")
+        return Solution(answer=None, guess=Solution(answer=3)) if "each" in text else Solution(answer=3)
 
 
-def test_marked_and_refused_problems_of_one_half_are_counted(monkeypatch, capsys):
-    monkeypatch.setattr(solving, "Run", Oracle)
-    assert solving.main(["first", "second", "--half", "dev", "--stories", "2", "--json"]) == 0
-    report = json.loads(capsys.readouterr().out)
-    groups = {result["group"]: result for result in report["results"]}
+def test_answers_and_guesses_of_one_half_are_counted(monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(solving, "Run", Scripted)
+    problems = [("1 and 2?", 3), ("1 and 3?", 4), ("2 and 1?", 3), ("3 each?", 3), ("3 more.", 3)]
+    records = [{"text": text, "answer": answer, "split": "dev"} for text, answer in problems]
+    (tmp_path / "some.json").write_text(json.dumps([*records, {"text": "5?", "answer": 5, "split": "test"}]))
 
-    records = map(json.loads, solving.OUT_OF_SCOPE.read_text().splitlines())
-    texts = [record["text"] for record in records if record["split"].endswith("_dev")]
-    assert groups["all out of scope"]["problems"] == len(texts) == 60
-    assert groups["all out of scope"]["flagged"] == sum("each" in text or "than" in text for text in texts) / 60
-    assert groups["in scope, answered rightly"]["problems"] == 110
-    assert 0 < report["long_story_seconds"]["median"] <= report["long_story_seconds"]["longest"]
+    assert solving.main(["first", "second", "--half", "dev", "--data", str(tmp_path / "some.json"), "--json"]) == 0
+
+    dev, _ = json.loads(capsys.readouterr().out)["results"]
+    assert (dev["split"], dev["problems"]) == ("dev", 5)
+    shares = [dev[name]["mean"] for name in ("likeliest", "answered", "right")]
+    assert shares == pytest.approx([3 / 5, 3 / 5, 2 / 3])

@@ -296,12 +296,12 @@ class ProgramLayer(nn.Module):
         self._finish_step(loaded)
         return Inference(wanted or [without_handles(rows.decoded) for rows in result.rows if rows], result.values)
 
-    def prefetch(self, samples: Sequence[Sample], relation: str, wanted: Sequence[Sequence[Row]]) -> None:
-        """Ground some samples that `infer` will be asked about. Many go far faster together than a few at each step."""
+    def prefetch(self, samples: Sequence[Sample], relation: str, wanted: Sequence[Sequence[Row]] | None = None) -> None:
+        """Ground samples that `infer` or `derive` will be asked about. Many go far faster together than one by one."""
         for start in range(0, len(samples), _PREFETCHED_AT_ONCE):
             part = slice(start, start + _PREFETCHED_AT_ONCE)
             tags = np.full(sum(len(sample.uncertain) for sample in samples[part]), -1.0 if self._log_space else 0.01)
-            self._current().session.ground(FactBatch(samples[part], tags), {relation: wanted[part]})
+            self._current().session.ground(FactBatch(samples[part], tags), {relation: wanted and wanted[part]})
 
     def derive(self, facts: Iterable[Fact], relation: str) -> Sequence[Row]:
         """Give the sorted rows of a relation that follow from some certain facts."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -20,6 +21,7 @@ _STORY_DEFAULTS = {
     "batch_size": 10,
     "learning_rate": 1.2e-3,
     "ignore_weight": 0.2,
+    "operations": True,
 }
 _OF_CLAUSES = (
     *("clauses", "prior", "exploration", "word_noise", "lexicon", "hints"),
@@ -28,12 +30,14 @@ _OF_CLAUSES = (
 
 
 class WpsSettings(Settings):
-    DATASETS: ClassVar[tuple[str, ...]] = ("bundled", "paper", "generated")
+    DATASETS: ClassVar[tuple[str, ...]] = ("bundled", "paper", "mawps", "benchmarks", "generated")
     PATHS: ClassVar[tuple[str, ...]] = ("encoder",)
+    FORMERLY: ClassVar[Mapping[str, Any]] = {"operations": False}
 
     data: str | tuple[str, ...] = Field(
         "bundled",
-        description="bundled, paper, generated (long stories, for evaluate), or a table, JSON or XML file",
+        description="bundled, paper, mawps, benchmarks (all of MultiArith and SVAMP), generated (long stories), "
+        "or a table, JSON or XML file",
     )
     text_field: str | tuple[str, ...] | None = Field(None, description=FIELD_FLAGS["text_field"])
     question_field: str | tuple[str, ...] | None = Field(None, description=FIELD_FLAGS["question_field"])
@@ -45,6 +49,9 @@ class WpsSettings(Settings):
         + ", ".join(f"{flag(name)} {value}" for name, value in _STORY_DEFAULTS.items()),
     )
     encoder: str | None = Field(None, description="a pretrained text encoder: a Hugging Face model's name, or a folder")
+    operations: bool = Field(
+        False, description="with --perception story, also learn products, quotients and comparisons"
+    )
     provenance: str = "difftopkproofs"
     epochs: int = 20
     batch_size: int = 16
@@ -80,12 +87,14 @@ class WpsSettings(Settings):
         if self.perception == "story" and changed:
             written = flag(f"no_{changed[0]}" if getattr(self, changed[0]) is False else changed[0])
             raise ValueError(f"{written} belongs to --perception clauses; leave it out for --perception story")
+        if self.perception == "clauses" and self.operations:
+            raise ValueError("--operations needs --perception story; the clause reader only adds and subtracts")
         return self
 
     @property
     def logic(self) -> dict[str, tuple[str, ...]]:
         if self.perception == "story":
-            return {"story.scl": ("result",)}
+            return {"story.scl": ("result",)} | ({"operations.scl": ("outcome",)} if self.operations else {})
         return {
             "word_problem.scl": ("answer",),
             "relevance.scl": ("relevant",),

@@ -41,11 +41,11 @@ class WordProblemSolver(Solver):
             return _solve_each(task, self._source, show)
         solution = task.solve(self._source)
         show(_describe(solution))
-        return Reply(as_json(solution))
+        return Reply(as_json(solution), declined=solution.answer is None)
 
 
 def _solve_each(task: ReadingTask, problems: Sequence[Unsolved], show: Show) -> Reply:
-    """A problem that cannot be answered does not stop the others."""
+    """A text that is no problem does not stop the others."""
     records, failures = [], []
     for problem in problems:
         try:
@@ -56,23 +56,35 @@ def _solve_each(task: ReadingTask, problems: Sequence[Unsolved], show: Show) -> 
             failures.append(f"[{problem.id}] {error}")
         records.append({"id": problem.id, "text": problem.text} | record)
         show([" ".join(f"[{problem.id}] {problem.text}".split()), *lines, ""])
+    show([f"Answered {sum(record['answer'] is not None for record in records)} of {len(records)} problems."])
     if not failures:
         return Reply({"solutions": records})
-    summary = f"{len(failures)} of {len(records)} problems got no answer, starting with {failures[0]}"
+    summary = f"{len(failures)} of {len(records)} problems could not be read, starting with {failures[0]}"
     return Reply({"solutions": records}, summary)
 
 
 def _describe(solution: Solution) -> Iterator[str]:
-    doubtful = ", doubtful" if solution.doubtful else ""
-    yield f"Answer: {number(solution.answer)} (probability {solution.probability:.2f}{doubtful})"
-    if solution.equation:
-        yield f"Equation: {solution.equation}"
+    if solution.answer is not None:
+        yield f"Answer: {number(solution.answer)} (confidence {solution.confidence:.2f})"
+        yield from [f"Equation: {solution.equation}"] if solution.equation else []
+        yield from _working(solution)
+        return
+    yield f"No answer: {'; '.join(solution.doubts)}"
+    if solution.guess:
+        yield f"Guess, not to be relied on: {_briefly(solution.guess)}"
+        yield from _working(solution.guess)
+
+
+def _working(solution: Solution) -> Iterator[str]:
     if solution.asks:
         yield f"Asks for: {solution.asks}"
     if other := solution.runner_up:
-        yield f"Runner-up: {other.equation or number(other.answer)} (probability {other.probability:.2f})"
-    yield from (f"Doubt: {doubt}" for doubt in solution.doubts)
+        yield f"Runner-up: {_briefly(other)} (probability {other.probability:.2f})"
     yield from columns(
         ("Quantity", "Role", "Container", "Entity", "Clause"),
         [(number(q.value), q.role, q.container or _NONE, q.entity or _NONE, q.clause) for q in solution.quantities],
     )
+
+
+def _briefly(solution: Solution) -> str:
+    return solution.equation or number(solution.answer or 0.0)

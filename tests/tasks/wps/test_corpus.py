@@ -1,10 +1,15 @@
 import json
+import re
 from collections import Counter
+from fractions import Fraction
 from itertools import combinations, pairwise
+from operator import itemgetter
 
 import pytest
 
 from compgen_scl._shipped import DATA
+from compgen_scl.tasks.wps.language.numbers import amount_of, with_twice_as_a_number
+from compgen_scl.tasks.wps.language.tokens import tokenise
 from tests.tasks.wps import labels
 
 RECORDS = [json.loads(line) for line in (DATA / "bundled.jsonl").read_text(encoding="utf-8").splitlines()]
@@ -102,3 +107,33 @@ def test_the_training_problems_draw_on_a_wide_vocabulary():
     assert len({word for record in train for word in skeleton(record)}) >= 600
     assert len({record["question"]["entity"] for record in train}) >= 150
     assert len({record["question"]["container"] for record in train}) >= 300
+
+
+OPERATIONS = [json.loads(line) for line in (DATA / "bundled_operations.jsonl").read_text(encoding="utf-8").splitlines()]
+
+
+def test_each_equation_gives_its_answer_from_the_numbers_of_its_text():
+    for record in filter(itemgetter("equation"), OPERATIONS):
+        exact = labels.NUMERAL.sub(r"Fraction('\g<0>')", record["equation"])
+        assert eval(exact, {"Fraction": Fraction}) == Fraction(str(record["answer"])), record["id"]
+        told = set(map(amount_of, tokenise(with_twice_as_a_number(record["text"]))))
+        assert set(map(Fraction, labels.NUMERAL.findall(record["equation"]))) <= told, record["id"]
+
+
+def test_no_training_problem_takes_more_than_one_operation():
+    equations = [record["equation"] for record in OPERATIONS if record["split"] == "train" and record["equation"]]
+    operators = Counter("".join(re.findall(r"[-+*/]", equation)) for equation in equations)
+    assert operators.keys() == set("+-*/")
+    assert min(operators.values()) > 100
+
+
+def test_no_problem_of_the_other_operations_is_nearly_repeated_in_another_split():
+    others = [(record, bigrams(record)) for record in OPERATIONS + RECORDS]
+    alike = [
+        (first["id"], second["id"])
+        for first, ours in others
+        if "operations" in first["split"]
+        for second, theirs in others
+        if first["split"] != second["split"] and len(ours & theirs) > 0.45 * len(ours | theirs)
+    ]
+    assert alike == []

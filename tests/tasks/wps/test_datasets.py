@@ -90,6 +90,32 @@ def test_the_paper_loader_reads_the_published_files_correctly(shared, paper_data
     assert {split: set(splits[split]) for split in expected} == expected
 
 
+@pytest.mark.slow
+def test_the_benchmarks_are_halved_with_the_papers_subsets_each_in_its_own_half(paper_data):
+    halves, paper = (
+        {split: set(each) for split, each in ids(load_dataset(name)).items()} for name in ("benchmarks", "paper")
+    )
+    for name, size in ("multiarith", 600), ("svamp", 1000):
+        dev, test = halves[f"all_{name}_dev"], halves[f"all_{name}"]
+        assert len(dev) + len(test) == len(dev | test) == size
+        assert abs(len(dev) - len(test)) < 10
+        assert paper[name] <= test
+    assert paper["svamp_dev"] <= halves["all_svamp_dev"]
+
+
+@pytest.mark.slow
+def test_mawps_is_the_listed_problems_and_only_for_training(shared, paper_data):
+    listed = json.loads((shared / "data" / "mawps.json").read_text())["train"]
+    assert ids(load_dataset("mawps")) == {"train": list(map(str, listed))}
+
+
+def test_the_bundled_problems_of_other_operations_come_only_when_asked_for():
+    changes, every = (load_dataset("bundled", operations=operations).splits for operations in (False, True))
+    assert len(changes["train"]) == 400 < len(every["train"])
+    assert every["similar"] == changes["similar"]
+    assert "operations" in every.keys() - changes.keys()
+
+
 class Handler(SimpleHTTPRequestHandler):
     outages = 0
 

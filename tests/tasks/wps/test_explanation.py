@@ -10,15 +10,17 @@ from pathlib import Path
 import pytest
 import torch
 
-from compgen_scl import InputError, Run, program_path
+from compgen_scl import Run, program_path
 from compgen_scl.__main__ import main
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.networks.perception import ClauseNetwork
+from compgen_scl.tasks.wps.confidence.calibration import Confidence
 
 ROOT = Path(__file__).parents[3]
 START, END, GAIN, LOSS = ([0.9997 if column == row else 0.0001 for column in range(4)] for row in range(4))
 HOLDS = END
 PEARS = "Ann has 5 pears and eats 2. How many pears are left?"
+SCRIPTED = Confidence(scope={"bias": -9, "each": 18}, calibration={"share of the answer": 2, "overruled": -9})
 PEARS_READ = (HOLDS, "Ann pears"), (LOSS, "Ann -"), (END, "- pears")
 
 pytestmark = pytest.mark.slow
@@ -43,7 +45,11 @@ def run(folder):
 
 @pytest.fixture
 def believe(monkeypatch):
-    """Script each clause: its role, and the words for its container and its entity. Any dealing is a transfer."""
+    """Script each clause: its role, and the words for its container and its entity. Any dealing is a transfer.
+
+    The run's confidence is scripted too, since it was learned from other beliefs than these.
+    """
+    decide = Confidence.decide
     forward = ClauseNetwork.forward
 
     def believe(text, *clauses):
@@ -57,6 +63,7 @@ def believe(monkeypatch):
             return beliefs._replace(roles=roles, names=names, transfers=names.new_tensor([[1, 0]] * len(clauses)))
 
         monkeypatch.setattr(ClauseNetwork, "forward", scripted)
+        monkeypatch.setattr(Confidence, "decide", lambda _, *arguments: decide(SCRIPTED, *arguments))
         return text
 
     return believe
@@ -99,57 +106,49 @@ def test_each_quantity_is_read_from_the_best_proof(run, believe):
     ],
 )
 def test_the_equation_has_the_signs_that_the_logic_gives(run, believe, text, roles, equation):
-    assert run.solve(believe(text, *((role, "- -") for role in roles))).equation == equation
+    solution = run.solve(believe(text, *((role, "- -") for role in roles)))
+    assert (solution.guess or solution).equation == equation
 
 
-def test_the_proof_outranks_the_networks_favourite_and_says_so(run, believe):
+def test_where_the_logic_overrules_the_networks_there_is_only_a_guess(run, believe):
     text = "Ann has 2 pears. Ann swapped 5 pears. How many pears does Ann have?"
     solution = run.solve(believe(text, (HOLDS, "- -"), ([0, 0, 0.05, 0.95], "- -"), (END, "- -")))
-    assert (solution.equation, solution.quantities[1].role) == ("2 + 5 = 7", "increase")
-    assert solution.probability > 0.99
-    assert solution.doubts == ('the logic overrules the networks on "Ann swapped 5 pears"',)
+    assert (solution.answer, solution.equation, solution.quantities, solution.doubtful) == (None, None, (), True)
+    assert "not sure" in solution.doubts[0]
+    guess = solution.guess
+    assert (guess.equation, guess.quantities[1].role, guess.doubtful) == ("2 + 5 = 7", "increase", True)
+    assert guess.probability > 0.99 > solution.confidence
 
 
-def test_a_question_that_the_networks_misread_is_doubted_but_answered(run, believe):
-    text = "Ann had 5. Ann has 2. How many did Ann drop?"
-    solution = run.solve(believe(text, ([0, 1, 0, 0], "- -"), ([0, 1, 0, 0], "- -"), ([0, 0, 0.991, 0.009], "- -")))
-    assert solution.asks == "loss"
-    assert (solution.equation, solution.doubtful) == ("5 - 2 = 3", True)
-
-
-def test_a_story_that_the_networks_read_as_impossible_is_refused(run, believe):
-    with pytest.raises(InputError, match=r'no consistent reading.*"Ann eats 7"'):
-        run.solve(believe(PEARS.replace("2", "7"), *PEARS_READ))
-
-
-@pytest.mark.parametrize(("gain", "runner_up", "doubtful"), [(0.1, None, False), (0.25, 7, False), (0.4, 7, True)])
-def test_a_close_runner_up_is_shown(run, believe, gain, runner_up, doubtful):
+@pytest.mark.parametrize(("gain", "runner_up", "answer"), [(0.1, None, 3), (0.25, 7, 3), (0.4, 7, None)])
+def test_a_close_runner_up_is_shown_and_a_closer_one_stops_the_answer(run, believe, gain, runner_up, answer):
     solution = run.solve(believe(PEARS, PEARS_READ[0], ([0, 0, gain, 1 - gain], "- -"), PEARS_READ[2]))
-    assert (solution.answer, solution.probability) == (3, pytest.approx(1 - gain, abs=0.001))
-    assert (solution.runner_up and solution.runner_up.answer, solution.doubtful) == (runner_up, doubtful)
+    likeliest = solution.guess or solution
+    assert (likeliest.answer, likeliest.probability) == (3, pytest.approx(1 - gain, abs=0.001))
+    assert (likeliest.runner_up and likeliest.runner_up.answer, solution.answer) == (runner_up, answer)
 
 
 @pytest.mark.parametrize(
-    ("text", "names", "doubt"),
+    ("text", "doubt"),
     [
-        ("Ann has 5 bags. Ann buys 7 pears. How many pears has Ann?", ("- bags", "- pears", "- pears"), "no more than"),
-        ("Ann drove 60 miles. Ann took 3 hours. How fast?", ("- miles", "- hours", "- -"), "miles and hours"),
-        ("Ann has 5 pears. Ann buys 3. Why?? How many?", ("- -", "- -", "- -"), "more than one question"),
-        ("Ann has 5 pears. Ann buys 3 per day. How many?", ("- -", "- -", "- -"), 'had the word "per"'),
+        ("Ann has 5 pears. Ann buys 3. Why?? How many?", "more than one question"),
+        ("Ann has 5 pears. Ann buys 3 each day. How many?", "--perception story"),
     ],
 )
-def test_a_sure_answer_to_another_kind_of_problem_is_doubtful(run, believe, text, names, doubt):
-    solution = run.solve(believe(text, *zip((HOLDS, GAIN, END), names, strict=True)))
-    assert solution.probability > 0.99
+def test_a_sure_reading_of_another_kind_of_text_is_no_answer(run, believe, text, doubt):
+    solution = run.solve(believe(text, *((role, "- -") for role in (HOLDS, GAIN, END))))
+    assert (solution.answer, solution.guess.answer) == (None, 8)
+    assert solution.guess.probability > 0.99
     assert doubt in solution.doubts[0]
 
 
-def test_solve_gives_the_answers_that_training_recorded(run, folder, monkeypatch):
-    monkeypatch.setattr("compgen_scl.tasks.wps.answering.doubt.RULED_OUT", 0)
+def test_solve_answers_and_declines_as_training_recorded(run, folder):
     problems, recorded = (Path(folder, name).read_text() for name in ("../problems.jsonl", "predictions.jsonl"))
     for problem, then in zip(*(map(json.loads, text.splitlines()) for text in (problems, recorded)), strict=True):
-        now = run.solve(problem["text"])
+        solution = run.solve(problem["text"])
+        now = solution.guess or solution
         assert (now.answer, now.probability) == (then["predicted"], pytest.approx(then["probability"], abs=0.005))
+        assert (solution.answer is not None) == then["answered"]
 
 
 def test_a_run_with_its_own_logic_is_explained_by_that_logic(tmp_path, believe):
@@ -163,13 +162,14 @@ def test_a_run_with_its_own_logic_is_explained_by_that_logic(tmp_path, believe):
     solution = run.solve(believe(PEARS, *PEARS_READ))
     assert (solution.answer, solution.equation, solution.asks) == (10, None, None)
     assert [each.role for each in solution.quantities] == ["holds", "used"]
-    with pytest.raises(InputError, match="no consistent reading"):
-        run.solve(believe(PEARS.replace("5", "9"), *PEARS_READ))
+    unsolved = run.solve(believe(PEARS.replace("5", "9"), *PEARS_READ))
+    assert (unsolved.answer, unsolved.guess) == (None, None)
+    assert "no consistent reading" in unsolved.doubts[0]
 
 
 def test_the_command_prints_the_reasoning(solve, believe):
     assert solve(believe(PEARS, *PEARS_READ)).out == (
-        "Answer: 3 (probability 1.00)\n"
+        "Answer: 3 (confidence 1.00)\n"
         "Equation: 5 - 2 = 3\n"
         "Asks for: end\n"
         "\n"
@@ -177,6 +177,18 @@ def test_the_command_prints_the_reasoning(solve, believe):
         "5         holds     Ann        pears   Ann has 5 pears\n"
         "2         decrease  Ann        -       Ann eats 2\n"
     )
+
+
+def test_a_declined_problem_has_a_status_of_its_own_but_does_not_fail_a_file(solve, believe, tmp_path):
+    text = believe(PEARS.replace("2.", "2 each day."), *PEARS_READ)
+    first, second = solve(text, status=3).out.splitlines()[:2]
+    assert first.startswith("No answer: this does not look like a story of gains and losses")
+    assert second == "Guess, not to be relied on: 5 - 2 = 3"
+    result = json.loads(solve(text, "--json", status=3).out)
+    assert (result["answer"], result["doubtful"], result["guess"]["answer"]) == (None, True, 3)
+
+    (tmp_path / "two.csv").write_text(f"text\n{text}\n{PEARS}\n")
+    assert [each["answer"] for each in json.loads(solve(tmp_path / "two.csv", "--json").out)["solutions"]] == [None, 3]
 
 
 @pytest.mark.parametrize(
@@ -195,7 +207,7 @@ def test_a_problem_with_no_answer_does_not_stop_the_rest_of_its_file(solve, beli
     output = solve(tmp_path / "many.csv", "--json", status=2)
     first, second = json.loads(output.out)["solutions"]
     assert (first["id"], first["answer"], second["answer"], second["error"]) == ("a", None, 3, None)
-    assert "1 of 2 problems got no answer, starting with [a] the text has no quantities" in output.err
+    assert "1 of 2 problems could not be read, starting with [a] the text has no quantities" in output.err
 
     printed = solve("-", status=2, stdin=(tmp_path / "many.csv").read_bytes()).out
     assert "\x1b" not in printed and f"[b] {PEARS}\nAnswer: 3" in printed

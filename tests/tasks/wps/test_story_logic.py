@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from compgen_scl._shipped import program_path
 from compgen_scl.reasoning.choice import Reasoning
-from compgen_scl.tasks.wps.story_reader.logic import Part, log_parts, story_facts
+from compgen_scl.tasks.wps.story_reader.balance import balance_facts
+from compgen_scl.tasks.wps.story_reader.beliefs import Part, log_weights
 
 PARTS = dict(zip("<+->x", (part.name.lower() for part in Part), strict=True))
 STORY = Reasoning(provenance="exact").load(program_path("story.scl"))
@@ -66,7 +67,7 @@ def test_the_unknown_completes_the_balance(told, sought, expected):
 def test_an_answer_is_as_likely_as_all_the_readings_that_reach_it(provenance, amounts):
     logits = torch.randn(3, len(amounts) + 1, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
     logits[0, -1] = math.inf
-    weights = log_parts(*logits).exp()
+    weights = log_weights(logits.T).exp()
     table = [dict(zip(PARTS, row, strict=True)) for row in weights.tolist()]
     expected = defaultdict(float)
     for *signs, sought in product(*[PARTS] * len(amounts), "<+->"):
@@ -75,14 +76,14 @@ def test_an_answer_is_as_likely_as_all_the_readings_that_reach_it(provenance, am
             needs_an_untold_update = sought == ">" and ">" in signs and signs[-1] in "+-"
             expected[result] += weight * (0.05 if needs_an_untold_update else 1)
     reasoner = Reasoning(provenance=provenance).load(program_path("story.scl"))
-    found = reasoner.infer(story_facts([amounts], [weights], 1024), "result")
+    found = reasoner.infer(balance_facts([amounts], [weights], 1024), "result")
     assert dict(zip(found.rows[0], found.probabilities[0].tolist(), strict=True)) == pytest.approx(expected)
 
 
 @given(st.integers(5, 50), st.sampled_from([1, 2, 100, 1024]), st.integers(0, 1000))
 def test_the_beam_keeps_the_likeliest_reading_and_no_more_readings_than_its_width(numbers, width, seed):
     weights = torch.randn(numbers + 1, len(Part), generator=torch.Generator().manual_seed(seed)).softmax(1)
-    [sample] = story_facts([tuple(range(numbers))], [weights], width).samples
+    [sample] = balance_facts([tuple(range(numbers))], [weights], width).samples
     likeliest = {("tells", (q, Part(part).name.lower())) for q, part in enumerate(weights[:-1].argmax(1).tolist())}
     assert likeliest <= set(sample.uncertain)
     assert width / 2 < math.prod(map(len, sample.groups[:-1])) <= width

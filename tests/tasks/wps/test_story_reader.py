@@ -15,15 +15,17 @@ from hypothesis import strategies as st
 from compgen_scl import InputError, Run
 from compgen_scl.__main__ import main
 from compgen_scl.tasks.task import Dataset
+from compgen_scl.tasks.wps.confidence.calibration import Confidence
 from compgen_scl.tasks.wps.datasets import load_dataset
 from compgen_scl.tasks.wps.settings import STORY_ENCODER, WpsSettings
 from compgen_scl.tasks.wps.stories import generate_stories
 from compgen_scl.tasks.wps.story_reader.augmentation import Augmentation
+from compgen_scl.tasks.wps.story_reader.beliefs import Part
 from compgen_scl.tasks.wps.story_reader.encoder import StoryEncoder
-from compgen_scl.tasks.wps.story_reader.logic import Part
 from compgen_scl.tasks.wps.story_reader.passage import read_passage
+from compgen_scl.tasks.wps.story_reader.retelling import Original
 from compgen_scl.tasks.wps.story_reader.task import StoryReading
-from compgen_scl.tasks.wps.story_reader.views import views
+from compgen_scl.tasks.wps.story_reader.views import operand_views, update_views
 from compgen_scl.tasks.wps.task import WordProblems
 from compgen_scl.training.loop import fit
 from compgen_scl.training.scoring import predict
@@ -31,7 +33,9 @@ from compgen_scl.training.scoring import predict
 TRAIN = load_dataset("bundled").splits["train"]
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 DEBERTA = {"relative_attention": True, "position_buckets": 64, "pos_att_type": ["p2c", "c2p"], "share_att_key": True}
-LOGITS = {"<": (9, 9, 9), "+": (9, 9, -9), "-": (9, -9, -9), ">": (9, -9, 9), "x": (-9, 0, 0)}
+PARTS = {"<": (9, 9, 9), "+": (9, 9, -9), "-": (9, -9, -9), ">": (9, -9, 9), "x": (-9, 0, 0)}
+TRAITS = {"": (-9, 9, -9), "rate": (9, 0, -9), "count": (-9, -9, -9), "compared": (-9, 9, 9)}
+OPERATIONS = load_dataset("bundled", operations=True).splits["train"][len(TRAIN) :]
 
 
 def tiny_encoder(folder, kind="deberta-v2", seed=0):
@@ -52,7 +56,12 @@ def tiny_encoder(folder, kind="deberta-v2", seed=0):
 
 def train(folder, *flags):
     data = folder / "problems.jsonl"
-    data.write_text("".join(json.dumps({"text": each.text, "answer": each.answer}) + "\n" for each in TRAIN[:40]))
+    data.write_text(
+        "".join(
+            json.dumps({"text": each.text, "answer": each.answer}) + "\n"
+            for each in [*TRAIN[:30], *OPERATIONS[120:200:3]]
+        )
+    )
     command = f"train --task wps --perception story --data {data} --epochs 1 --out {folder}/run".split()
     assert main([*command, "--encoder", tiny_encoder(folder / "encoder"), *flags]) == 0
     return folder / "run"
@@ -65,13 +74,16 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def solve(folder, monkeypatch):
-    """Solve a text, with the encoder's belief in each number, and last in the question, scripted."""
+    """Solve a text, with the encoder's belief in each number, and last in the question, scripted. It is always sure."""
     run = Run(folder)
+    run.task.confidence = Confidence(scope={}, calibration={"bias": 9})
 
     def solve(text, signs):
+        logits = [(*PARTS[sign[0]], *TRAITS[sign[1:]], 0) for sign in signs]
+
         def scripted(encoder, passages):
             positions = ([*(number.position for number in passage.numbers), -1] for passage in passages)
-            return [torch.tensor([LOGITS[signs[at]] for at in each], dtype=torch.float32) for each in positions]
+            return [torch.tensor([logits[at] for at in each], dtype=torch.float32) for each in positions]
 
         monkeypatch.setattr(StoryEncoder, "forward", scripted)
         return run.solve(text)
@@ -80,7 +92,9 @@ def solve(folder, monkeypatch):
 
 
 def written(text):
-    return read_passage(text).written(range(10, 20))
+    passage = read_passage(text)
+    text, offsets = passage.written(range(10, 20))
+    return text, [offsets[anchor] for anchor in passage.anchors]
 
 
 @pytest.mark.parametrize(
@@ -113,7 +127,7 @@ def test_equal_amounts_stay_equal_and_amounts_keep_the_order_written():
 )
 def test_each_update_is_shown_with_the_states_and_without_the_other_updates(text, shown):
     passage = read_passage(f"Ann had 9. {text} How many are left?")
-    found = views(passage, {number for number in passage.numbers if number.amount < 5})
+    found = update_views(passage, {number for number in passage.numbers if number.amount < 5})
     assert [view.written([int(number.amount) for number in view.numbers])[0] for view in found] == [
         f"Ann had 9. {each} How many are left?" for each in shown
     ]
@@ -125,11 +139,15 @@ PIECES = ["5", "-2", "Ann", "had", ".", "?", ",", "and", "then", "for", "how man
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=60), st.sets(st.integers(0, 12)))
 def test_every_number_of_any_text_is_in_a_view(pieces, updates):
     passage = read_passage(" ".join(pieces))
-    found = views(passage, {number for number in passage.numbers if number.position in updates})
+    found = update_views(passage, {number for number in passage.numbers if number.position in updates})
+    found += (
+        beside_rates := operand_views(passage, {number for number in passage.numbers if number.position in updates})
+    )
+    assert {number for view in beside_rates for number in view.numbers} == set(passage.numbers)
     assert {number for view in found for number in view.numbers} == set(passage.numbers)
     for view in found:
         text, offsets = view.written([7])
-        assert [text[at] for at in offsets[:-1]] == ["7"] * len(view.numbers)
+        assert [text[offsets[anchor]] for anchor in view.anchors[:-1]] == ["7"] * len(view.numbers)
 
 
 def labelled_parts(problem):
@@ -146,35 +164,38 @@ def labelled_parts(problem):
     return [*parts, Part.START if asks_start else Part.END if role == "holds" else Part[role.upper()]]
 
 
-def test_a_retelling_never_has_more_than_one_update_that_counts():
+def test_a_retelling_never_takes_more_than_one_operation():
     readings = {read_passage(problem.text): labelled_parts(problem) for problem in TRAIN}
-    augment, random = Augmentation(readings), Random(0)
+    augment, random = Augmentation([Original(*each) for each in readings.items()]), Random(0)
     retold = [(augment(passage, random), parts) for passage, parts in readings.items()]
     for passage, parts in retold:
-        counted = [parts[number.position] for number in passage.numbers if number.position is not None]
-        assert sum(part in (Part.INCREASE, Part.DECREASE) for part in counted) <= 1
+        told = [number.position for number in passage.numbers if number.position is not None]
+        assert len(told) == len(set(told))
+        assert sum(parts[position] in (Part.INCREASE, Part.DECREASE) for position in told) <= 1
     numbers = [number for passage, _ in retold for number in passage.numbers]
     assert sum(number.position is None for number in numbers) > 100
     assert any(number.mirrored for number in numbers)
 
 
 WORDS = ["Ann had 5 pens .", "Bo", "She", "her", "lost", "2", "dollars", "some", "more", "a", ".", "?", "How many"]
+WORDS += ["than", "each", "pens", "hats", "and", "$"]
 
 
 @given(st.lists(st.lists(st.sampled_from(WORDS), max_size=20).map(" ".join), max_size=3), st.randoms())
 def test_any_training_text_can_be_retold(texts, random):
     passages = map(read_passage, [*texts, *(problem.text for problem in TRAIN[:6])])
     readings = {each: [random.choice(list(Part)) for _ in range(len(each.numbers) + 1)] for each in passages}
-    augment, draws = Augmentation(readings), Random(0)
+    kinds = [{}, {"is_change": False}, {"is_change": False, "is_product": True, "rates": frozenset({0})}]
+    augment, draws = Augmentation([Original(*each, **random.choice(kinds)) for each in readings.items()]), Random(0)
     for passage in [*readings] * 3:
         retold = augment(passage, draws)
-        assert len(retold.written([7])[1]) == len(retold.numbers) + 1
+        assert len(retold.written([7])[1]) == len(retold.tokens)
 
 
 @pytest.mark.slow
 def test_answers_alone_teach_the_lexicon_which_side_is_which():
-    task = StoryReading(WpsSettings(perception="story"), torch.nn.Identity(), [])
-    stage, _ = task.stages([replace(problem, labels=None) for problem in TRAIN[:200]])
+    task = StoryReading(WpsSettings(perception="story"), torch.nn.Identity())
+    stage, _ = task.stages([replace(problem, labels=None) for problem in [*TRAIN[:200], *OPERATIONS[:120]]])
     list(fit(stage, seed=0))
     texts = (
         "Ann has 9 pens. She lost 2. How many does she have now?",
@@ -185,6 +206,8 @@ def test_answers_alone_teach_the_lexicon_which_side_is_which():
         [Part.START, Part.DECREASE],
         [Part.INCREASE, Part.END],
     ]
+    passage = read_passage("Ann has 4 jars. Each jar holds 7 pickles. How many pickles does she have?")
+    assert [number.amount for number in task.model.lexicon.rates(passage)] == [7]
 
 
 @pytest.mark.slow
@@ -196,13 +219,13 @@ def test_training_moves_only_the_adapters_and_the_head_and_lowers_the_loss(tmp_p
     before = {name: weight.clone() for name, weight in task.model.encoder.state_dict().items()}
     *_, epochs = (list(fit(stage, seed=0)) for stage in task.stages(TRAIN[:24]))
     moved = {name for name, weight in task.model.encoder.state_dict().items() if not weight.equal(before[name])}
-    assert moved == {name for name in before if "lora_" in name or name.startswith(("head.", "hint"))}
+    assert moved == {name for name in before if "lora_" in name or name.startswith(("head.", "hint", "cue_hints"))}
     assert epochs[-1].loss < epochs[0].loss - 1
 
 
 @pytest.mark.slow
 def test_leaving_out_far_positions_changes_nothing(tmp_path):
-    encoder = StoryEncoder(tiny_encoder(tmp_path))
+    encoder = StoryEncoder(tiny_encoder(tmp_path), operations=True)
     whole = type(encoder.network).from_pretrained(tmp_path)
     for length in 5, 40, 100:
         ids = torch.arange(length)[None]
@@ -214,7 +237,10 @@ def test_a_run_keeps_only_its_adapters_and_scores_as_it_did(folder, capsys):
     from safetensors.torch import load_file
 
     saved = load_file(folder / "weights.safetensors")
-    assert all("lora_" in name or name.startswith(("encoder.head.", "encoder.hint", "lexicon.")) for name in saved)
+    assert all(
+        "lora_" in name or name.startswith(("encoder.head.", "encoder.hint", "encoder.cue_hints", "lexicon."))
+        for name in saved
+    )
     capsys.readouterr()
     assert main(["evaluate", str(folder), "--json"]) == 0
     assert (
@@ -239,7 +265,8 @@ def test_a_run_is_refused_once_its_encoder_has_changed_or_gone(folder, tmp_path)
 @pytest.mark.slow
 @pytest.mark.skipif(find_spec("scallopy") is None, reason="needs upstream's scallopy package")
 def test_both_engines_give_the_same_answers(folder):
-    problems = {"some": load_dataset("bundled").splits["dev_compositional"][:6]}
+    splits = load_dataset("bundled", operations=True).splits
+    problems = {"some": [*splits["dev_compositional"][:4], *splits["dev_operations_compositional"][:12:3]]}
     ours, theirs = (predict(Run(folder, engine=engine).task, problems)["some"] for engine in ("embedded", "scallopy"))
     for one, other in zip(ours, theirs, strict=True):
         assert one.distribution == pytest.approx(other.distribution, abs=1e-4)
@@ -266,15 +293,51 @@ def test_a_story_of_twenty_updates_is_solved(solve):
 
 
 @pytest.mark.slow
-def test_another_kind_of_problem_is_doubted_and_an_impossible_one_refused(solve):
-    assert "no more than one quantity" in solve("Ann has 5 bags of 7 pears. How many pears?", "x<>").doubts[0]
-    assert '"than"' in solve("Ann has 5. Bo has 2 more than her. How many has Bo?", "<+>").doubts[0]
-    assert solve("Ann has 63 roses and uses 7 roses for a bunch. How many bunches?", "<->").doubts == (
-        "it counts roses, and the question asks for bunches",
-    )
-    assert "it counts pears and bags together" in solve("Ann has 8 pears in 2 bags. How many?", "<+>").doubts
-    with pytest.raises(InputError, match="no consistent reading"):
-        solve("Ann has 3 pears and eats 7. How many are left?", "<->")
+@pytest.mark.parametrize(
+    ("text", "signs", "equation", "asks", "roles"),
+    [
+        (
+            "Ann has 3 packs of 8, and gives away 5. How many?",
+            "<count <rate - >",
+            "8 * 3 - 5 = 19",
+            "total",
+            "count rate total",
+        ),
+        (
+            "Bo, 9, puts 24 in bags of 6. How many bags?",
+            "x < <rate >count",
+            "24 / 6 = 4",
+            "count",
+            "ignored total rate",
+        ),
+        (
+            "Bo has 4 and Cy has 9. How many more has Cy?",
+            "< <compared >compared",
+            "9 - 4 = 5",
+            "difference",
+            "lesser greater",
+        ),
+        ("Bo has 7. Cy has twice as many. How many has Cy?", "<count <rate >", "2 * 7 = 14", "total", "count rate"),
+    ],
+)
+def test_a_solution_shows_the_operation_and_each_numbers_part_in_it(solve, text, signs, equation, asks, roles):
+    solution = solve(text, signs.split())
+    assert (solution.equation, solution.asks) == (equation, asks)
+    assert [each.role for each in solution.quantities] == roles.split()
+
+
+@pytest.mark.slow
+def test_the_question_says_whether_one_or_both_of_two_compared_amounts_are_meant(solve):
+    story = "Bo has 4 more than Ann, who has 7. "
+    assert solve(f"{story}How many do they have in all?", "+<>").equation == "7 + (7 + 4) = 18"
+    assert solve(f"{story}How many does Bo have?", "+<>").equation == "4 + 7 = 11"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", ["99999999999", "0", "0.000001", "-3"])
+def test_extreme_numbers_overflow_nothing(solve, number):
+    text = f"Each box has {number} pens. " * 40 + "Ann has 5 boxes. How many pens has she?"
+    assert solve(text, [*["<rate"] * 40, "<count", ">"]).confidence is not None
 
 
 def test_the_story_reader_has_defaults_of_its_own_and_refuses_the_other_readers_flags():
@@ -283,9 +346,11 @@ def test_the_story_reader_has_defaults_of_its_own_and_refuses_the_other_readers_
     assert WpsSettings.from_saved(settings.saved()) == settings
     with pytest.raises(InputError, match="--no-people belongs to --perception clauses"):
         WpsSettings(perception="story", people=False)
+    with pytest.raises(InputError, match="--operations needs --perception story"):
+        WpsSettings(operations=True)
 
 
 def test_without_peft_one_message_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "peft", None)
     with pytest.raises(InputError, match=r"needs peft.*\.\[encoder\]"):
-        StoryEncoder("any")
+        StoryEncoder("any", operations=True)

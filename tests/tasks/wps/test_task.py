@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -10,11 +11,12 @@ from compgen_scl.tasks.task import Dataset
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.logic.people import ResolvedStory
 from compgen_scl.tasks.wps.clause_reader.networks.features import Features, Vocabulary
+from compgen_scl.tasks.wps.datasets import load_dataset
 from compgen_scl.tasks.wps.problems import Problem
 from compgen_scl.tasks.wps.settings import WpsSettings
 from compgen_scl.tasks.wps.task import WordProblems
 from compgen_scl.training.loop import fit
-from compgen_scl.training.scoring import accuracy, predict, score
+from compgen_scl.training.scoring import accuracy, calibrate, predict, score
 
 BUNDLED = WordProblems.load_data(WpsSettings())
 FEW = BUNDLED.splits["train"][:24]
@@ -47,6 +49,35 @@ def test_one_update_answers_teach_the_concepts_and_stories_of_more_updates(learn
     assert scores.accuracy["dev"] > 0.75
     assert set(scores.concept_accuracy["dev"]) == {"role", "question", "container", "entity", "relevance"}
     assert min(scores.concept_accuracy["dev"].values()) > 0.8
+
+
+def test_what_is_answered_is_right_and_other_operations_are_declined(learned):
+    calibrate(learned, BUNDLED.splits)
+    splits = load_dataset("bundled", operations=True).splits
+    scores = score(BUNDLED, predict(learned, {name: splits[name] for name in ("compositional", "operations")}))
+    assert scores.answered["compositional"] > 0.6
+    assert scores.answered_accuracy["compositional"] > 0.9
+    assert scores.answered["operations"] < 0.1
+    solution = learned.solve("Ann has 4 boxes of 6 pencils. How many pencils does she have?")
+    assert solution.answer is None
+    assert "--perception story" in solution.doubts[0]
+
+
+def test_calibration_never_reads_a_test_split(monkeypatch):
+    task, _ = trained(FEW, epochs=1)
+    given = []
+    monkeypatch.setattr(task, "calibrate", given.extend)
+    calibrate(task, BUNDLED.splits)
+    assert given == ["train", "dev", "dev_compositional"]
+
+
+def test_a_sum_of_one_verbs_events_does_not_teach_that_the_verb_is_a_gain():
+    summed = Problem("sum", "Bo ate 26 figs. Then he ate 17 more. How many figs did Bo eat?", 43)
+    lost = Problem("loss", "Cy grew 9 beans. The hens ate 3 beans. How many beans does Cy have?", 6)
+    others = [each for each in BUNDLED.splits["train"][:120] if not re.search(r"\b(ate|eat)", each.text)]
+    task, _ = trained([*others, summed, lost, replace(lost, id="again")], epochs=20)
+    asked = Problem("1", "Noor had 14 plums. She bought 6 more. She ate 5. How many plums does she have now?", 15)
+    assert predict(task, {"one": [asked]})["one"][0].correct
 
 
 def test_each_command_takes_the_names_of_a_files_fields(tmp_path, monkeypatch, capsys):

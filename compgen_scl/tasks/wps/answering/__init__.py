@@ -1,1 +1,1 @@
-"""One problem's answer, with its proof and the reasons to doubt it."""
+"""One problem's answer, with the proof that explains it."""

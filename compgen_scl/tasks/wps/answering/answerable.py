@@ -19,3 +19,11 @@ def check_answerable(text: str) -> None:
         raise InputError(f'the text has no quantities; write its numbers in digits or in words, as in "{EXAMPLE}"')
     if not has_question(text):
         raise InputError('the text has no question; add one, such as "How many are left?"')
+
+
+def is_answerable(text: str) -> bool:
+    try:
+        check_answerable(text)
+    except InputError:
+        return False
+    return True

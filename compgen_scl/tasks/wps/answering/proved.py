@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from compgen_scl.engine import Fact, Module, Row
+from compgen_scl.engine import Fact, FactBatch, Module, Row
 from compgen_scl.errors import InputError
+from compgen_scl.tasks.wps.answering.wording import decimal, signed_sum
 
 
 class RelationNames(NamedTuple):
@@ -20,6 +21,17 @@ class RelationNames(NamedTuple):
     subtotal: str
     set_aside: tuple[str, object]
     """The relation and the value by which a quantity does not count."""
+
+
+def best_proof(
+    reasoner: Module, facts: FactBatch, relation: str, rows: Sequence[Row]
+) -> tuple[Row, tuple[Fact, ...]] | None:
+    """Give whichever of one story's `rows` has the likeliest proof, with the certain facts and those that it chose."""
+    [proofs] = reasoner.explain(facts, relation, rows, k=1)
+    if not proofs:
+        return None
+    row, (best,) = max(proofs.items(), key=lambda item: item[1][0].probability)
+    return row, facts.samples[0].certain + best.facts
 
 
 @dataclass(frozen=True)
@@ -45,11 +57,12 @@ class AnswerProof:
         return told if self._signs[q] != 0 else "subtotal" if q in self._subtotals else "ignored"
 
     @property
-    def terms(self) -> list[tuple[int, int]] | None:
-        """The sign and the amount of each quantity that enters the answer. None if the answer is not their sum."""
+    def equation(self) -> str | None:
+        """The signed quantities that enter the answer. None if the answer is not their sum."""
         terms = [(sign, amount) for q, amount in self.chosen(self.relations.quantity) if (sign := self._signs[q])]
-        is_sum = None not in self._signs.values() and sum(sign * amount for sign, amount in terms) == self.row[1]
-        return terms if terms and is_sum else None
+        if not terms or None in self._signs.values() or sum(sign * amount for sign, amount in terms) != self.row[1]:
+            return None
+        return f"{signed_sum([(sign, decimal(amount)) for sign, amount in terms])} = {decimal(self.row[1])}"
 
     @cached_property
     def _subtotals(self) -> set[int]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from compgen_scl.engine import Row
+from compgen_scl.engine import Inference, Row
 from compgen_scl.tasks.task import Prediction
 from compgen_scl.tasks.wps.problems import SCALE, Problem
 
@@ -15,8 +15,9 @@ TOLERANCE = 1e-4
 
 class Answer(NamedTuple):
     amount: int
+    weight: float
     share: float
-    """Of all the answers that the logic allows."""
+    """The weight, as a share of that of all the answers that the logic allows."""
     rows: list[Row]
     """Those that have this amount, likeliest first. A row is a kind of reading, and an amount."""
 
@@ -30,8 +31,12 @@ def ranked_answers(rows: Sequence[Row], weights: Sequence[float]) -> list[Answer
             totals[row[1]] += weight
             rows_by_amount[row[1]].append(row)
     whole = sum(totals.values())
-    answers = [Answer(amount, total / whole, rows_by_amount[amount]) for amount, total in totals.items()]
+    answers = [Answer(amount, total, total / whole, rows_by_amount[amount]) for amount, total in totals.items()]
     return sorted(answers, key=lambda answer: -answer.share)
+
+
+def ranked_by_story(inference: Inference) -> list[list[Answer]]:
+    return list(map(ranked_answers, inference.rows, inference.probabilities.tolist()))
 
 
 def prediction(

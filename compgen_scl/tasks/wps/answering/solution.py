@@ -21,17 +21,22 @@ class Quantity:
 
 @dataclass(frozen=True, kw_only=True)
 class Solution:
-    answer: float
-    probability: float
+    answer: float | None
+    """None if the run is not sure enough. Then `doubts` says why, and the working is left to `guess`."""
+    confidence: float | None = None
+    """The estimated chance that the likeliest answer is right. A runner-up has none."""
+    probability: float | None = None
     """The answer's share of all the answers that the logic allows."""
-    equation: str | None
-    """None if the answer is no sum of the quantities, which only a program of your own can bring about."""
-    asks: str | None
-    quantities: tuple[Quantity, ...]
-    doubts: tuple[str, ...] = ()
-    """The reasons not to trust the answer, in words."""
+    equation: str | None = None
+    """A program of your own may give answers that have none."""
+    asks: str | None = None
+    quantities: tuple[Quantity, ...] = ()
     runner_up: Solution | None = None
     """The next likeliest answer, if it is close."""
+    doubts: tuple[str, ...] = ()
+    """The reasons for giving no answer, in words."""
+    guess: Solution | None = None
+    """The likeliest reading, where no answer is given."""
 
     @property
     def doubtful(self) -> bool:

@@ -15,13 +15,13 @@ def written(words: Iterable[str]) -> str:
     return _NEEDLESS_SPACE.sub("", " ".join(words))
 
 
-def equation(terms: Sequence[tuple[int, int]], answer: int) -> str:
-    """Write signs and fixed-point amounts in the order told, except that one which is added comes first."""
+def signed_sum(terms: Sequence[tuple[int, str]]) -> str:
+    """Write signed terms in the order told, except that one which is added comes first."""
     first = next((i for i, (sign, _) in enumerate(terms) if sign > 0), 0)
     ordered = [terms[first], *terms[:first], *terms[first + 1 :]]
-    left = " ".join(f"{'+' if sign > 0 else '-'} {_decimal(amount)}" for sign, amount in ordered)
-    return f"{left.removeprefix('+ ')} = {_decimal(answer)}"
+    return " ".join(f"{'+' if sign > 0 else '-'} {term}" for sign, term in ordered).removeprefix("+ ")
 
 
-def _decimal(amount: int) -> str:
+def decimal(amount: int) -> str:
+    """Write a fixed-point amount."""
     return f"{(Decimal(amount) / SCALE).normalize():f}"

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from compgen_scl.engine import Row
-from compgen_scl.tasks.wps.answering.attempt import ProblemAttempt
-from compgen_scl.tasks.wps.answering.doubt import Choice
-from compgen_scl.tasks.wps.answering.proved import AnswerProof, RelationNames
+from compgen_scl.tasks.wps.answering.attempt import ProblemAttempt, Working
+from compgen_scl.tasks.wps.answering.proved import AnswerProof, RelationNames, best_proof
+from compgen_scl.tasks.wps.answering.ranking import Answer, ranked_by_story
 from compgen_scl.tasks.wps.answering.solution import Quantity
 from compgen_scl.tasks.wps.answering.wording import written
+from compgen_scl.tasks.wps.clause_reader.evidence import clause_evidence
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import read_story
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Aspect, Question, Role
 from compgen_scl.tasks.wps.clause_reader.logic.relevance import naming_facts
@@ -17,49 +18,39 @@ from compgen_scl.tasks.wps.clause_reader.model import WordProblemModel
 from compgen_scl.tasks.wps.clause_reader.networks.features import EncodedStory, Features
 from compgen_scl.tasks.wps.problems import SCALE
 
+_RELATIONS = RelationNames("answer", "quantity", "restated", ("relevant", False))
 _ROLES = {role.value: role.name.lower() for role in Role}
 _QUESTIONS = dict(zip(Question, ("start", "end", "gain", "loss"), strict=True))
 
 
 class ClauseAttempt(ProblemAttempt):
-    relations = RelationNames("answer", "quantity", "restated", ("relevant", False))
-
-    def __init__(self, model: WordProblemModel, text: str, encoded: EncodedStory, known_words: Container[str]) -> None:
+    def __init__(self, model: WordProblemModel, text: str, encoded: EncodedStory) -> None:
         self._model, self._encoded, self._told = model, encoded, read_story(text)
-        self._clauses = [written(word.text for word in clause.words) for clause in self._told.clauses]
-        facts, self._reading = model.perceive([encoded])
-        super().__init__(text, model.reasoner, facts, known_words)
+        self._facts, self._reading = model.perceive([encoded])
+        [ranked] = ranked_by_story(model.reasoner.infer(self._facts, _RELATIONS.answer))
+        super().__init__(
+            ranked, next(clause_evidence([encoded], self._reading, [ranked], model.settings.ignore_weight))
+        )
 
-    @property
-    def _question(self) -> str:
-        return self._clauses[-1]
-
-    def _asks(self, proved: AnswerProof) -> str | None:
+    def _working(self, answer: Answer) -> Working | None:
+        if (found := best_proof(self._model.reasoner, self._facts, _RELATIONS.answer, answer.rows)) is None:
+            return None
+        proof = AnswerProof(self._model.reasoner, _RELATIONS, *found)
         # The logic turns a role or a question round when another person acts, so its word outranks the bare fact.
-        asked = proved.derived("wants", 1) or proved.chosen("asks")
-        return _QUESTIONS.get(asked[0][0]) if asked else None
+        asked = proof.derived("wants", 1) or proof.chosen("asks")
+        return Working(proof.equation, _QUESTIONS.get(asked[0][0]) if asked else None, tuple(self._quantities(proof)))
 
-    def _quantities(self, proved: AnswerProof) -> Iterator[Quantity]:
-        roles = {q: role for q, role, *_ in proved.chosen("role") + proved.derived("step", 3)}
-        names = self._names(proved.chosen("relevant"))
-        for q, amount in enumerate(self._told.amounts):
+    def _quantities(self, proof: AnswerProof) -> Iterator[Quantity]:
+        roles = {q: role for q, role, *_ in proof.chosen("role") + proof.derived("step", 3)}
+        names = self._names(proof.chosen("relevant"))
+        for q, (amount, clause) in enumerate(zip(self._told.amounts, self._told.quantities, strict=True)):
             yield Quantity(
                 value=amount / SCALE,
-                clause=self._clauses[q],
-                role=proved.role(q, _ROLES.get(roles.get(q, -1), "used")),
+                clause=written(word.text for word in clause.words),
+                role=proof.role(q, _ROLES.get(roles.get(q, -1), "used")),
                 container=names.get((q, Aspect.CONTAINER)),
                 entity=names.get((q, Aspect.ENTITY)),
             )
-
-    def _choices(self, proved: AnswerProof) -> Iterator[Choice]:
-        judged, clauses = self._reading.judgements, self._clauses
-        # The networks do not tell a start or an end that is told out of turn from any other holds.
-        for q, role in proved.chosen("role"):
-            belief = judged.roles[q, role if role in (Role.INCREASE, Role.DECREASE) else Role.HOLDS]
-            yield Choice(float(belief), clauses[q], is_role=True)
-        for relation, beliefs in ("relevant", judged.relevance), ("transfer", judged.transfers):
-            yield from (Choice(float(beliefs[c, int(not holds)]), clauses[c]) for c, holds in proved.chosen(relation))
-        yield from (Choice(float(judged.questions[0, asked]), clauses[-1]) for (asked,) in proved.chosen("asks"))
 
     def _names(self, relevant: list[Row]) -> dict[tuple[int, int], str | None]:
         """Follow the proof down: each of its `relevant` facts has a best proof of its own, which names the words."""

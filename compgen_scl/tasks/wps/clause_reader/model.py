@@ -37,21 +37,21 @@ class WordProblemModel(nn.Module):
         self.readers = nn.ModuleList(ClauseNetwork(vocabulary, settings, size) for _ in range(settings.readers))
         self.reasoner = settings.load_program(program_path("word_problem.scl"))
         self.relevance = Relevance(settings)
-        self._settings = settings
+        self.settings = settings
 
     def explain(self, stories: Sequence[EncodedStory], wanted: Sequence[Sequence[Row]]) -> tuple[Tensor, Reading]:
         """Give the (readers, stories, rows) probability of the wanted answers: each reader is trained on its own."""
         copies = len(self.readers)
         reading = self._read(stories)
         resolved_stories = [story.resolved for story in stories] * copies
-        facts = story_facts(resolved_stories, reading.judgements, 0, self._settings.beam)
+        facts = story_facts(resolved_stories, reading.judgements, 0, self.settings.beam)
         inference = self.reasoner.infer(facts, "answer", list(wanted) * copies)
         return inference.probabilities.unflatten(0, (copies, -1)), reading
 
     def prefetch(self, stories: Sequence[EncodedStory], wanted: Sequence[Sequence[Row]]) -> None:
         """Say what `explain` will be asked. The facts of a story that outgrows the beam cannot be known yet."""
         self.relevance.prefetch([story.candidates for story in stories])
-        short = [len(story.resolved.story.amounts) <= most_quantities(self._settings.beam) for story in stories]
+        short = [len(story.resolved.story.amounts) <= most_quantities(self.settings.beam) for story in stories]
         samples = [whole_sample(story.resolved) for story in compress(stories, short)]
         self.reasoner.prefetch(samples, "answer", list(compress(wanted, short)))
 
@@ -62,7 +62,7 @@ class WordProblemModel(nn.Module):
 
     def perceive(self, stories: Sequence[EncodedStory]) -> tuple[FactBatch, Reading]:
         """Give the readers' mean opinion, and the facts for `reasoner` that follow from it."""
-        settings = self._settings
+        settings = self.settings
         judged, beliefs = self._read(stories)
         roles, relevance, questions, transfers, *means = (
             values.unflatten(0, (len(self.readers), -1)).mean(0) for values in (*judged, *beliefs)

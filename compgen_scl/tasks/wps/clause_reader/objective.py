@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import combinations
 from random import Random
 from typing import Any
 
@@ -13,6 +14,7 @@ import torch
 from compgen_scl.engine import Row, ScoreKind, score_kind
 from compgen_scl.tasks.task import Loss
 from compgen_scl.tasks.wps.clause_reader.logic.relations import UnknownKind
+from compgen_scl.tasks.wps.clause_reader.logic.transfers import verb_position
 from compgen_scl.tasks.wps.clause_reader.model import WordProblemModel
 from compgen_scl.tasks.wps.clause_reader.networks.features import EncodedStory
 from compgen_scl.tasks.wps.settings import WpsSettings
@@ -34,6 +36,9 @@ _LATE_WEIGHTS = {
     UnknownKind.SUM: 0.25,
     UnknownKind.BALANCE: 1e-4,
 }
+_REPEATED_VERB_WEIGHTS = dict.fromkeys(UnknownKind, 1e-4) | {UnknownKind.SUM: 1.0}
+"""One verb means one thing within a story. "Ate 26, then ate 17 more" is a sum of two losses, and to take it for a
+start and a gain would teach that to eat is to gain."""
 _WITH_AN_ENCODER = {UnknownKind.SUM: 0.5}
 """An encoder can tell "found 5" from "has 5", so late in training a sum is as good as an end."""
 _EARLY_SHARE = 0.25
@@ -52,6 +57,17 @@ class ClauseExample:
     distracted: tuple[EncodedStory, ...]
     """The same story with an irrelevant quantity. They are drawn once, so that their circuits stay cached."""
     answer: int
+
+    @cached_property
+    def adds_up_one_verb(self) -> bool:
+        """Whether the answer is the sum of two quantities that are told with the same verb."""
+        story = self.story.story
+        told = [
+            (clause.words[at].stem, amount)
+            for clause, amount in zip(story.quantities, story.amounts, strict=True)
+            if (at := verb_position(clause)) is not None
+        ]
+        return any(verb == same and one + other == self.answer for (verb, one), (same, other) in combinations(told, 2))
 
 
 @lru_cache(maxsize=4096)
@@ -89,7 +105,10 @@ class ClauseLoss:
         probabilities, rivals = scores.tensor_split([len(UnknownKind)], dim=-1)
         weights = _EARLY_WEIGHTS if progress < _EARLY_SHARE else self._late_weights
         if self._settings.prior:
-            probabilities = probabilities * probabilities.new_tensor([weights[unknown] for unknown in UnknownKind])
+            priors = [_REPEATED_VERB_WEIGHTS if example.adds_up_one_verb else weights for example in batch]
+            probabilities = probabilities * probabilities.new_tensor(
+                [[each[kind] for kind in UnknownKind] for each in priors]
+            )
         likelihood = probabilities.sum(-1)
         explained = likelihood > 0
         loss = -likelihood.where(explained, 1).log().mean()

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from functools import cache
 
 from compgen_scl._shipped import program_path
-from compgen_scl.engine import Inference, Module
+from compgen_scl.engine import Module
 from compgen_scl.tasks.task import Prediction
-from compgen_scl.tasks.wps.answering.ranking import prediction, ranked_answers
+from compgen_scl.tasks.wps.answering.ranking import Answer, prediction
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import StoryClause
 from compgen_scl.tasks.wps.clause_reader.grammar.text import read_word
 from compgen_scl.tasks.wps.clause_reader.logic.relations import UNNAMED, Role, UnknownKind
@@ -22,13 +22,9 @@ _QUESTION_ROLES = (Role.HOLDS, Role.HOLDS, Role.INCREASE, Role.DECREASE)
 
 
 def predictions(
-    problems: Sequence[Problem], stories: Sequence[EncodedStory], inference: Inference, reading: Reading
+    problems: Sequence[Problem], stories: Sequence[EncodedStory], reading: Reading, answers: Sequence[Sequence[Answer]]
 ) -> Iterator[Prediction]:
-    answers = zip(inference.rows, inference.probabilities.tolist(), strict=True)
-    for problem, story, (rows, weights), read in zip(
-        problems, stories, answers, _as_read(stories, reading), strict=True
-    ):
-        ranked = ranked_answers(rows, weights)
+    for problem, story, ranked, read in zip(problems, stories, answers, _as_read(stories, reading), strict=True):
         amounts = [amount / SCALE for amount in story.story.amounts]
         details = {
             "unknown": _UNKNOWNS.get(ranked[0].rows[0][0]) if ranked else None,

@@ -17,6 +17,7 @@ QUANTIFIERS = _words(
     "all another any both each either enough every few fewer least less many more most much neither no none other "
     "others same several some such"
 )
+DISTRIBUTIVES = _words("each every per apiece")
 BE = _words("am is are was were be been being")
 HAVE = _words("has have had")
 DO = _words("do does did")

@@ -95,6 +95,11 @@ def with_plain_numerals(text: str) -> str:
     return _SCALED.sub(lambda match: numeral_of(Fraction(match[1] or 1) * _SCALES[match[3].lower()]), text)
 
 
+def with_twice_as_a_number(text: str) -> str:
+    """Only a reader that multiplies has any use for the 2 in "twice"."""
+    return re.sub(r"(?i)\btwice\b", "2 times", text)
+
+
 def counts_one(words: Sequence[str], i: int) -> bool:
     """Whether the "one" at `i` is a count, and no pronoun ("a red one") or article ("one day", "in one box")."""
     earlier, before = ["", "", *words[max(0, i - 2) : i]][-2:]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import re
 import unicodedata
+from functools import lru_cache
 
 from compgen_scl.tasks.wps.language.function_words import TITLES
 from compgen_scl.tasks.wps.language.numbers import counts_one, with_plain_digits, with_plain_numerals
@@ -47,6 +48,11 @@ _TOKEN = re.compile(
 
 def tokenise(text: str) -> list[str]:
     """Every pause becomes ",", every sentence's end "." or "?", and every quantity a plain numeral."""
+    return list(_tokens(text))
+
+
+@lru_cache(maxsize=4096)
+def _tokens(text: str) -> tuple[str, ...]:
     text = _ABBREVIATION.sub(r"\1 ", _NUMBERING.sub("", _plain(text)))
     text = _TRAILING_CURRENCY.sub(r"\2\1", with_plain_numerals(" ".join(text.split())))
     text = _MINUS.sub(r"\1-", text)
@@ -54,7 +60,7 @@ def tokenise(text: str) -> list[str]:
     text = re.sub(r"(?<=\w[sS])'(?= \w)", "'s", text) if not re.search(r"(?<!\w)'\w", text) else text
     tokens = [_token(token) for token in _TOKEN.findall(text)]
     lower = [token.lower() for token in tokens]
-    return ["1" if word == "one" and counts_one(lower, i) else tokens[i] for i, word in enumerate(lower)]
+    return tuple("1" if word == "one" and counts_one(lower, i) else tokens[i] for i, word in enumerate(lower))
 
 
 def _plain(text: str) -> str:

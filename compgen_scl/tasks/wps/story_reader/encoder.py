@@ -12,14 +12,20 @@ import torch
 from torch import Tensor, nn
 
 from compgen_scl.tasks.wps.hub import extra, load_pretrained, loading
+from compgen_scl.tasks.wps.language.stems import stem_of
 from compgen_scl.tasks.wps.settings import STORY_ENCODER
-from compgen_scl.tasks.wps.story_reader.passage import Passage
+from compgen_scl.tasks.wps.story_reader.beliefs import PART_LOGITS
+from compgen_scl.tasks.wps.story_reader.cues import Cue, cues_of
+from compgen_scl.tasks.wps.story_reader.passage import Passage, lower
 
 _FROZEN_SHARE, _KEPT_SHARE = 1 / 2, 5 / 6
 """Of the layers. The highest ones serve the task that the encoder was trained for, and are dropped."""
 _RANK = 16
 _HEAD_SCALE, _HINT_SCALE = 0.4, 4.0
-_FIRST_BELIEF_THAT_IT_COUNTS = 2.0
+_FIRST_LOGITS = [2.0, 0, 0, 0, 0]
+"""The head's bias: whether a number counts, is a source and is a state, and the last two for the question."""
+_FIRST_TRAIT_LOGITS = [-1.5, 0, 0, -1.5, 0, -1.5]
+"""Then whether a number is a rate, a total and the greater, and whether a rate, a total or a difference is asked."""
 _SURELY = 30.0
 _STAND_INS = torch.arange(3, 60)
 _FIXED_STAND_INS = (_STAND_INS * 23 % len(_STAND_INS) + 3).tolist()
@@ -29,9 +35,9 @@ _MOST_TOKENS_A_PASS = 2048
 
 
 class StoryEncoder(nn.Module):
-    def __init__(self, name: str, revision: str | None = None) -> None:
+    def __init__(self, name: str, operations: bool, revision: str | None = None) -> None:
         super().__init__()
-        self.name = name
+        self.name, self._operations = name, operations
         peft = extra("peft")
         with loading(name, STORY_ENCODER) as transformers:
             config = transformers.AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
@@ -48,10 +54,13 @@ class StoryEncoder(nn.Module):
             if hasattr(module, "pos_ebd_size"):
                 module.register_forward_pre_hook(partial(_only_near_positions, module.pos_ebd_size), with_kwargs=True)
         self.hint = nn.Parameter(torch.zeros(config.hidden_size))
-        # Three logits for a number and two for the question. The verb and the noun are often next to the number.
-        self.head = nn.Conv1d(config.hidden_size, 5, 3, padding=1)
+        # One for each cue, and two for the words that are the standard of a comparison or the unit of a rate.
+        self.cue_hints = nn.Parameter(torch.zeros(len(Cue) + 2, config.hidden_size)) if operations else None
+        first_logits = _FIRST_LOGITS + (_FIRST_TRAIT_LOGITS if operations else [])
+        # The head also sees the token on each side, since the verb and the noun are often next to the number.
+        self.head = nn.Conv1d(config.hidden_size, len(first_logits), 3, padding=1)
         nn.init.zeros_(self.head.weight)
-        self.head.bias = nn.Parameter(torch.tensor([_FIRST_BELIEF_THAT_IT_COUNTS, 0, 0, 0, 0]))
+        self.head.bias = nn.Parameter(torch.tensor(first_logits))
 
     def train(self, mode: bool = True) -> StoryEncoder:
         super().train(mode)
@@ -59,29 +68,52 @@ class StoryEncoder(nn.Module):
         return self
 
     def forward(self, passages: Sequence[Passage]) -> list[Tensor]:
-        """Give each passage's (numbers + 1, 3): the arguments of `log_parts` for its numbers, then for its question."""
+        """Give each passage's (numbers + 1, logits), as `log_weights` takes them."""
         texts, offsets = zip(*(passage.written(self._stand_ins()) for passage in passages), strict=True)
         encoded = self._tokenizer(list(texts), truncation=True, max_length=_MOST_TOKENS)
         ids = [torch.tensor(each, device=self.head.weight.device) for each in encoded["input_ids"]]
         places = [[encoded.char_to_token(i, offset) or 0 for offset in each] for i, each in enumerate(offsets)]
-        asked = [torch.isin(each, each[at[-1] :]) for each, at in zip(ids, places, strict=True)]
+        hints = list(map(self._hints, passages, ids, places))
+        pad = partial(nn.utils.rnn.pad_sequence, batch_first=True)
         logits: dict[int, Tensor] = {}
         for group in _by_length(list(map(len, ids))):
-            tokens = nn.utils.rnn.pad_sequence([ids[i] for i in group], batch_first=True)
-            mask = nn.utils.rnn.pad_sequence([torch.ones_like(ids[i]) for i in group], batch_first=True)
-            states = self._states(tokens, mask, nn.utils.rnn.pad_sequence([asked[i] for i in group], batch_first=True))
-            for i, row in zip(group, self.head(_HEAD_SCALE * (states * mask[..., None]).mT).mT, strict=True):
-                at = row[places[i]]
-                question = nn.functional.pad(at[-1:, 3:], (1, 0), value=_SURELY)
-                logits[i] = torch.cat([at[:-1, :3], question])
+            mask = pad([torch.ones_like(ids[i]) for i in group])
+            states = self._states(pad([ids[i] for i in group]), mask, pad([hints[i] for i in group]))
+            for i, outputs in zip(group, self.head(_HEAD_SCALE * (states * mask[..., None]).mT).mT, strict=True):
+                logits[i] = self._logits(outputs[[places[i][anchor] for anchor in passages[i].anchors]])
         return [logits[i] for i in range(len(passages))]
 
-    def _states(self, tokens: Tensor, mask: Tensor, asked: Tensor) -> Tensor:
-        """All are (texts, tokens). The tuned layers are told which tokens the question repeats."""
-        hints = _HINT_SCALE * asked[..., None] * self.hint
+    def _hints(self, passage: Passage, ids: Tensor, places: list[int]) -> Tensor:
+        """Give (tokens, width), which marks the tokens that the question repeats, and the story's cues.
+
+        `ids` is (tokens,), and `places` says at which of them each word of the passage starts.
+        """
+        hints = torch.isin(ids, ids[places[passage.anchors[-1]] :])[:, None] * self.hint
+        if self.cue_hints is None:
+            return hints
+        cues, marks = cues_of(passage), hints.new_zeros(len(ids), len(self.cue_hints))
+        stems = [stem_of(lower(token)) for token in passage.tokens]
+        marks[places, len(Cue) :] = marks.new_tensor([[stem in cues.standards, stem in cues.units] for stem in stems])
+        for anchor, noticed in zip(passage.anchors, cues.of_anchors, strict=True):
+            marks[places[anchor], noticed] = 1
+        return hints + marks @ self.cue_hints
+
+    def _states(self, tokens: Tensor, mask: Tensor, hints: Tensor) -> Tensor:
+        """Give (texts, tokens, width). `hints` has that shape too, and is added to the first tuned layer's input."""
         first = self.network.get_submodule(self._layers[0])
-        with first.register_forward_pre_hook(lambda _, arguments: (arguments[0] + hints, *arguments[1:])):
+        with first.register_forward_pre_hook(lambda _, inputs: (inputs[0] + _HINT_SCALE * hints, *inputs[1:])):
             return self.network(input_ids=tokens, attention_mask=mask).last_hidden_state
+
+    def _logits(self, outputs: Tensor) -> Tensor:
+        """From the head's (numbers + 1, outputs), take the numbers' outputs for them and the question's for it."""
+        parts, traits = outputs.tensor_split([len(_FIRST_LOGITS)], 1)
+        sought = nn.functional.pad(parts[-1:, PART_LOGITS:], (1, 0), value=_SURELY)
+        logits = torch.cat([parts[:-1, :PART_LOGITS], sought])
+        if not self._operations:
+            return logits
+        told, asked = traits.chunk(2, 1)
+        # Trait.BOTH is left to the lexicon. The encoder would learn that a story with a comparison never asks for it.
+        return torch.cat([logits, nn.functional.pad(torch.cat([told[:-1], asked[-1:]]), (0, 1))], 1)
 
     def _stand_ins(self) -> list[int]:
         return _STAND_INS[torch.randperm(len(_STAND_INS))].tolist() if self.training else _FIXED_STAND_INS

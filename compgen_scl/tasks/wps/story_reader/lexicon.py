@@ -1,12 +1,13 @@
-"""A logistic model on nearby words, which settles which side of the balance is which.
+"""A logistic model on nearby words, which settles what the answers leave open.
 
-Swapping every side gives the same answer. So from answers alone an encoder is free to swap the sides from one problem
-to the next, and then nothing composes. This model is too small to do that, and the encoder is trained to agree with it.
+Swapping every side of a balance gives the same answer. So does swapping a rate with its count, or taking a comparison
+for a loss. From answers alone an encoder is free to decide these anew in each problem, and then nothing composes.
+This model is too small to do that, and the encoder is trained to agree with it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, takewhile
 from zlib import crc32
@@ -14,53 +15,72 @@ from zlib import crc32
 import torch
 from torch import Tensor, nn
 
-from compgen_scl.tasks.wps.story_reader.logic import Part, log_parts
+from compgen_scl.tasks.wps.language.tokens import CURRENCIES
+from compgen_scl.tasks.wps.story_reader.beliefs import PART_LOGITS, Trait, log_weights
+from compgen_scl.tasks.wps.story_reader.cues import Cue, cues_of
 from compgen_scl.tasks.wps.story_reader.passage import Number, Passage, lower
 
 _WORDS_BEFORE, _WORDS_AFTER = 4, 3
 _BUCKETS = 2**15
+_IS_SOURCE, _IS_STATE, _IS_RATE = 1, 2, PART_LOGITS + Trait.RATE
 _SURELY_A_STATE = 1.5
-_OUT_OF_ORDER = -5.0
-"""The log weight of a story that opens with its end, or closes with its start."""
+_FIRST_VOTES = {
+    (Cue.DISTRIBUTES.name, _IS_RATE): 2.0,
+    (f"?{Cue.DISTRIBUTES.name}", _IS_RATE): 2.0,
+    (Cue.COUNTS_UNITS.name, _IS_RATE): -2.0,
+    (f"?{Cue.COUNTS_UNITS.name}", _IS_RATE): -2.0,
+}
+"""A rate and its count can always change places. Training starts from the number with "each" being the rate."""
 
 
 class Lexicon(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, operations: bool) -> None:
         super().__init__()
-        self.votes = nn.EmbeddingBag.from_pretrained(torch.zeros(_BUCKETS, 2), freeze=False, mode="sum")
+        self._operations = operations
+        votes = torch.zeros(_BUCKETS, PART_LOGITS + (len(Trait) if operations else 0))
+        for (feature, logit), vote in _FIRST_VOTES.items() if operations else ():
+            votes[_bucket(feature), logit] = vote
+        self.votes = nn.EmbeddingBag.from_pretrained(votes[:, _IS_SOURCE:].contiguous(), freeze=False, mode="sum")
 
     def forward(self, passages: Sequence[Passage]) -> list[Tensor]:
-        """Give each passage's (numbers + 1, parts) log weights. It has no view on which numbers count."""
-        is_source, is_state = self._votes([bag for passage in passages for bag in _as_written(passage)]).unbind(1)
-        weights = log_parts(torch.zeros_like(is_source), is_source, is_state)
-        sizes = [len(passage.numbers) + 1 for passage in passages]
-        order = torch.zeros(weights.shape)
-        for end, size in zip(accumulate(sizes), sizes, strict=True):
-            if size > 2:
-                order[end - size, Part.END] = order[end - 2, Part.START] = _OUT_OF_ORDER
-        return list((weights + order.to(weights)).split(sizes))
+        """Give each passage's table of `log_weights`, with its numbers in the order of the text."""
+        tables = log_weights(self._logits(passages)).split([len(passage.numbers) + 1 for passage in passages])
+        orders = ([*map(passage.numbers.index, passage.as_written), -1] for passage in passages)
+        return [table[order] for table, order in zip(tables, orders, strict=True)]
 
     def updates(self, passage: Passage) -> set[Number]:
         """Guess which numbers tell of a change."""
-        is_state = self._votes(_hashed(passage))[:-1, 1].tolist()
-        return {number for number, logit in zip(passage.numbers, is_state, strict=True) if logit < _SURELY_A_STATE}
+        is_state = self._logits([passage])[:-1, _IS_STATE].tolist()
+        found = {number for number, logit in zip(passage.numbers, is_state, strict=True) if logit < _SURELY_A_STATE}
+        return found - cues_of(passage).comparisons.keys() if self._operations else found
+
+    def rates(self, passage: Passage) -> set[Number]:
+        is_rate = self._logits([passage])[:-1, _IS_RATE].tolist()
+        return {number for number, logit in zip(passage.numbers, is_rate, strict=True) if logit > 0}
+
+    def _logits(self, passages: Sequence[Passage]) -> Tensor:
+        """Give (numbers and questions, logits). The first is 0: the lexicon has no view on which numbers count."""
+        votes = self._votes([bag for passage in passages for bag in _hashed(_nearby_words, passage)])
+        if self._operations:
+            # Trait.BOTH comes last, and goes by the question's words alone. The cues would give away that no training
+            # story with a comparison asks for both.
+            by_cues = self._votes([bag for passage in passages for bag in _hashed(_cue_features, passage)])
+            votes = votes + nn.functional.pad(by_cues[:, :-1], (0, 1))
+        return nn.functional.pad(votes, (1, 0))
 
     def _votes(self, bags: Sequence[list[int]]) -> Tensor:
-        """Give (bags, 2): the logits of a source and of a state."""
         device = self.votes.weight.device
-        words = torch.tensor([word for bag in bags for word in bag], device=device)
+        words = torch.tensor([word for bag in bags for word in bag], dtype=torch.long, device=device)
         return self.votes(words, torch.tensor([0, *accumulate(map(len, bags[:-1]))], device=device))
 
 
 @lru_cache(maxsize=16_384)
-def _as_written(passage: Passage) -> list[list[int]]:
-    *bags, question = _hashed(passage)
-    order = sorted(range(len(bags)), key=lambda i: passage.numbers[i].position or 0)
-    return [*(bags[i] for i in order), question]
+def _hashed(features: Callable[[Passage], Iterator[list[str]]], passage: Passage) -> list[list[int]]:
+    return [list(map(_bucket, bag)) for bag in features(passage)]
 
 
-def _hashed(passage: Passage) -> list[list[int]]:
-    return [[crc32(word.encode()) % _BUCKETS for word in bag] for bag in _nearby_words(passage)]
+def _bucket(feature: str) -> int:
+    return crc32(feature.encode()) % _BUCKETS
 
 
 def _nearby_words(passage: Passage) -> Iterator[list[str]]:
@@ -73,3 +93,12 @@ def _nearby_words(passage: Passage) -> Iterator[list[str]]:
                 near = [f"<{word}" for word in before[:_WORDS_BEFORE]] + [f">{word}" for word in after[:_WORDS_AFTER]]
                 yield ["number", *dict.fromkeys(near)]
     yield ["question", *dict.fromkeys(f"?{lower(token)}" for token in passage.question)]
+
+
+def _cue_features(passage: Passage) -> Iterator[list[str]]:
+    """Give the cues of each number and then of the question. The word before a number, often its verb, counts most."""
+    *told, asked = cues_of(passage).of_anchors
+    for anchor, cues in zip(passage.anchors, told, strict=False):
+        before = [lower(token) for token in passage.tokens[max(0, anchor - 2) : anchor] if token not in CURRENCIES]
+        yield [*(cue.name for cue in cues), *[f"just after {word}" for word in before[-1:]] * 2]
+    yield [f"?{cue.name}" for cue in asked]

@@ -1,82 +1,74 @@
-"""The facts that `story.scl` takes."""
+"""Run a story's programs on the networks' beliefs, and weigh the kinds of reading that they find."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from enum import IntEnum
-from functools import lru_cache
-from itertools import accumulate, chain, compress, count, pairwise
 
-import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid
 
-from compgen_scl.engine import Fact, FactBatch, Sample
+from compgen_scl._shipped import program_path
+from compgen_scl.engine import FactBatch, Row
+from compgen_scl.tasks.wps.answering.ranking import Answer, ranked_answers
+from compgen_scl.tasks.wps.problems import SCALE
+from compgen_scl.tasks.wps.settings import WpsSettings
+from compgen_scl.tasks.wps.story_reader.balance import balance_facts
+from compgen_scl.tasks.wps.story_reader.beliefs import Part
+from compgen_scl.tasks.wps.story_reader.operations import Outcome, balance_weights, operation_facts
+from compgen_scl.tasks.wps.story_reader.passage import Passage
 
-
-class Part(IntEnum):
-    """What a number tells, or a question seeks. The logic knows each by its name in lower case."""
-
-    START = 0
-    INCREASE = 1
-    DECREASE = 2
-    END = 3
-    UNRELATED = 4
-
-
-ROLES = {Part.START: "holds", Part.INCREASE: "increase", Part.DECREASE: "decrease", Part.END: "holds"}
-"""The paper's name for each part."""
-
-
-def log_parts(counts: Tensor, is_source: Tensor, is_state: Tensor) -> Tensor:
-    """Give (..., parts), from the logits of three questions that are each easier to learn than the part itself.
-
-    The start and the increases are the sources of the balance. The start and the end are its states.
-    """
-    sources = logsigmoid(torch.stack([is_source, is_source, -is_source, -is_source], -1))
-    states = logsigmoid(torch.stack([is_state, -is_state, -is_state, is_state], -1))
-    return torch.cat([logsigmoid(counts)[..., None] + sources + states, logsigmoid(-counts)[..., None]], -1)
+# What one step never shows cannot be learned, so these weights were chosen on dev problems.
+_RARE_OPERATIONS = {"chain of rates": 0.1, "reversed difference": 0.3}
+_EXTRA_TERM = 0.1
+# A schoolbook that gives whole numbers wants a whole answer, and a division seldom comes out exact by chance.
+_FRACTION, _EXACT_QUOTIENT = 0.005, 10.0
 
 
-def story_facts(amounts: Sequence[tuple[int, ...]], weights: Sequence[Tensor], beam: int) -> FactBatch:
-    """Each story's `weights` are (numbers + 1, parts): a row for each of its amounts, and one for its question."""
-    masks = [_within_beam(each.detach(), beam) for each in weights]
-    samples = [_sample(each, tuple(map(tuple, mask.tolist()))) for each, mask in zip(amounts, masks, strict=True)]
-    return FactBatch(samples, torch.cat(list(weights))[torch.cat(masks)])
+class StoryLogic:
+    """Each story comes with a table of its choices' probabilities: the exponential of `log_weights`."""
+
+    def __init__(self, settings: WpsSettings) -> None:
+        self.balance = settings.load_program(program_path("story.scl"))
+        self.operations = settings.load_program(program_path("operations.scl")) if settings.operations else None
+        self._beam, self.ignore_weight = settings.beam, settings.ignore_weight
+
+    def balance_facts(self, passages: Sequence[Passage], tables: Sequence[Tensor]) -> FactBatch:
+        weights = tables if self.operations is None else list(map(balance_weights, passages, tables))
+        return balance_facts([passage.amounts for passage in passages], weights, self._beam)
+
+    def operation_facts(self, passages: Sequence[Passage], tables: Sequence[Tensor]) -> FactBatch:
+        return operation_facts(passages, tables, self._beam)
+
+    def for_answering(self, table: Tensor) -> Tensor:
+        """One-step problems suggest that any third number is a distractor. `--ignore-weight` offsets that."""
+        weighted = table.clone()
+        weighted[:, Part.UNRELATED] *= self.ignore_weight
+        return weighted
+
+    def answers(self, passages: Sequence[Passage], tables: Sequence[Tensor]) -> list[list[Answer]]:
+        """Give each story's answers, likeliest first. A row of `operations.scl` has its `Outcome` as its kind."""
+        tables = list(map(self.for_answering, tables))
+        balances = self.balance.infer(self.balance_facts(passages, tables), "result")
+        found = [
+            dict(zip(*each, strict=False)) for each in zip(balances.rows, balances.probabilities.tolist(), strict=True)
+        ]
+        if self.operations is not None:
+            outcomes = self.operations.infer(self.operation_facts(passages, tables), "outcome")
+            each_story = zip(passages, found, outcomes.rows, outcomes.probabilities.tolist(), strict=True)
+            for passage, weights, rows, probabilities in each_story:
+                weights |= _weighed(passage, rows, probabilities)
+        return [ranked_answers(list(weights), list(weights.values())) for weights in found]
 
 
-def most_numbers(width: int) -> int:
-    """Give the length of the longest story that keeps all its readings."""
-    return next(n for n in count() if len(Part) ** (n + 1) > width)
-
-
-def _within_beam(weights: Tensor, width: int) -> Tensor:
-    """Keep each number's likeliest part, and the closest others that leave at most `width` readings of the story."""
-    kept = torch.ones_like(weights, dtype=torch.bool)
-    kept[-1, Part.UNRELATED] = False
-    told = weights[:-1]
-    if len(told) <= most_numbers(width):
-        return kept
-    kept[:-1] = False
-    choices, readings = [0] * len(told), 1
-    for index in (told / told.amax(1, keepdim=True)).flatten().argsort(descending=True, stable=True).tolist():
-        q, part = divmod(index, len(Part))
-        widened = readings // choices[q] * (choices[q] + 1) if choices[q] else readings
-        if widened <= width:
-            kept[q, part], readings = True, widened
-            choices[q] += 1
-    return kept
-
-
-@lru_cache(maxsize=16_384)
-def _sample(amounts: tuple[int, ...], kept: tuple[tuple[bool, ...], ...]) -> Sample:
-    parts = [part.name.lower() for part in Part]
-    groups: list[list[Fact]] = [
-        *([("tells", (q, part)) for part in compress(parts, mask)] for q, mask in enumerate(kept[:-1])),
-        [("seeks", (part,)) for part in compress(parts, kept[-1])],
-    ]
-    return Sample(
-        certain=(("numbers", (len(amounts),)), *(("number", row) for row in enumerate(amounts))),
-        uncertain=tuple(chain.from_iterable(groups)),
-        groups=tuple(tuple(range(*ends)) for ends in pairwise(accumulate(map(len, groups), initial=0))),
-    )
+def _weighed(passage: Passage, rows: Sequence[Row], probabilities: Sequence[float]) -> dict[Row, float]:
+    all_whole = all(amount % SCALE == 0 for amount in passage.amounts)
+    weights = {}
+    for outcome, probability in zip(map(Outcome._make, rows), probabilities, strict=False):
+        if not math.isfinite(outcome.amount * SCALE):
+            continue
+        amount = round(outcome.amount * SCALE)
+        weight = _RARE_OPERATIONS.get(outcome.operation, 1) * _EXTRA_TERM**outcome.extras
+        if all_whole and outcome.divides:
+            weight *= _FRACTION if amount % SCALE else _EXACT_QUOTIENT
+        weights[outcome, amount] = weight * probability
+    return weights

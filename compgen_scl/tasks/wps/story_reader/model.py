@@ -1,4 +1,4 @@
-"""The encoder and the logic, joined."""
+"""The lexicon and the encoder, and what they believe of a story."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from compgen_scl._shipped import program_path
-from compgen_scl.engine import FactBatch
 from compgen_scl.errors import InputError
+from compgen_scl.tasks.wps.language.numbers import with_twice_as_a_number
 from compgen_scl.tasks.wps.settings import WpsSettings
+from compgen_scl.tasks.wps.story_reader.beliefs import log_weights
 from compgen_scl.tasks.wps.story_reader.encoder import StoryEncoder
 from compgen_scl.tasks.wps.story_reader.lexicon import Lexicon
-from compgen_scl.tasks.wps.story_reader.logic import Part, log_parts, story_facts
-from compgen_scl.tasks.wps.story_reader.passage import Passage
-from compgen_scl.tasks.wps.story_reader.views import views
+from compgen_scl.tasks.wps.story_reader.logic import StoryLogic
+from compgen_scl.tasks.wps.story_reader.passage import Passage, read_passage
+from compgen_scl.tasks.wps.story_reader.views import operand_views, update_views
 
 _WHOLE_WEIGHT = 0.4
 _MOST_NUMBERS_AT_ONCE = 6
@@ -26,47 +26,46 @@ _MOST_NUMBERS_AT_ONCE = 6
 class StoryModel(nn.Module):
     def __init__(self, settings: WpsSettings, encoder: StoryEncoder) -> None:
         super().__init__()
-        self.lexicon = Lexicon()
+        self.lexicon = Lexicon(settings.operations)
         self.encoder = encoder
-        self.reasoner = settings.load_program(program_path("story.scl"))
-        self.beam = settings.beam
-        self._ignore_weight = settings.ignore_weight
+        self.logic = StoryLogic(settings)
+        self._operations = settings.operations
 
-    def forward(self, passages: Sequence[Passage]) -> tuple[FactBatch, list[Tensor]]:
-        """Give the facts for `reasoner`, and each passage's (numbers + 1, parts) beliefs behind them."""
-        beliefs = [self.precise(log_parts(*logits.unbind(1))).exp() for logits in self._read(passages)]
-        if any(each.isnan().any() for each in beliefs):
-            raise InputError("the networks have diverged; train with a lower --learning-rate")
-        # One-update problems suggest that any third number is a distractor. The weight offsets that.
-        weights = [self._ignore_weight if part == Part.UNRELATED else 1 for part in Part]
-        weighted = [each * each.new_tensor(weights) for each in beliefs]
-        return story_facts([passage.amounts for passage in passages], weighted, self.beam), beliefs
+    def passage(self, text: str) -> Passage:
+        return read_passage(with_twice_as_a_number(text) if self._operations else text)
 
-    @staticmethod
-    def precise(values: Tensor) -> Tensor:
-        """A long story multiplies dozens of probabilities."""
-        return values if values.device.type == "mps" else values.double()
+    def views(self, passage: Passage) -> list[Passage]:
+        if self._operations and (rates := self.lexicon.rates(passage)):
+            return operand_views(passage, rates)
+        return update_views(passage, self.lexicon.updates(passage))
 
-    def _read(self, passages: Sequence[Passage]) -> list[Tensor]:
-        """Give each passage's (numbers + 1, 3) logits, in the order written.
+    def forward(self, passages: Sequence[Passage]) -> list[Tensor]:
+        """Give each passage's (numbers + 1, choices) probabilities, with its numbers in the order of the text.
 
         A view can cut a word from what it refers to, so a story that is short enough is also read whole.
         """
-        parts = [views(passage, self.lexicon.updates(passage)) for passage in passages]
+        views = list(map(self.views, passages))
         wholes = [
             [each] if len(each.numbers) <= _MOST_NUMBERS_AT_ONCE else seen
-            for each, seen in zip(passages, parts, strict=True)
+            for each, seen in zip(passages, views, strict=True)
         ]
-        distinct = list(dict.fromkeys(chain(*parts, *wholes)))
-        logits = dict(zip(distinct, self.encoder(distinct), strict=True))
-        return [
-            _mean(part, logits).lerp(_mean(whole, logits), _WHOLE_WEIGHT)
-            for part, whole in zip(parts, wholes, strict=True)
+        distinct = list(dict.fromkeys(chain(*views, *wholes)))
+        read = dict(zip(distinct, self.encoder(distinct), strict=True))
+        logits = [
+            _mean(seen, read).lerp(_mean(whole, read), _WHOLE_WEIGHT) for seen, whole in zip(views, wholes, strict=True)
         ]
+        if any(each.isnan().any() for each in logits):
+            raise InputError("the networks have diverged; train with a lower --learning-rate")
+        return [precise(log_weights(each)).exp() for each in logits]
+
+
+def precise(values: Tensor) -> Tensor:
+    """A long story multiplies dozens of probabilities."""
+    return values if values.device.type == "mps" else values.double()
 
 
 def _mean(shown: Sequence[Passage], logits: Mapping[Passage, Tensor]) -> Tensor:
-    """Give (numbers + 1, 3): the mean for each number of a story over the views that have it, then its question's."""
+    """Give (numbers + 1, logits): each number's mean over the views that have it, and then the question's."""
     rows = defaultdict(list)
     for view in shown:
         for number, row in zip(view.numbers, logits[view], strict=False):

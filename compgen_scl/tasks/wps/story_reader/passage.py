@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
+from itertools import takewhile
 
 from compgen_scl.tasks.wps.language.names import has_telling_case
 from compgen_scl.tasks.wps.language.numbers import amount_of
@@ -14,6 +15,7 @@ from compgen_scl.tasks.wps.problems import fixed_point
 
 _LONGEST_SENTENCE = 48
 _LONGEST_WORD = 24
+_PAUSES = frozenset({".", "?", ",", "and", "but", "#"})
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,11 @@ class Number:
     mirrored: bool = False
     """Whether augmentation has it told from the other side of a transfer."""
     part: int | None = None
-    """Of a distractor that comes from another story: its likeliest `Part` there."""
+    """Of a distractor that was copied: the likeliest `Part` of the number that it was copied from."""
+    is_rate: bool = False
+    """Of such a distractor: whether that number was a rate."""
+    is_total: bool | None = None
+    """Of a distractor beside a product: whether it counts what the total does, or what the count does."""
 
 
 Token = str | Number
@@ -45,27 +51,39 @@ class Passage:
         return tuple(number for sentence in self.sentences for number in numbers_in(sentence))
 
     @cached_property
+    def as_written(self) -> tuple[Number, ...]:
+        """The numbers in the order of the text. That is another order if the question came first."""
+        return tuple(sorted(self.numbers, key=lambda number: number.position or 0))
+
+    @cached_property
     def amounts(self) -> tuple[int, ...]:
-        """In fixed point, and in the order written, which a question that came first is not in."""
-        return tuple(fixed_point(each.amount) for each in sorted(self.numbers, key=lambda each: each.position or 0))
+        """In fixed point, and in the order of the text."""
+        return tuple(fixed_point(number.amount) for number in self.as_written)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return tuple(token for sentence in self.sentences for token in sentence)
+
+    @cached_property
+    def anchors(self) -> list[int]:
+        """The place among `tokens` of each number, and then of the question word."""
+        asking = len(self.tokens) - len(self.question) + question_word(self.question)
+        return [*(at for at, token in enumerate(self.tokens) if isinstance(token, Number)), asking]
 
     def written(self, stand_ins: Sequence[int]) -> tuple[str, list[int]]:
-        """Give the text, and the offset in it of each number and then of the question word.
+        """Give the text, and the offset in it of each of `tokens`.
 
         Equal amounts become the same one of `stand_ins`, so their sizes tell a network nothing.
         """
         ranks = {amount: i for i, amount in enumerate(dict.fromkeys(number.amount for number in self.numbers))}
-        tokens = [token for sentence in self.sentences for token in sentence]
         text, offsets = "", []
-        for token in tokens:
+        for token in self.tokens:
             word = token if isinstance(token, str) else str(stand_ins[ranks[token.amount] % len(stand_ins)])
             is_attached = word[0] in ".,?'%" or word == "n't" or not text or text[-1] in CURRENCIES
             text += "" if is_attached else " "
             offsets.append(len(text))
             text += word
-        asking = len(tokens) - len(self.question) + question_word(self.question)
-        at_numbers = [at for at, token in zip(offsets, tokens, strict=True) if isinstance(token, Number)]
-        return text, [*at_numbers, offsets[asking]]
+        return text, offsets
 
 
 def numbers_in(sentence: Tokens) -> list[Number]:
@@ -75,6 +93,16 @@ def numbers_in(sentence: Tokens) -> list[Number]:
 def lower(token: Token) -> str:
     """Give a word in lower case, and "#" for a number."""
     return token.lower() if isinstance(token, str) else "#"
+
+
+def clause_around(sentence: Tokens, at: int) -> Tokens:
+    """Give a number with its words, as far as a pause or another number on each side."""
+
+    def goes_on(token: Token) -> bool:
+        return lower(token) not in _PAUSES
+
+    before = tuple(takewhile(goes_on, sentence[:at][::-1]))[::-1]
+    return *before, sentence[at], *takewhile(goes_on, sentence[at + 1 :])
 
 
 def capitalised(sentence: Tokens) -> Tokens:

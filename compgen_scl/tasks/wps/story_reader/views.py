@@ -1,11 +1,12 @@
-"""Show the encoder a story once for each update, with the other updates left out.
+"""Show the encoder a story in views, each of which leaves out some clauses so that it looks like one step.
 
-Training has one update to a story. Shown several at once, the encoder gives them all one sign, or counts only one.
+Training has one step to a story. Shown several updates at once, the encoder gives them all one sign, or counts only
+one. So a story of changes is shown once for each update, and a story with a rate once for each of its other numbers.
 """
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence, Set
 from itertools import dropwhile, groupby, pairwise, takewhile
 from typing import NamedTuple
 
@@ -40,15 +41,31 @@ class _Piece(NamedTuple):
     """What it shares with the piece before it, and needs if that is left out."""
 
 
-def views(passage: Passage, updates: Container[Number]) -> list[Passage]:
+def update_views(passage: Passage, updates: Container[Number]) -> list[Passage]:
     """`updates` is a guess at the numbers that tell of a change. Every number is in some view."""
-    at = question_word(passage.question)
-    condition, question = passage.question[:at], passage.question[at:]
-    sentences = [*passage.told, condition]
-    pieces = [piece for i, sentence in enumerate(sentences) for piece in _pieces(i, sentence, updates)]
-    numbered = [i for i, piece in enumerate(pieces) if numbers_in(piece.tokens)]
+    pieces = _cut(passage, updates)
     # The opening is always shown, since "Ann picked 9" may be the start.
-    apart = {i for i in numbered if i > 0 and numbers_in(pieces[i].tokens)[0] in updates}
+    apart = {i for i, piece in enumerate(pieces) if i > 0 and any(n in updates for n in numbers_in(piece.tokens)[:1])}
+    return _each_alone(passage, pieces, apart)
+
+
+def operand_views(passage: Passage, rates: Set[Number]) -> list[Passage]:
+    """`rates` is a guess at the numbers that are rates. They are in every view."""
+    pieces = _cut(passage, set(passage.numbers) - rates)
+    numbers = (numbers_in(piece.tokens) for piece in pieces)
+    return _each_alone(passage, pieces, {i for i, told in enumerate(numbers) if told and rates.isdisjoint(told)})
+
+
+def _cut(passage: Passage, updates: Container[Number]) -> list[_Piece]:
+    """Cut up all that is told, including what comes before the question word, as "If she eats 2," does."""
+    sentences = [*passage.told, passage.question[: question_word(passage.question)]]
+    return [piece for i, sentence in enumerate(sentences) for piece in _pieces(i, sentence, updates)]
+
+
+def _each_alone(passage: Passage, pieces: Sequence[_Piece], apart: set[int]) -> list[Passage]:
+    """Give a view for each of the pieces that are `apart`, with the other pieces as its context."""
+    question = passage.question[question_word(passage.question) :]
+    numbered = [i for i, piece in enumerate(pieces) if numbers_in(piece.tokens)]
     context = [i for i in range(len(pieces)) if i not in apart]
     if len(context) > _MOST_CONTEXT:
         context = [*context[: _MOST_CONTEXT - 2], *context[-2:]]

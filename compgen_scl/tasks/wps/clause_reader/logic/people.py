@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from compgen_scl._shipped import program_path
+from compgen_scl.engine import Sample
 from compgen_scl.tasks.settings import Settings
 from compgen_scl.tasks.wps.clause_reader.grammar.clauses import Story, StoryClause
 from compgen_scl.tasks.wps.clause_reader.grammar.text import Sentence, read_word
@@ -14,6 +15,7 @@ from compgen_scl.tasks.wps.clause_reader.logic.person_facts import Persons, Sugg
 from compgen_scl.tasks.wps.clause_reader.logic.relations import Pronoun, Sign
 from compgen_scl.tasks.wps.clause_reader.logic.transfers import transfer_facts, with_recipient
 
+_ACTING = "other_acts", "deals", "apart"
 _STRANGER = (read_word("Stranger"),)
 
 
@@ -32,17 +34,24 @@ class ResolvedStory:
 class People:
     def __init__(self, settings: Settings, verbs_of_giving: Iterable[str] = ()) -> None:
         self._giving = frozenset(read_word(verb).stem for verb in verbs_of_giving)
-        # People are numbered, so most stories give the same few sets of facts.
-        self._derive = lru_cache(maxsize=4096)(settings.load_program(program_path("people.scl")).derive)
+        self._program = settings.load_program(program_path("people.scl"))
+        # People are numbered, so many stories give the same facts.
+        self._derive = lru_cache(maxsize=16_384)(self._program.derive)
         self._transfers = lru_cache(maxsize=4096)(settings.load_program(program_path("transfers.scl")).derive)
+
+    def prefetch(self, stories: Iterable[Story], suggest: Suggestion) -> None:
+        """Say which stories `resolve` will be given. Many are grounded together far faster than one by one."""
+        self._prefetch([Persons(story, suggest) for story in stories], "refers", *_ACTING)
+
+    def _prefetch(self, cast: Sequence[Persons], *relations: str) -> None:
+        samples = [Sample(facts) for facts in dict.fromkeys(persons.facts for persons in cast)]
+        for relation in relations:
+            self._program.prefetch(samples, relation)
 
     def resolve(self, story: Story, suggest: Suggestion) -> ResolvedStory:
         persons = Persons(story, suggest)
         referents = {(c, p): persons.names[who] for c, p, who in self._derive(persons.facts, "refers")}
-        acting = {
-            relation: [c - 1 for (c,) in self._derive(persons.facts, relation) if c]
-            for relation in ("other_acts", "deals", "apart")
-        }
+        acting = {relation: [c - 1 for (c,) in self._derive(persons.facts, relation) if c] for relation in _ACTING}
         clauses = list(story.clauses)
         # The logic's clause 0 is the story's opening, which no network reads.
         for (c, position), (pronoun, acts) in sorted(persons.pronouns.items(), reverse=True):
@@ -62,9 +71,11 @@ class People:
 
     def pronouns(self, stories: Iterable[Story]) -> dict[str, Pronoun]:
         """Give the pronoun that each name goes by, where a story shows it."""
+        cast = [Persons(story, lambda name: None) for story in stories]
+        self._prefetch(cast, "goes_by")
         return {
             persons.names[who][-1].text: Pronoun(pronoun)
-            for persons in (Persons(story, lambda name: None) for story in stories)
+            for persons in cast
             for who, pronoun in self._derive(persons.facts, "goes_by")
         }
 

@@ -20,7 +20,7 @@ def verbs_of_giving(stories: Iterable[Story]) -> list[str]:
     """Give the verbs that these stories mostly use with a recipient, as in "sent Ann 3" or "sent 3 to Ann"."""
     uses: dict[str, list[bool]] = defaultdict(list)
     for clause in (clause for story in stories for clause in story.quantities):
-        if (at := _verb(clause)) is not None:
+        if (at := verb_position(clause)) is not None:
             follows = _has_someone_after("to", clause.words[clause.anchor :])
             uses[clause.words[at].lower].append(follows or _has_recipient(clause))
     return sorted(verb for verb, each in uses.items() if 2 * sum(each) > len(each))
@@ -37,7 +37,11 @@ def transfer_facts(story: Story, giving: Container[str]) -> Iterator[Fact]:
             yield "directed", (c,)
         if common_subject(clause):
             yield "noun_acts", (c,)
-        if (at := _verb(clause)) is not None and clause.words[at].stem in giving and clause is not story.question:
+        if (
+            (at := verb_position(clause)) is not None
+            and clause.words[at].stem in giving
+            and clause is not story.question
+        ):
             yield "gives", (c,)
     if _asked_name(story):
         yield "about_person", ()
@@ -46,7 +50,7 @@ def transfer_facts(story: Story, giving: Container[str]) -> Iterator[Fact]:
 def with_recipient(story: Story, c: int) -> Story:
     """Make "Bo gave 3" into "Bo gave Ann 3", where Ann is the one asked about."""
     clause, name = story.clauses[c], _asked_name(story)
-    if (at := _verb(clause)) is None or clause is story.question:
+    if (at := verb_position(clause)) is None or clause is story.question:
         return story
     whole = StoryClause(clause.words[: at + 1] + name + clause.words[at + 1 :], clause.anchor + len(name))
     return replace(story, quantities=(*story.quantities[:c], whole, *story.quantities[c + 1 :]))
@@ -75,7 +79,7 @@ def _has_recipient(clause: StoryClause) -> bool:
     return len(lead) > 2 and _is_someone(lead[-1]) and lead[-2].is_content and not lead[-2].is_name
 
 
-def _verb(clause: StoryClause) -> int | None:
+def verb_position(clause: StoryClause) -> int | None:
     """Find "sent" in "Bo sent 3" and in "Bo sent Ann 3"."""
     lead = _lead(clause)[: -1 if _has_recipient(clause) else None]
     return next((i for i in lead[1:][-1:] if clause.words[i].is_content and not clause.words[i].is_name), None)

@@ -1,4 +1,4 @@
-"""The authors' split, and the change problems of three other public sets."""
+"""The data sets that are downloaded: the paper's, one-step problems of MAWPS, and all of MultiArith and SVAMP."""
 
 from __future__ import annotations
 
@@ -32,15 +32,39 @@ _PROLOG_ANSWER = re.compile(r",\s*([\d.]+)\s*\)\.\s*$")
 
 
 def read_paper_splits() -> dict[str, list[Problem]]:
-    files = {name: read_source(source) for name, source in sources().items()}
+    """Give the authors' split, and the change problems of three other sets."""
     splits = {
-        split: list(_authors_problems(split, files[f"paper/{table}.csv"], files[f"paper/wap_inter_all_{facts}.pl"]))
+        split: list(_authors_problems(split, _read(f"paper/{table}.csv"), _read(f"paper/wap_inter_all_{facts}.pl")))
         for split, (table, facts) in _SPLIT_FILES.items()
     }
-    for subset, ids in json.loads((DATA / "subsets.json").read_text(encoding="utf-8")).items():
-        problems = _outside_problems(files[_SUBSET_FILES[subset]], _SUBSET_FILES[subset])
-        splits[subset] = [problems[str(id)] for id in ids]
+    for subset, ids in _listed_ids("subsets.json").items():
+        problems = _outside_problems(_SUBSET_FILES[subset])
+        splits[subset] = [problems[id] for id in ids]
     return splits
+
+
+def read_mawps_splits() -> dict[str, list[Problem]]:
+    problems = _outside_problems("mawps_source.json")
+    return {split: [problems[id] for id in ids] for split, ids in _listed_ids("mawps.json").items()}
+
+
+def read_benchmark_splits() -> dict[str, list[Problem]]:
+    """Give each benchmark's dev half, whose ids are listed, and its test half, which is all the rest."""
+    splits = {}
+    for name, ids in _listed_ids("dev_halves.json").items():
+        problems = _outside_problems(_SUBSET_FILES[name])
+        splits[f"all_{name}_dev"] = [problems.pop(id) for id in ids]
+        splits[f"all_{name}"] = list(problems.values())
+    return splits
+
+
+def _read(name: str) -> str:
+    return read_source(sources()[name])
+
+
+def _listed_ids(name: str) -> dict[str, list[str]]:
+    listed = json.loads((DATA / name).read_text(encoding="utf-8"))
+    return {split: list(map(str, ids)) for split, ids in listed.items()}
 
 
 def _authors_problems(split: str, table: str, facts: str) -> Iterator[Problem]:
@@ -57,8 +81,8 @@ def _authors_problems(split: str, table: str, facts: str) -> Iterator[Problem]:
         yield Problem(f"{split}:{index}", " ".join(text.split()), float(answer))
 
 
-def _outside_problems(content: str, source: str) -> dict[str, Problem]:
-    problems = parse_unsolved(content.encode(), source)
+def _outside_problems(name: str) -> dict[str, Problem]:
+    problems = parse_unsolved(_read(name).encode(), name)
     return {
         problem.id: Problem(problem.id, " ".join(problem.text.split()), problem.answer)
         for problem in problems

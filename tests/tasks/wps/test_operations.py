@@ -1,0 +1,97 @@
+"""`operations.scl`, against worked stories and an enumeration of readings."""
+
+import math
+from collections import defaultdict
+from importlib.util import find_spec
+from itertools import product
+
+import pytest
+import torch
+
+from compgen_scl._shipped import program_path
+from compgen_scl.reasoning.choice import Reasoning
+from compgen_scl.tasks.wps.story_reader.beliefs import log_weights
+from compgen_scl.tasks.wps.story_reader.equations import operation_working
+from compgen_scl.tasks.wps.story_reader.operations import Outcome, operation_facts
+from compgen_scl.tasks.wps.story_reader.passage import read_passage
+
+OPERATIONS = Reasoning(provenance="exact").load(program_path("operations.scl"))
+SIDES = {"+": 1.0, "-": -1.0, "x": 0.0}
+WORKED = [
+    ("+4 count, +6 rate", "total", ["6 * 4 = 24"]),
+    ("+4 count, x9 count, -6 rate", "total", ["6 * 4 = 24"]),
+    ("+0 count, +6 rate", "total", ["6 * 0 = 0"]),
+    ("+1.5 rate, +0.1 count", "total", ["1.5 * 0.1 = 0.15"]),
+    ("+40000 rate, +90000 count", "total", ["40000 * 90000 = 3600000000"]),
+    ("+24 total, +4 count", "rate", ["24 / 4 = 6"]),
+    ("+6 rate, +27 total", "count", ["27 / 6 = 4.5"]),
+    ("+6 total, +0 count", "rate", []),
+    ("+9 count, -2 count, +6 rate", "total", ["6 * (9 - 2) = 42"]),
+    ("+2 count, -9 count, +6 rate", "total", ["6 * (9 - 2) = 42"]),
+    ("+9 total, +3 total, +4 rate", "count", ["(9 + 3) / 4 = 3"]),
+    ("+3 count, +8 rate, -5 total", "total", ["8 * 3 - 5 = 19"]),
+    ("+90 total, -5 rate, +7 count", "total", ["90 - 5 * 7 = 55"]),
+    ("-6 count, +5 rate, -4 total", "total", ["5 * 6 + 4 = 34"]),
+    ("+48 total, +6 count, +2 rate", "rate", ["48 / 6 + 2 = 10"]),
+    ("+2 rate, +3 rate, +4 count", "total", ["2 * 3 * 4 = 24", "(2 + 3) * 4 = 20"]),
+    ("+2 count, +5 rate, +3 count, +4 rate", "total", []),
+    ("+4 count, +6 count", "total", []),
+    ("+4 lesser, -9 greater", "difference", ["9 - 4 = 5"]),
+    ("+9 lesser, +4 greater", "difference", ["9 - 4 = 5"]),
+    ("+20 greater, -8 greater, +2 lesser, +3 lesser", "difference", ["(20 - 8) - (2 + 3) = 7"]),
+    ("+4 gap, +7 plain", "both", ["7 + (7 + 4) = 18"]),
+    ("+4 gap, -11 plain", "both", ["11 + (11 - 4) = 18"]),
+    ("+3 factor, +7 count", "both", ["7 + 7 * 3 = 28"]),
+    ("+3 factor, +21 total", "both", ["21 + 21 / 3 = 28"]),
+    ("+4 gap, +2 gap, +7 plain", "both", []),
+]
+
+
+def certain(told, asked):
+    terms = [term.split() for term in told.split(", ")]
+    return (
+        ("numbers", (len(terms),)),
+        ("asks_for", (asked,)),
+        *(("value", (at, float(number[1:]))) for at, (number, _) in enumerate(terms)),
+        *(("side", (at, SIDES[number[0]])) for at, (number, _) in enumerate(terms)),
+        *(("measures", (at, kind)) for at, (_, kind) in enumerate(terms)),
+    )
+
+
+def equations(reasoner, facts):
+    return [operation_working(reasoner, Outcome(*row), facts)[0] for row in reasoner.derive(facts, "outcome")]
+
+
+@pytest.mark.parametrize(("told", "asked", "expected"), WORKED)
+def test_an_operation_joins_two_balances_and_is_written_out(told, asked, expected):
+    assert equations(OPERATIONS, certain(told, asked)) == expected
+
+
+@pytest.mark.skipif(find_spec("scallopy") is None, reason="needs upstream's scallopy package")
+def test_upstream_derives_the_same():
+    upstream = Reasoning(engine="scallopy").load(program_path("operations.scl"))
+    for told, asked, expected in WORKED:
+        assert equations(upstream, certain(told, asked)) == expected
+
+
+def test_the_rates_of_nested_units_only_multiply():
+    facts = *certain("+2 rate, +3 rate, +4 count", "total"), ("nested_units", ())
+    assert equations(OPERATIONS, facts) == ["2 * 3 * 4 = 24"]
+
+
+@pytest.mark.slow
+def test_an_outcome_is_as_likely_as_all_the_readings_that_reach_it():
+    logits = torch.randn(3, 7, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    logits[:, 0] = logits[0, 1] = logits[0, 5] = math.inf  # Some choices are certain, so that the worlds are few.
+    batch = operation_facts([read_passage("Ann has 9 bags of 4. How many?")], [log_weights(logits).exp()], 1024)
+    [sample], chances = batch.samples, batch.probabilities.tolist()
+    expected = defaultdict(float)
+    for world in product(*([i for i in group if chances[i]] for group in sample.groups)):
+        chosen = tuple(sample.uncertain[i] for i in world)
+        for row in OPERATIONS.derive(sample.certain + chosen, "outcome"):
+            expected[row] += math.prod(chances[i] for i in world)
+    found = OPERATIONS.infer(batch, "outcome")
+    possible = {
+        row: chance for row, chance in zip(found.rows[0], found.probabilities[0].tolist(), strict=True) if chance
+    }
+    assert possible == pytest.approx(expected)

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compgen_scl.engine import Limits, Module
+from compgen_scl.engine.grounding.grounder import Grounder
 from tests.engine.running import DIFFERENTIABLE
 from tests.engine.worlds import INPUTS, random_program
 
@@ -132,3 +133,37 @@ def test_a_huge_amount_in_the_batch_does_not_change_how_others_are_added_up():
         return grounded(module, {"a": batch})[1][0].circuit
 
     assert circuit(small, huge) is circuit(small)
+
+
+@pytest.mark.parametrize("provenance", ["exact", "difftopkproofs"])
+def test_large_samples_that_differ_in_their_order_and_names_are_grounded_once(provenance, monkeypatch):
+    program = """
+        type told(i32, String, String), asked(String, String)
+        rel known(r, a, b) = told(r, a, b)
+        rel known((r + s) % 30, a, c) = known(r, a, b) and told(s, b, c)
+        rel answer(r) = asked(a, b) and known(r, a, b)
+    """
+    rng, tags = random.Random(0), torch.rand(4, 30, dtype=torch.float64, generator=torch.manual_seed(0)).softmax(1)
+    tags.requires_grad_()
+
+    def answers(shuffles):
+        module = Module(None, program, provenance=provenance, non_probabilistic=["asked"], output_relation="answer")
+        inputs = {"told": [], "asked": [], "disjunctions": {"told": []}}
+        for _ in range(3):
+            names, places = list(map(str, rng.sample(range(99), 5))), [(n, r) for n in range(4) for r in range(30)]
+            if shuffles:
+                rng.shuffle(places)
+            inputs["told"].append([(tags[n, r], (r, names[n], names[n + 1])) for n, r in places])
+            inputs["asked"].append([(names[0], names[4])])
+            inputs["disjunctions"]["told"].append([[places.index((n, r)) for r in range(30)] for n in range(4)])
+        values = module(**inputs)[1]
+        return values, torch.autograd.grad(values.square().sum(), tags)
+
+    grounded, ground = [], Grounder._ground
+    monkeypatch.setattr(
+        Grounder, "_ground", lambda self, jobs, *rest: grounded.extend(jobs) or ground(self, jobs, *rest)
+    )
+    shuffled = answers(shuffles=True)
+    assert len(grounded) == 1
+    monkeypatch.setattr("compgen_scl.engine.grounding.canonical.FEWEST_FACTS", 10**6)
+    torch.testing.assert_close(shuffled, answers(shuffles=False))

@@ -205,3 +205,26 @@ def test_the_work_of_a_recursion_grows_with_its_rules_and_not_their_square(step)
 
     python_calls(10)
     assert python_calls(200) < 4.4 * python_calls(50)
+
+
+def test_a_cross_product_that_can_never_fit_is_refused_before_any_row_is_made(monkeypatch):
+    monkeypatch.setattr("compgen_scl.engine.grounding.hashing.join", None)
+    names = [f"x{number}" for number in range(12)]
+    body = " and ".join(f"a({name})" for name in names)
+    program = f"rel a = {{0, 1, 2, 3, 4, 5}}\nrel q({', '.join(names)}) = {body}"
+    assert "visits too many rows" in refusal(program)
+
+
+def test_a_wide_row_counts_for_more():
+    def program(columns):
+        return f"rel q({', '.join(['x'] * columns)}) = range<i32>(0, 60, x)"
+
+    assert len(rows(program(10), limits=Limits(tuples=100))) == 60
+    assert "Limits(tuples=N)" in refusal(program(20), limits=Limits(tuples=100))
+
+
+@pytest.mark.slow
+def test_the_default_limits_admit_a_chart_of_300_tokens():
+    program = "rel 0.999::span(i, i + 1) = range<i32>(0, 300, i)\nrel span(i, k) = span(i, j) and span(j, k)"
+    [(tag, _)] = rows(program + "\nrel q() = span(0, 300)\nquery q", provenance="minmaxprob")
+    assert tag == pytest.approx(0.999)

@@ -127,7 +127,10 @@ class Context(ProgramBuilder):
         """Compute some relations: by default the queried ones, or all of them if there is no query."""
         self._run, self._computed = None, None
         with timed():
-            self.current_run().compute(outputs := self.outputs(relations))
+            outputs, program = self.outputs(relations), self.definition.program
+            # A context may declare many relations that it never fills. Those wait until they are asked for.
+            idle = {own.relations[0] for own in program.strata if not own.clauses and not own.aggregation}
+            self.current_run().compute([name for name in outputs if name not in idle or program.facts.get(name)])
         self._computed = outputs
 
     def current_run(self) -> ContextRun:

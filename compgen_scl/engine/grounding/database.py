@@ -6,7 +6,7 @@ import sys
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -61,6 +61,12 @@ class Grounding:
     """How many outputs each requested relation has."""
     rows: tuple[Rows | None, ...] = ()
     """The rows of each requested relation, or None where the request listed them itself."""
+
+    def from_positions(self, origins: Array) -> Grounding:
+        """The same circuit, for a sample that has the uncertain fact at position i at `origins[i]` instead."""
+        sources = self.input_sources.copy()
+        sources[sources >= 0] = origins[sources[sources >= 0]]
+        return replace(self, input_sources=sources)
 
     @property
     def size(self) -> int:

@@ -42,9 +42,9 @@ own rows choose its plans (`rules.py`); and every step keeps a sample's rows, an
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, pairwise, repeat
 from typing import NamedTuple
 
@@ -53,6 +53,7 @@ import numpy as np
 from compgen_scl.engine.analysis.program import Program
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, UNGROUPED, ZERO
+from compgen_scl.engine.grounding import canonical
 from compgen_scl.engine.grounding.cache import Cache
 from compgen_scl.engine.grounding.database import Database, Grounding, Rows
 from compgen_scl.engine.grounding.encoding import CERTAIN, GROUP, RELATION, VALUES, Encoder
@@ -73,6 +74,9 @@ EvaluateTags = Callable[[Sequence[Grounding]], Tags]
 """Evaluates one grounding for each sample of the batch under the current tags, giving (samples, most outputs)."""
 _EvaluateTagsAt = Callable[[list[int], Sequence[Grounding]], Tags]
 """The same, for only the samples at the given positions of the batch."""
+_CacheKey = tuple[bytes, bytes, tuple[bytes | None, ...]]
+"""A sample's facts, its support codes, and the rows that it wants of each relation."""
+_GroundKeys = Callable[[Sequence[_CacheKey]], list[Grounding]]
 
 
 class OutputRequest(NamedTuple):
@@ -81,6 +85,8 @@ class OutputRequest(NamedTuple):
     relations: tuple[str, ...]
     wanted: tuple[Sequence[bytes] | None, ...]
     """For each relation, the encoded rows that each sample wants, or None for all that could hold."""
+    facts_vary: bool = True
+    """Whether other samples may follow, which could share these ones' groundings."""
 
 
 class _SampleKey(NamedTuple):
@@ -113,13 +119,19 @@ class _PreparedStrata:
 class _OutputAnalysis:
     """What we can work out about a set of requested relations from the program alone."""
 
-    def __init__(self, relations: tuple[str, ...], program: Program, semantics: Semantics, encoder: Encoder) -> None:
+    def __init__(
+        self, relations: tuple[str, ...], program: Program, semantics: Semantics, encoder: Encoder, symbols: Symbols
+    ) -> None:
         self.relations = relations
         self.reads_tags = any(map(reads_tags, needed_strata(program, relations)))
         """Whether they depend on an aggregator that reads tags, such as `top`. If so, no circuit can be cached."""
         self.signatures = SignatureFinder(program, relations, encoder, semantics.tagged)
         self.support = SupportFinder(program, relations if semantics.drops_zero_weight_worlds else (), encoder)
-        self.renamer: Renamer | None = None
+        self._program, self._encoder, self._symbols = program, encoder, symbols
+
+    @cached_property
+    def renamer(self) -> Renamer:
+        return Renamer(nominal_domains(self._program, self.relations), self._encoder, self._symbols)
 
 
 class Grounder:
@@ -134,14 +146,14 @@ class Grounder:
         self._strata: Cache[_PreparedStrata] = Cache(64)
         self._analyses: Cache[_OutputAnalysis] = Cache(64)
         self._groundings: Cache[Grounding] = Cache(program.limits.cache, size=lambda grounding: grounding.size)
-        """Each grounding is stored under two keys: its sample as given, and as renamed."""
+        """Each grounding is stored under its sample as given, as renamed, and in standard order."""
         self._last_database: tuple[object, Database] | None = None
         """The last database that held a single sample. A caller often asks for more rows of the same facts."""
         self._samples_per_database = 2**30
 
     def _analysis(self, relations: tuple[str, ...]) -> _OutputAnalysis:
         return self._analyses.get(
-            relations, lambda: _OutputAnalysis(relations, self.program, self.semantics, self.encoder)
+            relations, lambda: _OutputAnalysis(relations, self.program, self.semantics, self.encoder, self.symbols)
         )
 
     def reads_tags(self, relations: Sequence[str]) -> bool:
@@ -177,24 +189,42 @@ class Grounder:
             ]
             return self._ground(jobs, analysis, partial(_evaluate_some, evaluate, len(samples)))
 
-        found = {key: self._groundings.find((relations, key)) for key in dict.fromkeys(keys)}
+        # Three tries at the cache, each dearer than the last: as given, renamed, and with the facts in standard order.
+        ground = partial(self._cached, relations, partial(self._ground_keys, analysis))
+        if request.facts_vary:
+            ground = partial(self._cached, (relations, "renamed"), partial(self._ground_reordered, analysis, ground))
+        return self._cached((relations, request.facts_vary), partial(self._ground_renamed, analysis, ground), keys)
+
+    def _cached(self, kind: Hashable, ground: _GroundKeys, keys: Sequence[_CacheKey]) -> list[Grounding]:
+        found = {key: self._groundings.find((kind, key)) for key in dict.fromkeys(keys)}
         if missing := [key for key, grounding in found.items() if grounding is None]:
-            if analysis.renamer is None:
-                analysis.renamer = Renamer(nominal_domains(self.program, relations), self.encoder, self.symbols)
-            renamed = analysis.renamer([facts for facts, _, _ in missing])
-            renamed_keys = [(facts, codes, rows) for facts, (_, codes, rows) in zip(renamed, missing, strict=True)]
-            by_renamed_key = {key: self._groundings.find((relations, key)) for key in renamed_keys}
-            new = [key for key, grounding in by_renamed_key.items() if grounding is None]
-            jobs = [_Job(_SampleKey(facts, codes), rows) for facts, codes, rows in new]
-            by_renamed_key.update(zip(new, self._ground(jobs, analysis, None), strict=True))
-            for key, renamed_key in zip(missing, renamed_keys, strict=True):
-                grounding = found[key] = by_renamed_key[renamed_key]
-                assert grounding
+            for key, grounding in zip(missing, ground(missing), strict=True):
                 facts, codes, rows = key
                 size = (len(facts) + len(codes) + sum(map(len, filter(None, rows)))) // 8 + 32
-                for cache_key in (key, renamed_key):
-                    self._groundings.put((relations, cache_key), grounding, size)
+                found[key] = self._groundings.put((kind, key), grounding, size)
         return list(filter(None, map(found.get, keys)))
+
+    def _ground_renamed(
+        self, analysis: _OutputAnalysis, ground: _GroundKeys, keys: Sequence[_CacheKey]
+    ) -> list[Grounding]:
+        if not any(facts for facts, _, _ in keys):
+            return ground(keys)
+        renamed = analysis.renamer([facts for facts, _, _ in keys])
+        return ground([(facts, codes, rows) for facts, (_, codes, rows) in zip(renamed, keys, strict=True)])
+
+    def _ground_reordered(
+        self, analysis: _OutputAnalysis, ground: _GroundKeys, keys: Sequence[_CacheKey]
+    ) -> list[Grounding]:
+        least = 8 * self.encoder.width * canonical.FEWEST_FACTS
+        ordered = [analysis.renamer.reordered(key[0]) if len(key[0]) >= least and not key[1] else None for key in keys]
+        groundings = ground([(own.facts, *key[1:]) if own else key for key, own in zip(keys, ordered, strict=True)])
+        return [
+            grounding.from_positions(own.origins) if own else grounding
+            for grounding, own in zip(groundings, ordered, strict=True)
+        ]
+
+    def _ground_keys(self, analysis: _OutputAnalysis, keys: Sequence[_CacheKey]) -> list[Grounding]:
+        return self._ground([_Job(_SampleKey(facts, codes), rows) for facts, codes, rows in keys], analysis, None)
 
     def _ground(
         self, jobs: Sequence[_Job], analysis: _OutputAnalysis, evaluate: _EvaluateTagsAt | None

@@ -29,6 +29,7 @@ from compgen_scl.engine.grounding.table import NO_COLUMN, Table, bits_key, terms
 from compgen_scl.engine.plan.operators import (
     SAMPLE,
     Access,
+    Age,
     AntiJoin,
     Compute,
     Invoke,
@@ -72,6 +73,20 @@ class ExecutablePlan:
             if previous:
                 del database.tables[previous.relation]
             previous = intermediate
+
+    def least_visits(self, database: Database) -> float:
+        """A lower bound on the rows that the plan will visit, from the cross product that it starts with."""
+        rows = np.ones(database.sample_count) if database.active_samples is None else database.active_samples * 1.0
+        for stage in self.stages:
+            if not isinstance(stage, ScanStage | JoinStage) or any(stage.known) or stage.age is not Age.ALL:
+                break
+            if isinstance(stage, JoinStage) and stage.first_match_only:
+                break
+            table = database.tables[stage.relation]
+            varies = stage.relation in database.schedule.varying
+            sizes = table.sample_sizes(database.sample_count, only_delta=False) if varies else table.delta_end
+            rows = np.minimum(rows * sizes, 1e100)
+        return float(rows.max())
 
     def _pipeline(self, operators: Sequence[Operator], later: Sequence[Operator]) -> tuple[Pipeline, Atom | None]:
         """Give a runnable pipeline, and the atom of the intermediate table that it fills, if `later` steps follow."""

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from compgen_scl.engine.grounding.canonical import OrderedSample, in_standard_order
 from compgen_scl.engine.grounding.encoding import RELATION, VALUES, Encoder
 from compgen_scl.engine.grounding.hashing import ABSENT
 from compgen_scl.engine.grounding.symbols import Symbols
@@ -49,3 +50,9 @@ class Renamer:
         firsts = distinct.rows[:, 2].searchsorted(np.arange(len(samples)))
         cells[places] = numbers - firsts[sample_of_cell] + _FIRST_NAME
         return self._encoder.split(table, lengths)
+
+    def reordered(self, renamed: bytes) -> OrderedSample:
+        """Give a sample that has been renamed with its facts, and its names, in a standard order."""
+        table, _ = self._encoder.joined([renamed])
+        is_name = (self._domains[table[:, RELATION]] != ABSENT) & (table >= _FIRST_NAME) & (table < _LAST_NAME)
+        return in_standard_order(table, is_name)

@@ -90,10 +90,14 @@ class RuleGrounder:
             if not total and profile is None:
                 return
             totals.append(total)
-        has_choices = len(totals) > 2 and all(totals) and math.prod([total + 1 for total in totals]) > CHEAP_PLAN_ROWS
+        most_rows = math.prod([total + 1 for total in totals]) if all(totals) else 0
+        has_choices = len(totals) > 2 and most_rows > CHEAP_PLAN_ROWS
+        most_steps = self._schedule.program.limits.steps
         try:
             for size_classes, samples in self._choices(database, totals) if has_choices else self._as_written:
                 database.active_samples = samples
+                if most_rows > most_steps and (least := self._plan(size_classes).least_visits(database)) > most_steps:
+                    database.visit(int(least))  # Which refuses it, without the wait.
                 self._run_within_limits(size_classes, database, profile)
         except LimitExceeded as exceeded:
             (limit, problem, advice), head = exceeded.args, self.clause.head

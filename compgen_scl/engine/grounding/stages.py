@@ -111,7 +111,7 @@ class ProjectStage:
             table.derive(rows, self.key, left, right, circuit, OR if self.is_head else PARTIAL)
             if circuit.size > self.limits.circuit:
                 raise exceeded("circuit", "has too many instances")
-        if table.size > self.limits.tuples:
+        if table.size > self.limits.rows_with(len(self.key) - 1):
             raise exceeded("tuples", "derives too many rows")
         return []
 

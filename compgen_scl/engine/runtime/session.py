@@ -202,8 +202,8 @@ class Session:
     ) -> tuple[EncodedBatch, list[Grounding]]:
         """All the rows of the `observed` relations follow the outputs."""
         self._caches.next_step()
-        relations, wanted = self._request(outputs, len(batch.samples))
-        request = OutputRequest((*relations, *observed), wanted + (None,) * len(observed))
+        wanted = self._wanted(outputs, len(batch.samples)) + (None,) * len(observed)
+        request = OutputRequest((*outputs, *observed), wanted, batch.facts_vary)
         while batch.samples:
             evaluate, probabilities = partial(self._tags_so_far, batch, provenance), partial(self._probabilities, batch)
             groundings = self._grounder.ground(batch.samples, request, evaluate, probabilities)
@@ -272,7 +272,7 @@ class Session:
         samples = self._remembered(None, inputs.samples, encoder.samples)
         return EncodedBatch(encoder, samples, counts, inputs.probabilities, inputs.facts_vary)
 
-    def _request(self, outputs: Outputs, samples: int) -> OutputRequest:
+    def _wanted(self, outputs: Outputs, samples: int) -> tuple[list[bytes] | None, ...]:
         wanted: list[list[bytes] | None] = []
         for relation, rows in outputs.items():
             self.program.columns(relation)
@@ -284,7 +284,7 @@ class Session:
             else:
                 problem = f"there are {samples} samples, but output mappings of `{relation}` for {len(rows)}"
                 raise new_error(problem, "Give one list of rows for each sample, or one for all.")
-        return OutputRequest(tuple(outputs), tuple(wanted))
+        return tuple(wanted)
 
     def _remembered(
         self, kind: str | None, items: Sequence[Any], encode: Callable[[list[Any]], list[bytes]]

@@ -36,7 +36,7 @@ class Term(Node):
             yield from operand.walk()
 
     def variables(self) -> list[str]:
-        return [term.name for term in self.walk() if isinstance(term, Variable)]
+        return [name for operand in self.operands for name in operand.variables()]
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -55,6 +55,9 @@ class Literal(Term):
 class Variable(Term):
     name: str
     annotation: Name | None = None
+
+    def variables(self) -> list[str]:
+        return [self.name]
 
 
 class Wildcard(Term):

@@ -25,7 +25,7 @@ class Limits:
     rounds: int = 100_000
     """Rounds of one recursion."""
     tuples: int = 5_000_000
-    """Rows in one relation, or in one file of facts."""
+    """Rows in one relation, or in one file of facts. Past ten columns, a derived row counts once for every ten."""
     steps: int = 30_000_000
     """Rows that the joins of one recursion or relation may visit."""
     string: int = 10_000
@@ -34,7 +34,7 @@ class Limits:
     """Bytes of memory for the strings that one recursion or relation computes."""
     tensors: int = 4_000_000_000
     """Bytes of the values of type `Tensor` that one run, or one call of a module, computes."""
-    circuit: int = 2_000_000
+    circuit: int = 10_000_000
     """Terms in one sample's circuit, before or after it is compiled for exact inference."""
     compilation: int = 100_000_000
     """Steps, of about a tenth of a microsecond, that `exact` may take to compile one sample's circuit."""
@@ -48,6 +48,10 @@ class Limits:
             value = getattr(self, limit.name)
             if not isinstance(value, int) or value < 1:
                 raise new_error(f"the limit `{limit.name}` is {value!r}", "Give a whole number of at least 1.")
+
+    def rows_with(self, columns: int) -> int:
+        """How many rows of so many columns a rule may derive."""
+        return self.tuples * 10 // max(columns, 10)
 
     def exceeded(self, limit: str, problem: str, span: Span | None = None, advice: str = "") -> ScallopError:
         value = getattr(self, limit)

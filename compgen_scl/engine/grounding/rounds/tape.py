@@ -130,7 +130,12 @@ class RecordedRules:
             for name, columns in self._indexes
         ]
         table_records = [
-            (*_memory(table.buffer, table.slots, limits.tuples), table.size, table.delta_start, table.delta_end)
+            (
+                *_memory(table.buffer, table.slots, limits.rows_with(len(table.types) - 1)),
+                table.size,
+                table.delta_start,
+                table.delta_end,
+            )
             for table in tables.values()
         ]
         index_records = [(*_memory(index.links, index.slots, len(index.links)), index.size) for index in indexes]

@@ -8,6 +8,7 @@ hold, so n uncertain elements give 2^n states.
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -113,7 +114,10 @@ class SubsetEnumeration:
     def _reachable_states(self, members: Members, initial: Any, step: Callable[[Any, Element], Any]) -> dict[Any, int]:
         """Give a node for each state that `step` can reach from `initial`, when each element holds or does not."""
         circuit, states = self._circuit, {initial: ONE}
-        for element, present in members:
+        certain = [*(place for place, (_, present) in enumerate(members) if present == ONE), len(members)]
+        for place, (element, present) in enumerate(members):
+            # Until the next certain element every state stays, and takes two terms a step. So we can refuse early.
+            check_size(circuit.size + 2 * len(states) * (certain[bisect_left(certain, place)] - place), self._database)
             absent = circuit.negate(present)
             ways: dict[Any, list[Term]] = defaultdict(list)
             for state, node in states.items():
@@ -121,7 +125,6 @@ class SubsetEnumeration:
                 if absent != ZERO:
                     ways[state].append((node, absent))
             states = {state: circuit.sum_of(way) if way[1:] else circuit.both(*way[0]) for state, way in ways.items()}
-            check_size(circuit.size, self._database)
         return states
 
     def _check_length(self, members: Members, separator: object) -> None:

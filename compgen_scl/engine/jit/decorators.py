@@ -55,6 +55,12 @@ def cached(jit: Callable[[Any], Any], function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def awaits_compiling(dispatcher: Any) -> bool:
+    """Whether the cache on disk is in use, and has no version of a kernel yet."""
+    folder = getattr(getattr(dispatcher, "stats", None), "cache_path", None)
+    return bool(folder) and not any(Path(str(folder)).glob(f"*.{dispatcher.py_func.__qualname__}-*.nbi"))
+
+
 def _compile_alone(compile: Callable[[Any], Any], lock: Path, signature: Any) -> Any:
     with taking_turns(lock), rare_collections(), event.install_listener("numba:compile", _NOTICE):
         return compile(signature)

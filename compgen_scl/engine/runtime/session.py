@@ -46,6 +46,7 @@ from compgen_scl.engine.provenance.numbers import SemiringProvenance
 from compgen_scl.engine.provenance.precision import Method
 from compgen_scl.engine.runtime.caches import GroundedCall, SessionCaches
 from compgen_scl.engine.runtime.evidence import BatchEvidence, given
+from compgen_scl.engine.runtime.first_use import compile_ahead
 from compgen_scl.engine.runtime.layout import BatchLayout
 from compgen_scl.engine.runtime.measurement import Measurement, current_measurement, timed
 from compgen_scl.engine.runtime.prepared import Outcome, PreparedBatch
@@ -68,6 +69,7 @@ class Session:
     ) -> None:
         """`rounds` is the iteration limit. With `traces`, certain facts are inputs too, so that proofs name them."""
         _check_fit(program, provenance, log_space)
+        compile_ahead(provenance)
         self.program, self.provenance, self.log_space = program, provenance, log_space
         self._semantics, self._rounds = replace(provenance.semantics, traces=traces), rounds
         self._draw_seed, self._lock = draw_seed, RLock()

@@ -1,4 +1,12 @@
-"""Run the passes in order."""
+"""Turn a program's source into a checked `Program`. `compile_program` runs these passes in order:
+
+1. Collect the types, constructors and constants (`declarations.py`), and the attributes (`attributes.py`).
+2. Flatten the rules into clauses with one head and no `or` (`lowering.py`).
+3. Infer the types (`inference.py`), and turn overloaded operators into calls (`overloads.py`).
+4. Rewrite the relations that are computed on demand (`demand.py`), and check that variables are bound (`ordering.py`).
+5. Add the rules that unpack terms given as strings (`entities.py`), and gather the facts.
+6. Look for likely mistakes (`lints.py`), and order the relations into strata (`strata.py`).
+"""
 
 from __future__ import annotations
 
@@ -47,45 +55,45 @@ def compile_program(source: ProgramSource) -> Program:
 def _compile(source: ProgramSource) -> Program:
     declarations = Declarations(source.items)
     attributes = read_attributes(source.items)
-    flat = Lowering(source.items, declarations, source.limits, source.functions)
+    lowered = Lowering(source.items, declarations, source.limits, source.functions)
     entities = Entities(declarations, source.limits)
-    derived = {clause.head.relation for clause in flat.clauses}
-    defined = derived | {facts.name.text for facts in flat.fact_sets}
+    derived = {clause.head.relation for clause in lowered.clauses}
+    defined = derived | {facts.name.text for facts in lowered.fact_sets}
 
     # A program's own relation hides a standard predicate, and a type may describe one written in Python.
     own = defined | (declarations.relations.keys() - source.predicates.keys())
     functions = {name: entities.parsing_function(f) for name, f in {**standard.FUNCTIONS, **source.functions}.items()}
-    predicates = {**standard.PREDICATES, **source.predicates, **flat.choices}
-    predicates = {name: entities.parsing_predicate(each) for name, each in predicates.items() if name not in own}
+    predicates = {**standard.PREDICATES, **source.predicates, **lowered.choices}
+    predicates = {name: entities.parsing_predicate(code) for name, code in predicates.items() if name not in own}
 
-    undeclared = list(_undeclared_relations(flat, own | source.inputs.keys() | predicates.keys()))
+    undeclared = list(_undeclared_relations(lowered, own | source.inputs.keys() | predicates.keys()))
     for item in source.items:
         if isinstance(item, ast.Rule | ast.AggregateRule):
             _warn(misspelt_variables(item, declarations.constants))
 
     inference = TypeInference(declarations, functions, predicates)
-    _infer(inference, flat, {name: row for name, row in source.inputs.items() if row and name not in own})
-    _keep_fractions_for_tags(inference, flat)
+    _infer_types(inference, lowered, {name: row for name, row in source.inputs.items() if row and name not in own})
+    _keep_fractions_for_tags(inference, lowered)
     types = {name: columns for name, columns in inference.relation_types().items() if name not in predicates}
     if untyped := source.inputs.keys() - types.keys():
         raise unknown("relation", min(untyped), types, hint="Declare it with `type` or `add_relation`.")
-    if query := next((query for query in flat.queries if query.text not in types), None):
+    if query := next((query for query in lowered.queries if query.text not in types), None):
         raise unknown("relation", query.text, types, query.span, "Declare it with `type`, or give it facts or rules.")
 
-    patterns, aggregates = attributes.patterns, {aggregation.result for aggregation in flat.aggregations}
-    typed = [resolve_overloads(inference.typed(clause), functions) for clause in flat.clauses]
-    guarded = [each for clause in typed for each in apply_demand(clause, patterns, predicates, aggregates)]
-    clauses = [each for clause in guarded for each in with_new_terms(clause)]
+    patterns, aggregates = attributes.patterns, {aggregation.result for aggregation in lowered.aggregations}
+    typed = [resolve_overloads(inference.typed(clause), functions) for clause in lowered.clauses]
+    guarded = [rule for clause in typed for rule in apply_demand(clause, patterns, predicates, aggregates)]
+    clauses = [rule for clause in guarded for rule in with_new_terms(clause)]
     for name in patterns.keys() & types.keys():
         types[DEMAND + name] = tuple(type for type, bound in zip(types[name], patterns[name], strict=True) if bound)
     for clause in clauses:
         check_safety(clause, predicates)
 
-    fed = {name for name in types if "#" not in name and (name in source.inputs or name not in derived)}
-    collecting = [each for clause in guarded for each in collecting_calls(clause, functions, predicates)]
+    passed_in = {name for name in types if "#" not in name and (name in source.inputs or name not in derived)}
+    collecting = [rule for clause in guarded for rule in collecting_calls(clause, functions, predicates)]
     for constructor in list(declarations.constructors.values())[:1]:
         collecting += [
-            each for name in sorted(fed) for each in collecting_input(constructor.name.span, name, types[name])
+            rule for name in sorted(passed_in) for rule in collecting_input(constructor.name.span, name, types[name])
         ]
     if collecting:
         unpacking, unpackers = entities.unpacking(types)
@@ -93,8 +101,10 @@ def _compile(source: ProgramSource) -> Program:
         predicates |= unpackers
         types[PARSED] = (Scalar.Entity,)
 
-    field_names = {name: [column.name for column in each.columns] for name, each in declarations.relations.items()}
-    stated = _facts(source, flat, attributes, types, field_names, entities)
+    field_names = {
+        name: [column.name for column in relation.columns] for name, relation in declarations.relations.items()
+    }
+    stated = _facts(source, lowered, attributes, types, field_names, entities)
     inputs = source.inputs.keys() | (declarations.relations.keys() - derived)
     dead = list(dead_rules(typed, stated, closed={name for name in defined - inputs if "#" not in name}))
     _warn(suspicion.warning for suspicion in dead if not suspicion.unless_passed)
@@ -105,16 +115,16 @@ def _compile(source: ProgramSource) -> Program:
         types,
         field_names,
         stated,
-        tuple(stratify(types, clauses, flat.aggregations)),
-        tuple(dict.fromkeys(query.text for query in flat.queries)),
+        tuple(stratify(types, clauses, lowered.aggregations)),
+        tuple(dict.fromkeys(query.text for query in lowered.queries)),
         frozenset(attributes.hidden),
         functions,
         predicates,
         source.limits,
-        {name: entities.parse for name in fed if Scalar.Entity in types[name]},
+        {name: entities.parse for name in passed_in if Scalar.Entity in types[name]},
         source.certain,
         user_code,
-        any(Scalar.Tensor in each for each in (*types.values(), *(code.result_types for code in user_code))),
+        any(Scalar.Tensor in columns for columns in (*types.values(), *(code.result_types for code in user_code))),
         PendingWarnings(suspicion for suspicion in (*undeclared, *dead) if suspicion.unless_passed),
     )
 
@@ -132,12 +142,12 @@ def _user_code(
 
 
 def _warn(found: Iterable[ScallopWarning]) -> None:
-    for each in found:
-        warnings.warn(each, stacklevel=1)
+    for message in found:
+        warnings.warn(message, stacklevel=1)
 
 
-def _undeclared_relations(flat: Lowering, known: Collection[str]) -> Iterator[Suspicion]:
-    atoms = [atom for clause in flat.clauses for atom in clause.atoms()]
+def _undeclared_relations(lowered: Lowering, known: Collection[str]) -> Iterator[Suspicion]:
+    atoms = [atom for clause in lowered.clauses for atom in clause.atoms()]
     first_uses = {atom.relation: atom.span for atom in reversed(atoms)}
     for name, span in reversed(first_uses.items()):
         if name in known or "#" in name:
@@ -150,21 +160,21 @@ def _undeclared_relations(flat: Lowering, known: Collection[str]) -> Iterator[Su
         yield Suspicion(warning(problem, hint, span), frozenset({name}))
 
 
-def _infer(inference: TypeInference, flat: Lowering, examples: Mapping[str, Row]) -> None:
-    for facts in flat.fact_sets:
+def _infer_types(inference: TypeInference, lowered: Lowering, examples: Mapping[str, Row]) -> None:
+    for facts in lowered.fact_sets:
         inference.add_facts(facts)
-    for clause in flat.clauses:
+    for clause in lowered.clauses:
         inference.add_clause(clause)
-    for aggregation in flat.aggregations:
+    for aggregation in lowered.aggregations:
         inference.add_aggregation(aggregation)
-    for atom in (atom for clause in flat.clauses for atom in clause.atoms() if atom.relation in examples):
+    for atom in (atom for clause in lowered.clauses for atom in clause.atoms() if atom.relation in examples):
         inference.add_example(atom.relation, examples[atom.relation], atom.span)
     inference.settle_arithmetic()
 
 
-def _keep_fractions_for_tags(inference: TypeInference, flat: Lowering) -> None:
+def _keep_fractions_for_tags(inference: TypeInference, lowered: Lowering) -> None:
     """A fraction of constants that reaches a tag is a float. Any other division of integers must not reach one."""
-    divisions = list(divisions_behind_tags(flat.clauses, flat.aggregations))
+    divisions = list(divisions_behind_tags(lowered.clauses, lowered.aggregations))
     for clause, division in divisions:
         if not division.names:
             inference.prefer_float(clause, division)
@@ -175,15 +185,15 @@ def _keep_fractions_for_tags(inference: TypeInference, flat: Lowering) -> None:
 
 def _facts(
     source: ProgramSource,
-    flat: Lowering,
+    lowered: Lowering,
     attributes: Attributes,
     types: Types,
     field_names: Mapping[str, list[str | None]],
     entities: Entities,
 ) -> dict[str, InlineFacts]:
     stated: dict[str, InlineFacts] = defaultdict(InlineFacts)
-    for facts in flat.fact_sets:
-        stated[facts.name.text] += _stated(facts, types)
+    for facts in lowered.fact_sets:
+        stated[facts.name.text] += _typed_facts(facts, types)
     for name, options, span in attributes.files:
         if (path := Path(options.path)) not in source.file_texts:
             source.file_texts[path] = read_text(path, span)
@@ -195,7 +205,7 @@ def _facts(
     return dict(stated)
 
 
-def _stated(facts: ast.FactSet, types: Types) -> Iterator[InlineFact]:
+def _typed_facts(facts: ast.FactSet, types: Types) -> Iterator[InlineFact]:
     for tag, terms in facts.elements:
         literals = [term for term in terms if isinstance(term, ast.Literal)]
         row = tuple(literal.value for literal in map(typed_literal, literals, types[facts.name.text]))

@@ -1,4 +1,9 @@
-"""The magic-set transformation: a relation with bound columns is computed only where it is asked for."""
+"""The magic-set transformation: a relation with bound columns is computed only where it is asked for.
+
+Such a relation `r` gets a companion, `demand#r`, which holds the values that its bound columns are asked about. Each
+rule for `r` is guarded by that companion. Each rule that uses `r` gives a new rule, which fills the companion from
+those of its conditions that can run before the use.
+"""
 
 from __future__ import annotations
 
@@ -27,16 +32,16 @@ def apply_demand(
     known = [term for term in clause.body if term not in waiting and not isinstance(term, Not)]
     while waiting:
         demands = {term: _demand_for(atom, patterns) for term in waiting if (atom := atom_of(term))}
-        # Aggregates, and patterns written later, may themselves wait for what is demanded: use as few as will do.
+        # An aggregate or a later pattern may itself depend on the demanded relation, so use as few as will do.
         later = clause.body[clause.body.index(waiting[0]) :]
-        doubtful = [
+        avoidable = [
             term
             for term in known
             if isinstance(term, Atom)
             and (term.relation in aggregates or (term.relation.startswith(TERM) and term in later))
         ]
-        for used in range(len(doubtful) + 1):
-            body = [term for term in known if term not in doubtful[used:]]
+        for used in range(len(avoidable) + 1):
+            body = [term for term in known if term not in avoidable[used:]]
             steps, bound = order(body, predicates)
             if ready := next((term for term, demand in demands.items() if demand.is_ground(bound)), None):
                 break

@@ -120,7 +120,7 @@ class Entities:
         """The rules that unpack `PARSED`, and the predicates that they call."""
         clauses, predicates = [], {}
         for name, constructor in self._declarations.constructors.items():
-            term = _any_row(constructor.name.span, TERM + name, types[TERM + name])
+            term = _atom_of_variables(constructor.name.span, TERM + name, types[TERM + name])
             entity, *fields = term.operands
             unpack = f"fields#{name}"
             outputs = tuple(types[term.relation][1:])
@@ -138,7 +138,7 @@ def _fields(constructor: str, entity: int) -> Iterator[tuple[None, Row]]:
 
 def collecting_input(span: Span, relation: str, types: Sequence[Scalar]) -> list[Clause]:
     """The rules that collect the entities of a relation that Python feeds."""
-    atom = _any_row(span, relation, types)
+    atom = _atom_of_variables(span, relation, types)
     return [Clause(_parsed(column), (atom,)) for column in atom.operands if column.type is Scalar.Entity]
 
 
@@ -150,18 +150,20 @@ def collecting_calls(
         earlier, later = clause.body[:position], clause.body[position + 1 :]
         if isinstance(condition, ast.Atom) and (predicate := predicates.get(condition.relation)):
             inputs = condition.operands[: len(predicate.parameters)]
-            outputs = _any_row(condition.span, condition.relation, [t.type for t in condition.operands[len(inputs) :]])
+            outputs = _atom_of_variables(
+                condition.span, condition.relation, [t.type for t in condition.operands[len(inputs) :]]
+            )
             call = condition.over(*inputs, *outputs.operands)
             for output, type in zip(outputs.operands, predicate.outputs, strict=True):
                 if type is Scalar.Entity:
-                    body = _supplying(inputs, condition, earlier, later, predicates)
+                    body = _conditions_binding(inputs, condition, earlier, later, predicates)
                     yield Clause(_parsed(output), (*body, call))
         for term in condition.walk():
             if isinstance(term, ast.Call) and functions[term.function].result is Scalar.Entity:
-                yield Clause(_parsed(term), _supplying(term.operands, condition, earlier, later, predicates))
+                yield Clause(_parsed(term), _conditions_binding(term.operands, condition, earlier, later, predicates))
 
 
-def _supplying(
+def _conditions_binding(
     arguments: Sequence[ast.Term],
     user: ast.Term,
     earlier: Sequence[ast.Term],
@@ -187,7 +189,7 @@ def _connected(variables: Collection[str], terms: Sequence[ast.Term]) -> list[as
     return touching if reached.issubset(variables) else _connected(reached, terms)
 
 
-def _any_row(span: Span, relation: str, types: Sequence[Scalar | None]) -> ast.Atom:
+def _atom_of_variables(span: Span, relation: str, types: Sequence[Scalar | None]) -> ast.Atom:
     columns = tuple(ast.Variable(span, f"column#{column}", type=type) for column, type in enumerate(types))
     return ast.Atom(span, relation, operands=columns, type=Scalar.bool)
 

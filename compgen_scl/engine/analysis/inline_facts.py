@@ -35,7 +35,7 @@ class FactColumns:
 
 
 class FactList(list[InlineFact]):
-    """Facts that no longer change, with what is worth working out only once for a long list."""
+    """A list of facts that no longer changes, so its columns are worked out only once."""
 
     @cached_property
     def columns(self) -> list[tuple[Any, ...]]:

@@ -1,4 +1,10 @@
-"""Flatten rules into clauses: multiply out `or`, and give aggregates and patterns relations of their own."""
+"""Flatten rules into clauses: multiply out `or`, and give aggregates and patterns relations of their own.
+
+A rule's body is put into disjunctive normal form, and each of its heads gets a clause for each alternative. An
+expression inside an atom becomes a new variable and an equation. A pattern over a data type becomes an atom of its
+constructor's relation. An aggregate becomes a rule that derives its elements, an `Aggregation` over those, and an atom
+that reads the result. All the names made here hold a `#`, so none can clash with a user's.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +29,7 @@ from compgen_scl.engine.values.limits import Limits
 from compgen_scl.engine.values.types import FLOAT, NUMBER, Scalar
 
 Conjunction = list[ast.Term]
-Signed = tuple[ast.Term, bool]
+SignedCondition = tuple[ast.Term, bool]
 """A condition as it was written, and whether it is negated."""
 
 _LONGEST_BODY = 1_000
@@ -60,7 +66,7 @@ class Lowering:
             row = (ast.Literal(term.span, identity, frozenset({Scalar.Entity})), *term.operands)
             self.fact_sets.append(ast.FactSet(ast.Name(term.span, TERM + term.relation), ((None, row),)))
 
-    def _fresh(self, origin: ast.Term) -> ast.Variable:
+    def _new_variable(self, origin: ast.Term) -> ast.Variable:
         return ast.Variable(origin.span, f"#{next(self._serials)}")
 
     # Statements
@@ -129,7 +135,7 @@ class Lowering:
 
     def _aggregate_rule(self, rule: ast.AggregateRule) -> None:
         aggregate = rule.aggregate
-        results = tuple(self._fresh(aggregate) for _ in range(_result_count(aggregate)))
+        results = tuple(self._new_variable(aggregate) for _ in range(_result_count(aggregate)))
         head = ast.Atom(rule.name.span, rule.name.text, operands=(*aggregate.groups, *results))
         self._rule(ast.Rule((head,), replace(aggregate, results=results)))
 
@@ -139,7 +145,9 @@ class Lowering:
             self.queries.append(query.name)
             return
         name = show(query.atom)
-        columns = tuple(self._fresh(term) if isinstance(term, ast.Wildcard) else term for term in query.atom.operands)
+        columns = tuple(
+            self._new_variable(term) if isinstance(term, ast.Wildcard) else term for term in query.atom.operands
+        )
         atom = replace(query.atom, operands=columns)
         self._rule(ast.Rule((replace(atom, relation=name),), atom))
         self.queries.append(ast.Name(atom.span, name))
@@ -147,7 +155,7 @@ class Lowering:
     # Formulas
 
     def _bodies(self, formula: ast.Term, in_head: set[str]) -> list[Conjunction]:
-        """One for each way in which the formula can hold."""
+        """Give a clause's body for each way in which the formula can hold."""
         bodies: list[Conjunction] = []
         for conditions in self._alternatives(formula):
             options = [self._options(term, negated, conditions, in_head) for term, negated in conditions]
@@ -155,14 +163,14 @@ class Lowering:
             bodies += [[term for part in parts for term in part] for parts in itertools.product(*options)]
         return bodies
 
-    def _alternatives(self, formula: ast.Term, negated: bool = False) -> list[list[Signed]]:
+    def _alternatives(self, formula: ast.Term, negated: bool = False) -> list[list[SignedCondition]]:
         """The formula in disjunctive normal form."""
         if isinstance(formula, ast.Not):
             return self._alternatives(formula.operands[0], not negated)
         if not isinstance(formula, ast.And | ast.Or):
             return [[(formula, negated)]]
         conjunctive = isinstance(formula, ast.And) != negated
-        bodies: list[list[Signed]] = [[]] if conjunctive else []
+        bodies: list[list[SignedCondition]] = [[]] if conjunctive else []
         for operand in formula.operands:
             others = self._alternatives(operand, negated)
             self._check_alternatives(len(bodies) * len(others) if conjunctive else len(bodies) + len(others), formula)
@@ -174,7 +182,9 @@ class Lowering:
             advice = "Give some of its `or`s a relation of their own"
             raise self._limits.exceeded("alternatives", "this rule has too many alternatives", formula.span, advice)
 
-    def _options(self, term: ast.Term, negated: bool, body: Sequence[Signed], in_head: set[str]) -> list[Conjunction]:
+    def _options(
+        self, term: ast.Term, negated: bool, body: Sequence[SignedCondition], in_head: set[str]
+    ) -> list[Conjunction]:
         """The ways in which one condition of a body can hold. Only an aggregate has more than one."""
         if not isinstance(term, ast.Aggregate):
             if (term, negated) not in self._lowered:
@@ -183,17 +193,19 @@ class Lowering:
 
         parts = (part for part in (term.body, term.group_body, *term.groups) if part)
         own = {name for part in parts for name in self._free_variables(part, term)}
-        shared = frozenset(own & (in_head | names_around(term, (each for each, _ in body))))
-        bound = names_bound_around(term, (each for each, is_negated in body if not is_negated))
+        shared = frozenset(own & (in_head | names_around(term, (other for other, _ in body))))
+        bound = names_bound_around(term, (other for other, is_negated in body if not is_negated))
         # The head's variables alone make only the groups that have elements, as upstream's do. That would leave a
         # bare `forall` or `not exists` with no group in which it holds.
         is_bare = all(isinstance(result, ast.Literal) for result in term.results)
         covers_empty = bool(shared if is_bare else shared - in_head) and shared <= bound and not term.group_body
         if (key := (term, negated, shared, covers_empty)) not in self._lowered:
-            if_empty = _configured(term).if_empty if covers_empty else None
+            if_empty = _aggregator_of(term).if_empty if covers_empty else None
             atom = self._aggregate(term, shared, reports_empty=if_empty is not None)
             condition = self._condition(atom, negated)
-            self._lowered[key] = [condition] if if_empty is None else self._or_empty(atom, condition, negated, if_empty)
+            self._lowered[key] = (
+                [condition] if if_empty is None else self._with_empty_groups(atom, condition, negated, if_empty)
+            )
         return self._lowered[key]
 
     def _condition(self, term: ast.Term, negated: bool) -> Conjunction:
@@ -202,7 +214,7 @@ class Lowering:
             term = self._pattern(*term.operands)
         if isinstance(term, ast.Atom):
             atom = self._atom(term, extra)
-            if negated and (inner := next((each for each in extra if isinstance(each, ast.Atom)), None)):
+            if negated and (inner := next((other for other in extra if isinstance(other, ast.Atom)), None)):
                 raise unsupported("a nested pattern under `not`", "Negate a relation that matches it.", inner.span)
             return [ast.Not(atom.span, operands=(atom,)) if negated else atom, *extra]
         test = self._expression(term, extra)
@@ -212,7 +224,7 @@ class Lowering:
         columns = [term if isinstance(term, ast.Wildcard) else self._expression(term, extra) for term in atom.operands]
         for position, column in enumerate(columns):
             if not isinstance(column, ast.Variable | ast.Literal | ast.Wildcard):
-                columns[position] = self._fresh(column)
+                columns[position] = self._new_variable(column)
                 extra.append(ast.Operation(column.span, "==", operands=(columns[position], column)))
         return replace(atom, operands=tuple(columns))
 
@@ -231,7 +243,7 @@ class Lowering:
             case ast.Literal() | FixedTag():
                 return term
             case ast.Atom():
-                entity = self._fresh(term)
+                entity = self._new_variable(term)
                 extra.append(self._atom(self._pattern(entity, term), extra))
                 return entity
             case ast.Wildcard():
@@ -249,7 +261,7 @@ class Lowering:
 
     def _aggregate(self, aggregate: ast.Aggregate, visible: Collection[str], reports_empty: bool) -> ast.Atom:
         """The atom that gives its results. `visible` has the variables that it shares with its rule."""
-        span, aggregator = aggregate.span, _configured(aggregate)
+        span, aggregator = aggregate.span, _aggregator_of(aggregate)
         if len(aggregate.results) != (count := _result_count(aggregate)):
             problem = f"`{aggregate.aggregator}` gives {count} values here, not {len(aggregate.results)}"
             raise new_error(problem, "Put that many variables on its left, as in `(a, b) := ...`.", span)
@@ -296,7 +308,9 @@ class Lowering:
         self.aggregations.append(aggregation)
         return ast.Atom(span, name, operands=(*groups, *aggregate.results))
 
-    def _or_empty(self, atom: ast.Atom, condition: Conjunction, negated: bool, if_empty: object) -> list[Conjunction]:
+    def _with_empty_groups(
+        self, atom: ast.Atom, condition: Conjunction, negated: bool, if_empty: object
+    ) -> list[Conjunction]:
         """Extend a condition on an aggregate to the groups that have no element, and so no row of its `atom`."""
         span, (*groups, result) = atom.span, atom.operands
         # Like a demand, this relation has no tags: it says only which groups the aggregate knows.
@@ -349,7 +363,7 @@ def _with_implicit_wildcards(clause: Clause) -> Clause:
     return replace(clause, body=tuple(loosened(term) if isinstance(term, ast.Not) else term for term in clause.body))
 
 
-def _configured(aggregate: ast.Aggregate) -> Aggregator:
+def _aggregator_of(aggregate: ast.Aggregate) -> Aggregator:
     name, span = aggregate.aggregator, aggregate.span
     if name not in _AGGREGATORS:
         raise unknown("aggregator", name, _AGGREGATORS, span)
@@ -381,4 +395,4 @@ def _configured(aggregate: ast.Aggregate) -> Aggregator:
 
 def _result_count(aggregate: ast.Aggregate) -> int:
     widths: dict[object, int] = {KEYS: len(aggregate.keys), VALUES: len(aggregate.bindings)}
-    return sum(widths.get(column, 1) for column in _configured(aggregate).columns)
+    return sum(widths.get(column, 1) for column in _aggregator_of(aggregate).columns)

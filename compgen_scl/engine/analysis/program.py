@@ -38,7 +38,7 @@ class Origin(NamedTuple):
 
     rule: int
     variables: tuple[str, ...]
-    """Those whose values tell one instance from another, sorted."""
+    """The variables whose values tell one instance from another, sorted."""
     alternative: int | None
     """If the rule's heads exclude each other and have odds, which of them this is."""
 

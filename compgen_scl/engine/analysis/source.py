@@ -23,12 +23,12 @@ from compgen_scl.engine.values.types import SCALARS, Scalar
 
 @dataclass(frozen=True, eq=False)
 class ProgramSource:
-    """It never changes. Each `with_` method gives a new one, which shares what the two have in common."""
+    """A source never changes. Each `with_` method gives a new one, which shares what the two have in common."""
 
     limits: Limits
     items: tuple[ast.Item, ...] = ()
     files: frozenset[Path] = frozenset()
-    """Those that have been imported, so that none is read twice."""
+    """The files that have been imported, so that none is read twice."""
     relations: Mapping[str, tuple[Scalar, ...] | None] = field(default_factory=dict)
     """Every relation that the items name, with its types where a declaration spells them out."""
     facts: Mapping[str, GivenFacts] = field(default_factory=dict)
@@ -60,7 +60,7 @@ class ProgramSource:
 
     def with_foreign(self, code: Sequence[Foreign | ForeignAttributeProcessor]) -> ProgramSource:
         def named(kind: type) -> dict[str, Any]:
-            return {each.name: each for each in code if isinstance(each, kind)}
+            return {piece.name: piece for piece in code if isinstance(piece, kind)}
 
         return replace(
             self,
@@ -97,12 +97,17 @@ class ProgramSource:
         made: list[Foreign] = []
         # The relations of one `type` statement hold the very same attributes.
         for attributes, group in groupby(items, lambda item: getattr(item, "attributes", ())):
-            statement, foreign = list(group), [each for each in attributes if each.name.text in self.attributes]
-            code = [code for each in foreign for code in self.attributes[each.name.text].apply(each, statement)]
+            statement = list(group)
+            foreign = [attribute for attribute in attributes if attribute.name.text in self.attributes]
+            code = [
+                code
+                for attribute in foreign
+                for code in self.attributes[attribute.name.text].apply(attribute, statement)
+            ]
             if code:
                 made += code
             elif foreign:
-                others = tuple(each for each in attributes if each not in foreign)
+                others = tuple(attribute for attribute in attributes if attribute not in foreign)
                 kept += [replace(item, attributes=others) for item in statement if isinstance(item, ast.Attributed)]
             else:
                 kept += statement

@@ -57,7 +57,9 @@ class InputReader:
         self.encoder.program.pending_warnings.issue(passed=arguments)
         inputs = [self._read(relation, value, disjunctions.get(relation)) for relation, value in arguments.items()]
         if len({len(input.samples) for input in inputs}) > 1:
-            sizes = ", ".join(f"`{name}` has {len(each.samples)}" for name, each in zip(arguments, inputs, strict=True))
+            sizes = ", ".join(
+                f"`{name}` has {len(input.samples)}" for name, input in zip(arguments, inputs, strict=True)
+            )
             raise new_error(f"the inputs differ in their number of samples: {sizes}", "Give them one batch size.")
 
         if is_fixed := all(input.is_whole for input in inputs):
@@ -126,7 +128,7 @@ class InputReader:
             stays[doubted] = kept
             table, tags = table[stays], _taken(tags, np.flatnonzero(kept))
             lengths, counts = (
-                np.bincount(owners[each], minlength=len(batch)).tolist() for each in (stays, stays & doubted)
+                np.bincount(owners[mask], minlength=len(batch)).tolist() for mask in (stays, stays & doubted)
             )
         is_from_floats = bool(given) and not isinstance(given[0], Tensor)
         return _Input(self.encoder.split(table, lengths), counts, tags, is_from_floats=is_from_floats)

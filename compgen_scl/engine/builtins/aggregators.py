@@ -22,7 +22,7 @@ _TOO_LARGE = 2**128
 @dataclass(frozen=True)
 class Aggregator:
     columns: tuple[Scalar | str, ...]
-    """Its result: columns of a fixed type, the keys, or the values."""
+    """The columns of the result. Each entry is one column of a fixed type, or `KEYS`, or `VALUES`."""
     family: Family | None = None
     """If it takes exactly one value, that value's type."""
     compares_values: bool = False
@@ -74,7 +74,7 @@ class Sum(Fold):
 
 @dataclass(frozen=True, kw_only=True)
 class Listing(Aggregator):
-    """It needs the whole set at once. The elements come sorted, and its parameter, if any, comes last."""
+    """An aggregator that needs the whole set at once. `results` gets the sorted elements, and then the parameter."""
 
     results: Callable[[Sequence[Element], Any], list[Row]]
 
@@ -84,7 +84,7 @@ class Listing(Aggregator):
 
 
 class Combination(Listing):
-    """It needs one element of each key, and has a result for each way to pick them. With no keys, it needs them all."""
+    """An aggregator with a result for each way to pick one element of each key. With no keys, it needs all elements."""
 
 
 def _multiply(product: float, values: Row) -> float:
@@ -94,7 +94,7 @@ def _multiply(product: float, values: Row) -> float:
 
 
 def weighted_mean(numbers: Sequence[float], weights: Sequence[float]) -> float:
-    """That of finite numbers is finite, even where their sum is not."""
+    """The mean of finite numbers is finite, even where their sum overflows."""
     total = sum(map(operator.mul, numbers, weights))
     if math.isfinite(total):
         return float(total / sum(weights))

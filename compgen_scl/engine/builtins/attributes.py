@@ -83,7 +83,7 @@ class Declaration(AstNode):
 
     def relation_decls(self) -> list[_Relation]:
         relations = (item for item in self._items if isinstance(item, ast.RelationType))
-        return [_Relation(_Identifier(each.name.text), list(map(_binding, each.columns))) for each in relations]
+        return [_Relation(_Identifier(item.name.text), list(map(_binding, item.columns))) for item in relations]
 
     def relation_decl(self, position: int) -> _Relation:
         return self.relation_decls()[position]
@@ -119,8 +119,8 @@ class ForeignAttributeProcessor:
         except Exception as error:
             problem = f"`@{self.name}` refuses this: {str(error) or type(error).__name__}"
             raise new_error(problem, "Check the attribute's arguments, and the declaration after it.", span) from error
-        made = [each for each in (given if isinstance(given, list) else [given]) if each is not None]
-        if not all(isinstance(each, Foreign) for each in made):
+        made = [code for code in (given if isinstance(given, list) else [given]) if code is not None]
+        if not all(isinstance(code, Foreign) for code in made):
             hint = "Return a foreign function, a foreign predicate, a list of them, or None."
             raise new_error(f"`@{self.name}` returned {given!r:.60}", hint, span)
         return made

@@ -32,7 +32,7 @@ Facts = Generator[tuple[_Tag, _Outputs], None, None]
 
 
 class TagType(StrEnum):
-    """Upstream's names for what a predicate yields as a tag. `None`, `float` and `Tensor` say the same as three."""
+    """Upstream's names for a predicate's tags. `None` means `none`, `float` `prob`, and `Tensor` `diff_prob`."""
 
     none = "none"
     natural = "natural"

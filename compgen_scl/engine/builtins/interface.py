@@ -98,7 +98,7 @@ def _import(module: str, name: str) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class ForeignFunction(Foreign):
-    """Where it raises an `ArithmeticError`, `ValueError` or `IndexError`, it has no value."""
+    """A function that is called as `$name(...)`. An `ArithmeticError`, `ValueError` or `IndexError` means no value."""
 
     result: Type
     optional: tuple[Type, ...] = ()
@@ -117,7 +117,7 @@ class ForeignFunction(Foreign):
 
 @dataclass(frozen=True, eq=False)
 class ForeignPredicate(Foreign):
-    """Given its parameters, it yields `(tag or None, outputs)`."""
+    """A relation that Python computes: given the values of its parameters, it yields `(tag or None, outputs)`."""
 
     implementation: Callable[..., Iterable[tuple[Any, Row]]]
     outputs: tuple[Type, ...] = ()

@@ -35,7 +35,7 @@ _NUMBER, _INTEGER, _FLOAT = map(GenericTypeParameter, (NUMBER, INTEGER, FLOAT))
 _TEXT, _INDEX, _MOMENT, _LENGTH = Scalar.String, Scalar.usize, Scalar.DateTime, Scalar.Duration
 
 
-def _ieee(function: Callable[..., Any]) -> Callable[..., float]:
+def _without_errors(function: Callable[..., Any]) -> Callable[..., float]:
     """NumPy gives infinities where `math` raises."""
 
     def quietly(*arguments: float) -> float:
@@ -74,17 +74,17 @@ def _format(template: str, *arguments: str) -> str:
 
 def _hash(types: Sequence[Scalar], *values: Any) -> int:
     """Rust's default hash of the values, so that both engines give the same number."""
-    message = _in_memory(len(values), _INDEX) + b"".join(map(_in_memory, values, types))
+    message = _rust_bytes(len(values), _INDEX) + b"".join(map(_rust_bytes, values, types))
     return int.from_bytes(siphash13(message).digest(), "little")
 
 
-def _in_memory(value: Any, type: Scalar) -> bytes:
+def _rust_bytes(value: Any, type: Scalar) -> bytes:
     if type in INTEGER:
         return int(value).to_bytes(bit_width(type) // 8, "little", signed=type in SIGNED)
     if type in FLOAT:
         return np.array(value, f"<f{bit_width(type) // 8}").tobytes()
     if type is Scalar.char:
-        return _in_memory(ord(value), Scalar.u32)
+        return _rust_bytes(ord(value), Scalar.u32)
     return bytes([value]) if type is Scalar.bool else _utf8(str(value)) + b"\xff"
 
 
@@ -94,9 +94,9 @@ _REAL_FUNCTIONS |= {"tan": np.tan, "asin": np.arcsin, "acos": np.arccos, "atan":
 FUNCTIONS = {
     function.name: function
     for function in (
-        *(ForeignFunction(name, _ieee(real), (_FLOAT,), _FLOAT) for name, real in _REAL_FUNCTIONS.items()),
+        *(ForeignFunction(name, _without_errors(real), (_FLOAT,), _FLOAT) for name, real in _REAL_FUNCTIONS.items()),
         ForeignFunction("atan2", math.atan2, (_FLOAT, _FLOAT), _FLOAT),
-        ForeignFunction("powf", _ieee(np.power), (_FLOAT, _FLOAT), _FLOAT),
+        ForeignFunction("powf", _without_errors(np.power), (_FLOAT, _FLOAT), _FLOAT),
         ForeignFunction("pow", _power, (_INTEGER, Scalar.u32), _INTEGER),
         ForeignFunction("abs", abs, (_NUMBER,), _NUMBER),
         ForeignFunction("sign", lambda number: (number > 0) - (number < 0), (_NUMBER,), _NUMBER),
@@ -199,13 +199,13 @@ def _datetime_ymd(date_time: str) -> _Results:
     yield None, (moment.year, moment.month, moment.day)
 
 
-def _possible(*_: Any) -> _Results:
+def _always_possible(*_: Any) -> _Results:
     yield 1.0, ()
 
 
 def choice(name: str, columns: int, shared: int) -> ForeignPredicate:
-    """It holds of every row with the tag 1, but rows that agree in the first `shared` columns exclude each other."""
-    return ForeignPredicate(name, _possible, (ANY,) * columns, tagged=True, exclusive=shared)
+    """A predicate that tags every row 1, but makes the rows that agree in the first `shared` columns exclusive."""
+    return ForeignPredicate(name, _always_possible, (ANY,) * columns, tagged=True, exclusive=shared)
 
 
 PREDICATES = {

@@ -20,7 +20,7 @@ from compgen_scl.engine.values.types import FLOAT, Scalar
 
 @dataclass(frozen=True, kw_only=True)
 class Ranking(Aggregator):
-    """It orders the elements by weight, and keeps their tags. Ties stay in the order of their rows."""
+    """An aggregator that orders the elements by weight, and keeps their tags. Ties stay in the order of their rows."""
 
     keep: Callable[[Array, Any], Array]
     """From a group's log weights and the parameter, the positions to keep, in order."""
@@ -29,7 +29,7 @@ class Ranking(Aggregator):
 
 @dataclass(frozen=True, kw_only=True)
 class Sampler(Aggregator):
-    """It draws k times with replacement, and keeps the tags. A group of at most k elements is kept whole."""
+    """An aggregator that draws k times with replacement, and keeps the tags. A group of at most k is kept whole."""
 
     is_weighted: bool
     parameter: Any = 1
@@ -44,7 +44,7 @@ class Sampler(Aggregator):
 
 @dataclass(frozen=True, kw_only=True)
 class Reweighting(Aggregator):
-    """It makes the elements a new exclusive group, with tags in proportion to a score of their weights."""
+    """An aggregator that makes the elements a new exclusive group, with tags in proportion to a score of each."""
 
     score: Callable[[Tags], Tags]
     reads_tags: bool = True
@@ -52,7 +52,7 @@ class Reweighting(Aggregator):
 
 @dataclass(frozen=True, kw_only=True)
 class Weighted(Listing):
-    """It runs on the result of `WEIGHING`, so that each element's first key is its weight."""
+    """An aggregator that runs on the result of `WEIGHING`, so that each element's first key is its weight."""
 
 
 WEIGHING = Aggregator((Scalar.f64, KEYS, VALUES), reads_tags=True)

@@ -58,7 +58,7 @@ def values_of(columns: Sequence[TextColumn], delimiter: str) -> list[Array]:
     is_plain = all(values is not None for values, column in zip(plain, columns, strict=True) if column.type in NUMBER)
     marks = set() if is_plain else _decimal_marks(numbers)
     # Between commas, the "1,200" of an integer column is over a thousand.
-    if not marks and delimiter == "," and any(_has(each, ",").any() for each in numbers if each.type in INTEGER):
+    if not marks and delimiter == "," and any(_has(column, ",").any() for column in numbers if column.type in INTEGER):
         marks = {"."}
     return [
         _one_by_one(column, marks) if values is None or (column.type in FLOAT and marks == {","}) else values

@@ -18,7 +18,7 @@ from compgen_scl.engine.builtins.fact_files.splitting import Position, Record, S
 from compgen_scl.engine.values.types import Scalar
 
 _LINES_SEARCHED = 30
-"""How many are looked at, besides comments. A title and notes above the header may take up to this many."""
+"""How many records are looked at, besides comments. A title and notes above the header may take up to this many."""
 _TAB_SUFFIXES = {".tsv", ".tab", ".facts"}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 """Excel's way of stating the delimiter, on the first line."""
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     """Empty if the file has none."""
     start: Position
     places: list[int]
-    """Those of the cells that make a fact. With `keys`, they are the keys' places and then the other fields'."""
+    """The places of the cells that make a fact. With `keys`, the keys' places come first."""
 
 
 def find_layout(text: str, options: CSVFileOptions, types: Sequence[Scalar], names: Sequence[str | None]) -> Layout:
@@ -81,9 +81,9 @@ class _Head:
 
     @cached_property
     def shape(self) -> Shape:
-        """That of a row whose cells are the relation's columns in order, after any empty columns."""
+        """The shape of a row whose cells are the relation's columns in order, after any empty columns."""
         shape = self._shape_after(0)
-        filled = [[place for place, cell in enumerate(each.cells) if cell] for each in self.records]
+        filled = [[place for place, cell in enumerate(record.cells) if cell] for record in self.records]
         too_wide = [places for places in filled if places[-1] >= shape.width]
         margin = min((min(places[0], places[-1] + 1 - shape.width) for places in too_wide), default=0)
         return self._shape_after(margin)
@@ -98,7 +98,7 @@ class _Head:
 
     @property
     def is_convincing(self) -> bool:
-        """Whether it gives the header that was asked for, or makes rows of most lines."""
+        """Whether the delimiter gives the header that was asked for, or makes rows of most lines."""
         return self.score[0] > (0 if self._wanted else len(self.records) // 2)
 
     @cached_property
@@ -167,8 +167,10 @@ class _Head:
             return []
         naming = [record for record in self.records if set(self._declared) <= set(map(_folded, record.cells))]
         # A sentence may mention them too, so what may be one must have no other cells.
-        may_be_prose = [each for each in naming if each.looks_like_comment or self.delimiter == " "]
-        return _comments_last([each for each in naming if each not in may_be_prose or self.shape.has_width(each.cells)])
+        may_be_prose = [record for record in naming if record.looks_like_comment or self.delimiter == " "]
+        return _comments_last(
+            [record for record in naming if record not in may_be_prose or self.shape.has_width(record.cells)]
+        )
 
     def _declared_header(self) -> Record | None:
         """The record that repeats the names in the relation's type, if it is a header."""
@@ -177,7 +179,9 @@ class _Head:
         header, shape = naming[0], self.shape
         if shape.fits(header.cells) and not header.looks_like_comment:
             # In `type edge(a: String, b: String)`, the names may well be values too.
-            others = (each for each in self.records if each.cells != header.cells and not each.looks_like_comment)
+            others = (
+                record for record in self.records if record.cells != header.cells and not record.looks_like_comment
+            )
             values = {cell for record in others for cell in record.cells}
             are_values = not values.isdisjoint(filter(None, header.cells))
             is_lone_column = len(self.names) == 1 and not self.options.has_header
@@ -210,7 +214,9 @@ class _Head:
             if is_row and above and not shape.is_all_strings:
                 return above[-1]
             if not _is_short(record, shape) and not record.looks_like_comment:
-                doubtful = [each for each in above if sum(map(bool, each.cells)) > 1 and len(each.cells) >= shape.width]
+                doubtful = [
+                    record for record in above if sum(map(bool, record.cells)) > 1 and len(record.cells) >= shape.width
+                ]
                 if is_row and doubtful and not (self.options.has_comments and doubtful[-1].has_hash):
                     problem = f"the header may be this line or line {record.start.line}"
                     hint = "Name the relation's columns as the header does, or remove what is above the header."
@@ -264,7 +270,7 @@ def _comments_last(records: Sequence[Record]) -> list[Record]:
 
 
 def _is_short(record: Record, shape: Shape) -> bool:
-    """Whether it stops before the last column, as titles and notes do."""
+    """Whether a record stops before the last column, as titles and notes do."""
     return not any(record.cells[max(shape.width - 1, 0) :])
 
 

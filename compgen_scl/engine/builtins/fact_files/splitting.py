@@ -34,13 +34,13 @@ class Shape:
 
     width: int
     types: Mapping[int, Scalar]
-    """Those of the cells that are read, by their places."""
+    """The types of the cells that are read, by their places."""
     margin: int = 0
     """How many empty columns come first. They count towards the width."""
 
     @cached_property
     def is_all_strings(self) -> bool:
-        """Then only its number of cells tells a row from any other line."""
+        """If so, only the number of cells tells a row from any other line."""
         return set(self.types.values()) <= {Scalar.String}
 
     def has_width(self, cells: Sequence[str]) -> bool:
@@ -58,9 +58,9 @@ class Position(NamedTuple):
 class Record(NamedTuple):
     start: Position
     end: Position
-    """Where the next one may start."""
+    """The offset at which the next record may start."""
     cells: list[str]
-    """Without their quotes, or spaces around them."""
+    """The cells, without their quotes or the spaces around them."""
     has_hash: bool
     """Whether it starts with a `#` that is not in quotes."""
     looks_like_comment: bool
@@ -75,7 +75,7 @@ class Splitter:
     has_comments: bool | None
 
     def records(self, start: Position, stop: int) -> Iterator[Record]:
-        """Yield those that start before the offset `stop`, and are not empty."""
+        """Yield the records that start before the offset `stop`, and are not empty."""
         while start.offset < stop:
             record = self._record(start)
             if any(record.cells):

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import torch
 
 from compgen_scl.tasks.blame import mismatch
-from compgen_scl.tasks.task import Dataset, Example, Prediction, Task
+from compgen_scl.tasks.task import Dataset, Example, Prediction, Task, held_out
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Each mapping is by split. A split with no examples has no score."""
+    """Each mapping but `tests` is by split. A split with no examples has no score."""
 
     data: str
     accuracy: dict[str, float]
@@ -27,6 +28,8 @@ class Scores:
     answered_accuracy: dict[str, float]
     concept_accuracy: dict[str, dict[str, float]]
     published: dict[str, float]
+    tests: dict[str, Any]
+    """The held-out `splits` taken together: their number of `examples`, and the mean of their `accuracy`."""
 
 
 def predict(
@@ -56,6 +59,7 @@ def score(dataset: Dataset[Any], predictions: Mapping[str, Sequence[Prediction]]
     concepts = {split: _concept_accuracy(made) for split, made in predictions.items()}
     declinable = {split: made for split, made in predictions.items() if any(p.answered is not None for p in made)}
     answers = {split: [p for p in made if p.answered] for split, made in declinable.items()}
+    tests = {split: predictions[split] for split in held_out(predictions)}
     return Scores(
         data=dataset.name,
         accuracy=accuracy(predictions),
@@ -65,6 +69,11 @@ def score(dataset: Dataset[Any], predictions: Mapping[str, Sequence[Prediction]]
         answered_accuracy=accuracy({split: given for split, given in answers.items() if given}),
         concept_accuracy={split: known for split, known in concepts.items() if known},
         published={split: figure for split, figure in dataset.published.items() if split in predictions},
+        tests={
+            "splits": list(tests),
+            "examples": sum(map(len, tests.values())),
+            "accuracy": fmean(accuracy(tests).values()),
+        },
     )
 
 

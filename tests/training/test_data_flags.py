@@ -52,6 +52,7 @@ def signs(cli, monkeypatch):
 def test_a_flag_that_changes_only_the_data_needs_no_declaration(cli, signs):
     result = cli.json(f"{EVALUATE} --run 37 --penalty 0")
     assert (result["examples"], result["changed"]) == ({"train": 20, "test": 37}, {"run": 37})
+    assert result["tests"] == {"splits": ["test"], "examples": 37, "accuracy": result["accuracy"]["test"]}
     assert cli.json(f"{EVALUATE} --run 6") == cli.json(EVALUATE)
 
 

@@ -13,9 +13,9 @@ from compgen_scl._console import log, printable
 from compgen_scl.cli.command import command, new_parser, print_json
 from compgen_scl.cli.flags import add_task_flags, given_settings
 from compgen_scl.sweep import Comparison, compare
-from compgen_scl.sweep.grid import KS, PROVENANCES, SEEDS
+from compgen_scl.sweep.request import KS, PROVENANCES, SEEDS, can_vary
 from compgen_scl.sweep.results import FORMAT
-from compgen_scl.tasks.task import held_out
+from compgen_scl.sweep.tables import accuracy_table, cost_table, coverage_table
 
 _SOME_RUNS_FAILED = 1
 
@@ -44,8 +44,8 @@ def main(argv: Sequence[str]) -> None:
 def _parser(argv: Sequence[str]) -> ArgumentParser:
     parser = new_parser("compare", __doc__)
     parser.conflict_handler = "resolve"  # Three of train's flags take several values here.
-    grid = parser.add_argument_group("the grid")
-    add_task_flags(parser, argv)
+    grid = parser.add_argument_group("the grid", "Several values of one of the task's flags repeat the grid for each.")
+    add_task_flags(parser, argv, takes_several=can_vary)
     for flag, name, kind, help in (
         ("--provenance", "provenances", str, f"names, or semirings of your own (default: {' '.join(PROVENANCES)})"),
         ("--k", "ks", int, f"for the provenances that keep k proofs (default: {' '.join(map(str, KS))})"),
@@ -66,7 +66,7 @@ def _parser(argv: Sequence[str]) -> ArgumentParser:
 
 
 def _print_json(comparison: Comparison) -> None:
-    keys = ("provenance", "k", "learning_rate", "seed", "error")
+    keys = ("provenance", "k", "learning_rate", "seed", "error", "folder")
     failures = [{key: record[key] for key in keys} for record in comparison.failures]
     about = {"format": FORMAT, "task": comparison.task, "data": comparison.data, "folder": str(comparison.folder)}
     print_json(about | {"results": [asdict(summary) for summary in comparison.summaries], "failures": failures})
@@ -74,10 +74,8 @@ def _print_json(comparison: Comparison) -> None:
 
 def _print_tables(comparison: Comparison) -> None:
     from compgen_scl.cli.scores import print_table
-    from compgen_scl.sweep.report import accuracy_table, cost_table, coverage_table
 
     if summaries := comparison.summaries:
-        accuracy = accuracy_table("Accuracy in %", summaries, held_out(summaries[0].accuracy))
-        for table in filter(None, [accuracy, cost_table(summaries), coverage_table(summaries)]):
+        for table in filter(None, [accuracy_table(summaries), cost_table(summaries), coverage_table(summaries)]):
             print_table(table.title, table.headings, table.rows)
     print(printable(f"The report is {comparison.report}"))

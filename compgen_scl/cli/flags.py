@@ -12,7 +12,7 @@ from argparse import (
     _ActionsContainer,
 )
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import UnionType
@@ -64,8 +64,16 @@ def overrides_from_flags(arguments: Namespace, names: Collection[str]) -> dict[s
     return {name: getattr(arguments, name) for name in names if name in arguments}
 
 
-def add_task_flags(parser: ArgumentParser, argv: Sequence[str], required: bool = True) -> None:
-    """Add `--task`, and the settings of the user's task that `argv` names, or else those of every built-in one."""
+def add_task_flags(
+    parser: ArgumentParser,
+    argv: Sequence[str],
+    required: bool = True,
+    takes_several: Callable[[str, FieldInfo], bool] = lambda name, field: False,
+) -> None:
+    """Add `--task`, and the settings of the user's task that `argv` names, or else those of every built-in one.
+
+    A flag for which `takes_several` holds gives a list of values, unless it is a switch.
+    """
     built_in = "; ".join(f"{name}: {entry.summary}" for name, entry in BUILT_IN.items())
     own = "or your own, as file.py:Class or by its entry point's name; with that, --help lists its flags"
     parser.add_argument("--task", type=reference, required=required, help=f"{built_in}; {own}")
@@ -75,7 +83,7 @@ def add_task_flags(parser: ArgumentParser, argv: Sequence[str], required: bool =
         if title not in groups:
             groups[title] = parser.add_argument_group(title.replace("%", "%%"))
         widest = max(by_task.values(), key=lambda field: len(types_in(field.annotation)))
-        _add_flag(groups[title], name, widest, _describe(by_task))
+        _add_flag(groups[title], name, widest, _describe(by_task), takes_several(name, widest))
 
 
 def given_settings(arguments: Namespace, task: str) -> dict[str, Any]:
@@ -106,10 +114,10 @@ def _task_in(argv: Sequence[str]) -> str | None:
 
 
 def _fields(task: str | None) -> dict[str, dict[str, FieldInfo]]:
-    """By the field's name, and then by the task's."""
+    """Give the settings of a user's task, or else of every built-in one, by their names and then by the task's."""
     fields: dict[str, dict[str, FieldInfo]] = defaultdict(dict)
-    for each in BUILT_IN if task is None or task in BUILT_IN else [task]:
-        settings = settings_class(each)
+    for owner in BUILT_IN if task is None or task in BUILT_IN else [task]:
+        settings = settings_class(owner)
         for name, field in settings.model_fields.items():
             if name in _RESERVED:
                 raise InputError(f"{definition(settings)}: the commands have a flag {flag(name)}; rename that setting")
@@ -118,11 +126,11 @@ def _fields(task: str | None) -> dict[str, dict[str, FieldInfo]]:
                     f"{definition(settings)}: no flag can be made for {name}; "
                     "make it a bool, int, float, str, Path or Literal, or a tuple of one of those"
                 )
-            fields[name][short_name(each)] = field
+            fields[name][short_name(owner)] = field
     return fields
 
 
-def _add_flag(container: _ActionsContainer, name: str, field: FieldInfo, help: str) -> None:
+def _add_flag(container: _ActionsContainer, name: str, field: FieldInfo, help: str, several: bool = False) -> None:
     """Add a flag that is absent from the parsed arguments unless it is given. `Settings` checks its value."""
     kind, types = _kind(field), types_in(field.annotation)
     form: dict[str, Any] = {"action": BooleanOptionalAction} if kind is bool else {"type": kind}
@@ -131,6 +139,8 @@ def _add_flag(container: _ActionsContainer, name: str, field: FieldInfo, help: s
             form["action"], help = _Repeated, f"{help}; may be given more than once"
         else:
             form = {"type": kind, "nargs": "+"}
+    elif several and kind is not bool:
+        form["nargs"] = "+"
     if choices := get_args(types[0]):
         form["metavar"] = "{" + ",".join(map(str, choices)) + "}"
     container.add_argument(flag(name), default=SUPPRESS, help=help.replace("%", "%%"), **form)

@@ -7,9 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from compgen_scl.sweep.grid import KS, PROVENANCES, SEEDS, Request
+from compgen_scl.sweep.request import KS, PROVENANCES, SEEDS, Request, as_list, conditions
 from compgen_scl.sweep.results import Comparison
-from compgen_scl.tasks.registry import blamed, reference, settings_class, short_name
+from compgen_scl.tasks.registry import reference, short_name
 from compgen_scl.tasks.task import Task
 
 __all__ = ["Comparison", "compare"]
@@ -27,27 +27,26 @@ def compare(
     out: str | PathLike[str] | None = None,
     **settings: Any,
 ) -> Comparison:
-    """Each argument is the command's flag of that name, and `settings` are the task's, as in `epochs=5`.
+    """Run a sweep, or resume the one in `out`, and give what it found.
 
-    Bad input raises `InputError`. A run that fails does not: it is among the result's `failures`.
+    Each argument is the command's flag of that name. `settings` are the task's, as in `epochs=5`, and a list repeats
+    the sweep for each value, as in `digits=[2, 5, 15]`. Bad input raises `InputError`. A run that fails does not: it
+    is among the result's `failures`.
     """
     name = reference(task)
-    with blamed(name):
-        common = settings_class(name)(**settings)
-    usual = [each for each in PROVENANCES if each not in ("auto", "exact") or common.engine == "embedded"]
+    combinations = conditions(name, settings)
+    common = combinations[0].settings
+    usual = [known for known in PROVENANCES if known not in ("auto", "exact") or common.engine == "embedded"]
 
-    def values(setting: str, given: Any) -> list[Any]:
-        listed = (
-            [] if given is None else [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
-        )
-        return [getattr(common.replace(**{setting: each}), setting) for each in listed]
+    def checked(setting: str, given: Any) -> list[Any]:
+        return [getattr(common.replace(**{setting: value}), setting) for value in as_list(given)]
 
     request = Request(
         task=name,
-        settings=common,
-        provenances=tuple(dict.fromkeys(values("provenance", provenance) or usual)),
-        ks=tuple(sorted(set(values("k", k) or KS))),
-        learning_rates=tuple(sorted(set(values("learning_rate", learning_rate)))),
+        conditions=combinations,
+        provenances=tuple(dict.fromkeys(checked("provenance", provenance) or usual)),
+        ks=tuple(sorted(set(checked("k", k) or KS))),
+        learning_rates=tuple(sorted(set(checked("learning_rate", learning_rate)))),
         seed_count=seeds,
         jobs=jobs,
         cluster=ray,

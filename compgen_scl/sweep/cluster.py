@@ -7,28 +7,28 @@ import json
 import logging
 import os
 import pickle
-import re
 import shutil
 import socket
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
 
 import compgen_scl
 from compgen_scl._atomic import uninterrupted
 from compgen_scl._console import log
 from compgen_scl._shipped import DATA, PROGRAMS
 from compgen_scl.errors import InputError
-from compgen_scl.sweep.folder import SweepFolder
-from compgen_scl.sweep.grid import Failure, RunResult, SweepRun
+from compgen_scl.sweep.folder import PlannedGrid, SweepFolder
 from compgen_scl.sweep.job import Work, Workers, perform, task_files
+from compgen_scl.sweep.runs import Failure, Job, JobOutcome, SweepRun
 from compgen_scl.tasks.blame import is_installed
 from compgen_scl.tasks.registry import portable, python_file, short_name
 from compgen_scl.tasks.settings import Settings, files_at
@@ -40,38 +40,34 @@ TURN_SECONDS = 600
 """After this long a run sends its checkpoint home, which is all that a lost node or Ctrl-C leaves of it."""
 MOST_BYTES = 2 * 10**9
 
-_ADDRESS = re.compile(r"(?:ray://)?(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^:/\s]+)):(?P<port>\d{1,5})")
 _CONNECTION_SECONDS = 5
 _PATIENCE_SECONDS = 600
 """How long to wait for any run to end, before looking again at what the cluster has."""
 
 
 def check_cluster(address: str) -> None:
-    """Ray would retry a dead address for minutes, and takes some words as an order to start a cluster."""
+    """Refuse a bad address at once. Ray would retry it for minutes, or take it as an order to start a cluster."""
     if find_spec("ray") is None:
         raise InputError('--ray needs Ray; run pip install ".[ray]" in the clone')
     if address == "auto":
         return
-    match = _ADDRESS.fullmatch(address)
-    if not match or int(match["port"]) > 65535:
-        raise InputError(f"--ray must be HOST:PORT, ray://HOST:PORT or auto, not {address!r}")
     try:
-        socket.create_connection((match["ipv6"] or match["host"], int(match["port"])), _CONNECTION_SECONDS).close()
+        socket.create_connection(_host_and_port(address), _CONNECTION_SECONDS).close()
     except (OSError, UnicodeError) as error:
         raise InputError(f"nothing answers at {address} ({error}); start the cluster, or correct --ray") from None
 
 
 @contextmanager
 def cluster_workers(
-    work: Work, settings: Settings, folder: SweepFolder, provenances: Sequence[str], address: str
+    plans: Sequence[PlannedGrid], folder: SweepFolder, provenances: Sequence[str], address: str
 ) -> Iterator[Workers]:
-    payload = Payload.of(work, settings, provenances)
-    if settings.device.startswith("cuda:"):
-        log(f"warning: Ray chooses each run's GPU, so --device {settings.device} is taken as cuda")
+    payloads = {plan.grid.group: Payload.of(plan.work, plan.settings, provenances) for plan in plans}
+    if (device := plans[0].settings.device).startswith("cuda:"):
+        log(f"warning: Ray chooses each run's GPU, so --device {device} is taken as cuda")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     # Under `uv run`, Ray would otherwise start its workers with uv too, in a folder that has no project.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-    if _is_loopback(address):
+    if address != "auto" and _is_loopback(_host_and_port(address)[0]):
         # Ray's switch for staying on loopback. Without it, Ray swaps the address for that of its route to 8.8.8.8.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     ray = import_module("ray")
@@ -88,14 +84,14 @@ def cluster_workers(
                     f"cannot join the Ray cluster at {address} ({_last_line(error)}); run this on one of its nodes "
                     "with the same versions of Python and Ray, or give its client address, ray://HOST:10001"
                 ) from None
-            yield _Cluster(ray, payload, settings, folder)
+            yield _Cluster(ray, plans, payloads, folder)
         finally:
             ray.shutdown()
 
 
 @dataclass(frozen=True)
 class Payload:
-    """A sweep's work with every file of the user's that it reads, for a machine that shares no disk with this one."""
+    """A grid's work with every file of the user's that it reads, for a machine that shares no disk with this one."""
 
     work: Work
     """Its `files` are relative to the folder in which `contents` are unpacked."""
@@ -129,64 +125,70 @@ class Payload:
         return cls(work, contents, paths, semirings)
 
     def perform(
-        self, run: SweepRun, kept: Mapping[str, bytes], seconds: float, scratch: Path
-    ) -> tuple[RunResult | Failure | None, dict[str, bytes]]:
-        """Take a turn at a run, from the files that are `kept` of it. Give how it ended, and its files."""
-        for name, content in {**self.contents, **{f"run/{name}": each for name, each in kept.items()}}.items():
+        self, job: Job, kept: Mapping[str, bytes], seconds: float, scratch: Path
+    ) -> tuple[JobOutcome | None, dict[str, bytes]]:
+        """Work on a job for about `seconds`, starting from the files `kept` of it. Give its outcome and its files."""
+        for name, content in {**self.contents, **{f"run/{name}": file for name, file in kept.items()}}.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).write_bytes(content)
         sys.path.append(str(scratch / "task"))
         task, settings = self.work.task, self.work.settings | {name: scratch / at for name, at in self.paths.items()}
         if file := python_file(task):
             task = f"{scratch / 'task' / file.name}:{short_name(task)}"
-        if semiring := self.semirings.get(run.variant.provenance):
-            provenance = f"{scratch / semiring}:{short_name(run.variant.provenance)}"
-            run = replace(run, variant=replace(run.variant, provenance=provenance))
+        if semiring := self.semirings.get(job.variant.provenance):
+            provenance = f"{scratch / semiring}:{short_name(job.variant.provenance)}"
+            job = replace(job, variant=replace(job.variant, provenance=provenance))
         if self.work.settings["device"].startswith("cuda"):
             settings["device"] = "cuda"  # Ray shows a worker only the GPU that it was given, as the first.
-        here = Work(task, settings, self.work.dataset, tuple(scratch / each for each in self.work.files))
-        return perform(here, run, scratch / "run", seconds), _files_of(scratch / "run")
+        here = Work(task, settings, self.work.dataset, tuple(scratch / path for path in self.work.files))
+        return perform(here, job, scratch / "run", seconds), _files_of(scratch / "run")
 
 
 class _Cluster:
-    """Ray sees only bytes and a nested function, or the server behind a ray:// address would have to import torch."""
+    """Sends jobs to Ray in turns of limited length, and stores the files that come back.
 
-    def __init__(self, ray: Any, payload: Payload, settings: Settings, folder: SweepFolder) -> None:
+    Ray is given only bytes and a nested function, so that the server behind a ray:// address need not import torch.
+    """
+
+    def __init__(
+        self, ray: Any, plans: Sequence[PlannedGrid], payloads: Mapping[str, Payload], folder: SweepFolder
+    ) -> None:
         def take_turn(payload: bytes, turn: bytes) -> bytes:
             with TemporaryDirectory(prefix="compgen-scl-") as scratch:
                 return pickle.dumps(pickle.loads(payload).perform(*pickle.loads(turn), Path(scratch)))
 
-        self._ray, self._payload = ray, ray.put(pickle.dumps(payload))
-        self._task, self._settings, self._folder = payload.work.task, settings, folder
-        self._gpus = int(settings.device.startswith("cuda"))
+        self._ray, self._folder, self._plans = ray, folder, {plan.grid.group: plan for plan in plans}
+        self._payloads = {group: ray.put(pickle.dumps(payload)) for group, payload in payloads.items()}
+        self._device = plans[0].settings.device
+        self._gpus = int(self._device.startswith("cuda"))
         self._check_has_gpu()
         # Retries are ours to make: if Ray may retry at all, it retries a run that ran out of memory for ever.
         self._take_turn = ray.remote(num_cpus=1, num_gpus=self._gpus, max_calls=1, max_retries=0)(take_turn)
-        self._running: dict[Any, SweepRun] = {}
-        self._losses: Counter[SweepRun] = Counter()
+        self._running: dict[Any, Job] = {}
+        self._losses: Counter[Job] = Counter()
 
-    def submit(self, run: SweepRun) -> None:
-        turn = pickle.dumps((run, _files_of(self._folder.of(run)), TURN_SECONDS))
-        self._running[self._take_turn.remote(self._payload, turn)] = run
+    def submit(self, job: Job) -> None:
+        turn = pickle.dumps((job, _files_of(self._folder.of(job)), TURN_SECONDS))
+        self._running[self._take_turn.remote(self._payloads[job.group], turn)] = job
 
-    def collect(self) -> tuple[SweepRun, RunResult | Failure]:
+    def collect(self) -> tuple[Job, JobOutcome]:
         errors = self._ray.exceptions
         while True:
             done = self._next_done()
-            run = self._running.pop(done)
+            job = self._running.pop(done)
             try:
                 outcome, files = pickle.loads(self._ray.get(done))
             except errors.OutOfMemoryError:
-                return run, Failure("its node ran out of memory; lower --batch-size, or give the nodes fewer CPUs")
+                return job, Failure("its node ran out of memory; lower --batch-size, or give the nodes fewer CPUs")
             except errors.RayError as error:
-                self._losses[run] += 1
-                if self._losses[run] > RETRIES or isinstance(error, errors.RayTaskError):
-                    return run, Failure(f"Ray could not finish it ({type(error).__name__}): {_last_line(error)}")
+                self._losses[job] += 1
+                if self._losses[job] > RETRIES or isinstance(error, errors.RayTaskError):
+                    return job, Failure(f"Ray could not finish it ({type(error).__name__}): {_last_line(error)}")
             else:
-                self._store(run, files)
+                self._store(job, files)
                 if outcome is not None:
-                    return run, outcome
-            self.submit(run)
+                    return job, outcome
+            self.submit(job)
 
     def _next_done(self) -> Any:
         while not (done := self._ray.wait(list(self._running), timeout=_PATIENCE_SECONDS)[0]):
@@ -197,14 +199,15 @@ class _Cluster:
         """Ray keeps a job waiting for ever for a resource that no node has."""
         if self._gpus and self._ray.cluster_resources().get("GPU", 0) < self._gpus:
             raise InputError(
-                f"--device {self._settings.device} needs a GPU, and no node of the Ray cluster has one; "
+                f"--device {self._device} needs a GPU, and no node of the Ray cluster has one; "
                 "start such a node (an autoscaler must keep one running), or use --device cpu"
             )
 
-    def _store(self, run: SweepRun, files: dict[str, bytes]) -> None:
-        folder = RunFolder(self._folder.of(run))
-        if SETTINGS in files:  # The node's paths mean nothing here.
-            here = {"task": portable(self._task), "settings": run.settings(self._settings).saved()}
+    def _store(self, job: Job, files: dict[str, bytes]) -> None:
+        folder = RunFolder(self._folder.of(job))
+        if SETTINGS in files and isinstance(job, SweepRun):  # The node's paths mean nothing here.
+            plan = self._plans[job.group]
+            here = {"task": portable(plan.work.task), "settings": job.settings(plan.settings).saved()}
             files[SETTINGS] = (json.dumps(json.loads(files[SETTINGS]) | here, indent=2) + "\n").encode()
         with uninterrupted():
             folder.path.mkdir(parents=True, exist_ok=True)
@@ -235,11 +238,17 @@ def _copy_code(folder: Path, provenances: Sequence[str]) -> None:
             shutil.copy(source, target)
 
 
-def _is_loopback(address: str) -> bool:
-    match = _ADDRESS.fullmatch(address)
-    host = match and (match["ipv6"] or match["host"])
+def _host_and_port(address: str) -> tuple[str, int]:
+    place = address.removeprefix("ray://")
+    with suppress(ValueError):
+        if (url := urlsplit(f"//{place}")).netloc == place and url.hostname and url.port and "@" not in place:
+            return url.hostname, url.port
+    raise InputError(f"--ray must be HOST:PORT, ray://HOST:PORT or auto, not {address!r}")
+
+
+def _is_loopback(host: str) -> bool:
     try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
 

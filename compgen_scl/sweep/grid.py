@@ -1,157 +1,143 @@
-"""Which runs a sweep consists of, and how each ended.
+"""Which jobs a sweep needs, and how each provenance gets a learning rate that holds over seeds.
 
-A run's learning rate depends on earlier runs, so they fall due in two waves.
+A rate is judged by its worst seed on dev, since a rate that is too high often wins on one seed and fails on the next.
+Training every rate on every seed would nearly double a sweep, so the rates race:
+
+1. The middle rate, which is by default the task's own, gets a trial: the start of a run on each of the first seeds.
+2. Every other rate gets the same trial, and is dropped at the first seed on which it is not clearly ahead of the middle
+   rate's worst. "Clearly" matters, since a higher rate is often ahead at the start and no better at the end.
+3. The winner is trained to the end on every seed.
+4. If one seed then ends far below another, the rate has failed late. Each other rate in turn is trained on that seed,
+   and if it does clearly better there, on the rest. The rate with the better worst seed is kept.
+
+Nothing here has state: what is needed next follows from the outcomes so far, so a resumed sweep makes the same choice.
 """
 
 from __future__ import annotations
 
-import hashlib
 import math
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from statistics import mean
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
-from pydantic import BaseModel
+from compgen_scl.sweep.runs import FAILED, Job, Outcomes, RunResult, SweepRun, Trial, TrialResult, Variant
 
-from compgen_scl.errors import InputError
-from compgen_scl.tasks.settings import Settings
-from compgen_scl.tasks.task import is_dev
-
-PROVENANCES = ("auto", "exact", "difftopkproofs", "diffaddmultprob", "diffmaxmultprob", "diffminmaxprob")
-KS = (1, 3, 10)
-SEEDS = 3
 RATE_FACTORS = (0.25, 1, 4)
-"""Of the task's own learning rate."""
-MOST_RUNS = 10_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """What the user asks of a sweep."""
-
-    task: str
-    settings: Settings
-    provenances: tuple[str, ...]
-    ks: tuple[int, ...]
-    learning_rates: tuple[float, ...]
-    """Empty for the usual choice."""
-    seed_count: int
-    jobs: int
-    cluster: str | None
-
-    def __post_init__(self) -> None:
-        for flag, count in {"--seeds": self.seed_count, "--jobs": self.jobs}.items():
-            if type(count) is not int or count < 1:
-                raise InputError(f"{flag} must be at least 1, not {count!r}")
-        runs = len(self.provenances) * len(self.ks) * (len(self.learning_rates) + self.seed_count)
-        if runs > MOST_RUNS:
-            raise InputError(f"this grid is over the limit of {MOST_RUNS:,} runs; give fewer --seeds or settings")
-        self.settings.replace(seed=self.seeds[-1])  # Which checks the last seed.
-
-    @property
-    def seeds(self) -> tuple[int, ...]:
-        return tuple(range(self.settings.seed, self.settings.seed + self.seed_count))
-
-
-class RunResult(BaseModel, frozen=True, allow_inf_nan=False):
-    """Accuracies, errors and distances are fractions."""
-
-    release: str
-    accuracy: dict[str, float]
-    accuracy_by_size: dict[int, float]
-    calibration_error: float
-    exact_distance: float | None
-    """From the answers of `distance_from`. None if the task's predictions have no distribution."""
-    distance_from: str = "exact"
-    """It is `auto` where `exact` refuses the program."""
-    reasoning_ms: float
-    """In one training step, forward and backward."""
-    training_seconds: float
-    coverage: float | None = None
-    """The share of the probability that the kept proofs cover. None for a provenance without a k."""
-    untrained_coverage: float | None = None
-
-    @property
-    def dev_accuracy(self) -> float | None:
-        scores = [score for split, score in self.accuracy.items() if is_dev(split)]
-        return mean(scores) if scores else None
-
-
-@dataclass(frozen=True)
-class Failure:
-    reason: str
-
-
-@dataclass(frozen=True)
-class Variant:
-    provenance: str
-    k: int | None
-    """None where k makes no difference."""
-
-    def __str__(self) -> str:
-        return self.provenance if self.k is None else f"{self.provenance} k={self.k}"
-
-
-@dataclass(frozen=True)
-class SweepRun:
-    variant: Variant
-    learning_rate: float
-    seed: int
-
-    def __str__(self) -> str:
-        return f"{self.variant}, learning rate {self.learning_rate:g}, seed {self.seed}"
-
-    @property
-    def name(self) -> str:
-        """Its folder's name."""
-        provenance, k = self.variant.provenance, self.variant.k
-        if not provenance.isidentifier():
-            class_name = re.sub(r"\W", "_", provenance.rpartition(":")[2], flags=re.ASCII)[:60]
-            provenance = f"{class_name}-{hashlib.sha256(ascii(provenance).encode()).hexdigest()[:8]}"
-        return f"{provenance}{'' if k is None else f'-k{k}'}-lr{self.learning_rate!r}-seed{self.seed}"
-
-    def settings(self, common: Settings) -> Settings:
-        provenance, k = self.variant.provenance, self.variant.k or common.k
-        return common.replace(provenance=provenance, k=k, learning_rate=self.learning_rate, seed=self.seed)
-
-
-Outcomes = Mapping[SweepRun, RunResult | Failure]
+"""The usual learning rates, as multiples of the task's own."""
+TRIAL_SEEDS = 3
+TRIAL_SHARE = 0.22
+"""The share of a run's steps that a trial takes. Three rates on three seeds then cost at most two runs."""
+CLEAR_LEAD = 0.02
+"""How much more dev accuracy a rate needs to displace another."""
+WIDE_GAP = 0.1
+"""A rate does not hold if its seeds end further apart than this on dev."""
 
 
 @dataclass(frozen=True)
 class Grid:
+    """The runs of one condition: each variant on each seed, at a learning rate that is chosen for that variant."""
+
     variants: tuple[Variant, ...]
     learning_rates: tuple[float, ...]
     seeds: tuple[int, ...]
+    flags: dict[str, Any] = field(default_factory=dict)
+    """The values of the flags in which it differs from the sweep's other grids."""
+    group: str = ""
+    """The sub-folder that holds its jobs."""
+    first_seed_chooses: bool = False
+    """Sweeps of format 1 chose by a whole run of each rate on the first seed. They go on so, to keep their results."""
 
     def __len__(self) -> int:
-        return len(self.variants) * (len(self.learning_rates) + len(self.seeds) - 1)
+        """The number of jobs, unless a rate fails late."""
+        trials = len(self.learning_rates) - self.first_seed_chooses if len(self.learning_rates) > 1 else 0
+        return len(self.variants) * (trials + len(self.seeds))
 
-    def trials(self, variant: Variant) -> list[SweepRun]:
-        """The runs that choose a variant's learning rate. The winner is also the run of the first seed."""
-        return [SweepRun(variant, rate, self.seeds[0]) for rate in self.learning_rates]
+    def jobs(self, outcomes: Outcomes) -> Iterator[Job]:
+        """Give every job that is known to be needed, given those that have ended."""
+        for variant in self.variants:
+            yield from dict.fromkeys([*self.trials(variant, outcomes), *self._choose(variant, outcomes)[1]])
 
     def finals(self, variant: Variant, outcomes: Outcomes) -> list[SweepRun]:
-        """A run for each seed at the learning rate that did best on dev, or none while that is still open."""
-        trials = self.trials(variant)
-        if len(trials) > 1 and any(trial not in outcomes for trial in trials):
+        """Give a run for each seed at the chosen learning rate, or none while the trials go on."""
+        return self._choose(variant, outcomes)[0]
+
+    def runner_ups(self, variant: Variant, outcomes: Outcomes) -> list[SweepRun]:
+        """Give the whole runs at other rates than the chosen one, which there are only after a late failure."""
+        finals, runs = self._choose(variant, outcomes)
+        return [run for run in runs if run not in finals]
+
+    def trials(self, variant: Variant, outcomes: Outcomes) -> list[Job]:
+        """Give the job that tries each learning rate. The middle rate's comes alone until it has ended."""
+        if len(self.learning_rates) == 1:
             return []
-        middle = sum(map(_log, self.learning_rates)) / len(trials)
+        if self.first_seed_chooses:
+            return [self.runs(variant, rate)[0] for rate in self.learning_rates]
+        seeds = self.seeds[:TRIAL_SEEDS]
+        middle = Trial(variant, self._middle_rate, seeds, FAILED, self.group)
+        if middle not in outcomes:
+            return [middle]
+        to_beat = round(worst_on_dev(middle, outcomes) + CLEAR_LEAD, 9)
+        return [
+            middle if rate == middle.learning_rate else Trial(variant, rate, seeds, to_beat, self.group)
+            for rate in self.learning_rates
+        ]
 
-        def merit(trial: SweepRun) -> tuple[float, float]:
-            outcome = outcomes.get(trial)
-            dev = outcome.dev_accuracy if isinstance(outcome, RunResult) else None
-            # Rounded, so that equal scores tie whatever the order of their terms.
-            return -1 if dev is None else round(dev, 9), -abs(_log(trial.learning_rate) - middle)
+    def runs(self, variant: Variant, rate: float) -> list[SweepRun]:
+        return [SweepRun(variant, rate, seed, self.group) for seed in self.seeds]
 
-        best = max(trials, key=merit)
-        return [replace(best, seed=seed) for seed in self.seeds]
+    def _choose(self, variant: Variant, outcomes: Outcomes) -> tuple[list[SweepRun], list[SweepRun]]:
+        """Give the runs of the best rate so far, and all the whole runs that are needed to choose it."""
+        if not (ranked := self._ranked_rates(variant, outcomes)):
+            return [], []
 
-    def runs(self, outcomes: Outcomes) -> Iterator[SweepRun]:
-        """Every run that is known to be needed, given those that have ended."""
-        for variant in self.variants:
-            yield from dict.fromkeys([*self.trials(variant), *self.finals(variant, outcomes)])
+        def score(run: SweepRun) -> float:
+            return worst_on_dev(run, outcomes)
+
+        chosen = self.runs(variant, ranked[0])
+        needed = list(chosen)
+        for rate in [] if self.first_seed_chooses else ranked[1:]:
+            weakest = min(chosen, key=score)
+            if any(run not in outcomes for run in needed) or max(map(score, chosen)) - score(weakest) <= WIDE_GAP:
+                break
+            rivals = self.runs(variant, rate)
+            probe = rivals[chosen.index(weakest)]
+            needed += rivals if score(probe) > score(weakest) + CLEAR_LEAD else [probe]
+            if set(rivals) <= set(needed) and min(map(score, rivals)) > score(weakest):
+                chosen = rivals
+        return chosen, needed
+
+    def _ranked_rates(self, variant: Variant, outcomes: Outcomes) -> list[float]:
+        """Give the learning rates from best to worst by their trials, or none until those have ended."""
+        trials = self.trials(variant, outcomes)
+        if any(trial not in outcomes for trial in trials):
+            return []
+
+        def merit(trial: Job) -> tuple[float, float]:
+            head_start = CLEAR_LEAD if isinstance(trial, Trial) and trial.learning_rate == self._middle_rate else 0
+            return round(worst_on_dev(trial, outcomes) + head_start, 9), -self._off_middle(trial.learning_rate)
+
+        return [trial.learning_rate for trial in sorted(trials, key=merit, reverse=True)] or [*self.learning_rates]
+
+    @property
+    def _middle_rate(self) -> float:
+        return min(self.learning_rates, key=self._off_middle)
+
+    def _off_middle(self, rate: float) -> float:
+        distance = abs(_log(rate) - sum(map(_log, self.learning_rates)) / len(self.learning_rates))
+        # Rounded, so that the lower of two rates is their middle. Format 1 left that tie to the rounding error.
+        return distance if self.first_seed_chooses else round(distance, 9)
+
+
+def dev_by_seed(job: Job, outcomes: Outcomes) -> dict[int, float]:
+    """Give a job's dev accuracy on each seed that it trained. It has none if it failed or has not ended."""
+    outcome = outcomes.get(job)
+    if isinstance(outcome, RunResult) and isinstance(job, SweepRun) and outcome.dev_accuracy is not None:
+        return {job.seed: outcome.dev_accuracy}
+    return outcome.dev_accuracy if isinstance(outcome, TrialResult) else {}
+
+
+def worst_on_dev(job: Job, outcomes: Outcomes) -> float:
+    return min(dev_by_seed(job, outcomes).values(), default=FAILED)
 
 
 def _log(rate: float) -> float:

@@ -1,4 +1,4 @@
-"""One run of a sweep, as any worker performs it, and the work that it is given."""
+"""One job of a sweep, as any worker performs it, and the work that it is given."""
 
 from __future__ import annotations
 
@@ -17,8 +17,9 @@ from typing import Any, Protocol
 import torch
 
 from compgen_scl.errors import InputError
-from compgen_scl.sweep.grid import Failure, RunResult, SweepRun
-from compgen_scl.sweep.measures import measure
+from compgen_scl.sweep.measures import measure_run
+from compgen_scl.sweep.runs import Failure, Job, JobOutcome, Trial
+from compgen_scl.sweep.trial import try_rate
 from compgen_scl.tasks.blame import TaskError, definition, is_users
 from compgen_scl.tasks.registry import BUILT_IN, blamed, python_file, settings_class, task_class
 from compgen_scl.tasks.settings import Settings, files_at
@@ -32,7 +33,7 @@ LOG = "log.txt"
 
 @dataclass(frozen=True)
 class Work:
-    """What every run of a sweep has in common. It is plain data, so a worker can read it before it has the task."""
+    """What every job of a grid has in common. It is plain data, so a worker can read it before it has the task."""
 
     task: str
     settings: dict[str, Any]
@@ -58,16 +59,19 @@ class Work:
 
 
 class Workers(Protocol):
-    """Each run gets a fresh process, so that it can neither break another nor warm another's caches."""
+    """Each job gets a fresh process, so that it can neither break another nor warm another's caches."""
 
-    def submit(self, run: SweepRun) -> None: ...
+    def submit(self, job: Job) -> None: ...
 
-    def collect(self) -> tuple[SweepRun, RunResult | Failure]:
-        """Wait for any submitted run to end. Its files are then in its folder."""
+    def collect(self) -> tuple[Job, JobOutcome]:
+        """Wait for any submitted job to end. Its files are then in its folder."""
 
 
-def perform(work: Work, run: SweepRun, folder: Path, seconds: float = math.inf) -> RunResult | Failure | None:
-    """Train a run from wherever its folder has got to, and measure it. Give None if it paused after `seconds`."""
+def perform(work: Work, job: Job, folder: Path, seconds: float = math.inf) -> JobOutcome | None:
+    """Make a trial, or train a run from wherever its folder has got to and measure it.
+
+    Give None if a run paused after `seconds`.
+    """
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)  # The number of threads changes the sums, so it must not follow --jobs.
     folder.mkdir(parents=True, exist_ok=True)
@@ -76,10 +80,12 @@ def perform(work: Work, run: SweepRun, folder: Path, seconds: float = math.inf) 
         try:
             with blamed(work.task):
                 common, dataset = work.unpack()
-                settings = run.settings(common)
+                if isinstance(job, Trial):
+                    return try_rate(work.task, common, dataset, job)
+                settings = job.settings(common)
                 warm_up(settings)
                 metrics = resume(work.task, settings, RunFolder(folder), dataset, seconds)
-                return measure(work.task, settings, dataset.divided(run.seed), RunFolder(folder), metrics)
+                return measure_run(work.task, settings, dataset.divided(job.seed), RunFolder(folder), metrics)
         except Paused:
             return None
         except Exception as error:
@@ -99,18 +105,17 @@ def task_files(task: str) -> dict[str, Path]:
         module = sys.modules[task.partition(":")[0].partition(".")[0]]
         if hasattr(module, "__path__"):
             package = Path(next(iter(module.__path__)))
-            own = {
-                name: each for name, each in files_at(package).items() if each.suffix != ".pyc" and is_users(str(each))
-            }
-            return {f"{package.name}/{name}": each for name, each in own.items()}
+            sources = {name: path for name, path in files_at(package).items() if path.suffix != ".pyc"}
+            return {f"{package.name}/{name}": path for name, path in sources.items() if is_users(str(path))}
         file = Path(module.__file__ or "")
         if not is_users(str(file)):
             return {}
     folder = file.absolute().parent
-    imported = (vars(each).get("__file__") for name, each in list(sys.modules.items()) if each and name != "__main__")
-    neighbours = [Path(each) for each in imported if each and Path(each).is_relative_to(folder) and is_users(each)]
-    found = [file.absolute(), *neighbours, *(each for pattern in kind.files for each in sorted(folder.glob(pattern)))]
-    return {each.relative_to(folder).as_posix(): each for each in found if each.is_file()}
+    modules = [module for name, module in list(sys.modules.items()) if module and name != "__main__"]
+    imported = filter(None, (vars(module).get("__file__") for module in modules))
+    neighbours = [Path(path) for path in imported if Path(path).is_relative_to(folder) and is_users(path)]
+    found = [file.absolute(), *neighbours, *(path for pattern in kind.files for path in sorted(folder.glob(pattern)))]
+    return {path.relative_to(folder).as_posix(): path for path in found if path.is_file()}
 
 
 class _Pickler(pickle.Pickler):

@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -18,9 +18,9 @@ from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
-from compgen_scl.sweep.folder import SweepFolder
-from compgen_scl.sweep.grid import Failure, RunResult, SweepRun
-from compgen_scl.sweep.job import Work, Workers, perform
+from compgen_scl.sweep.folder import PlannedGrid, SweepFolder
+from compgen_scl.sweep.job import Workers, perform
+from compgen_scl.sweep.runs import Failure, Job, JobOutcome
 
 # No task is among these: importing spaCy asks CUDA for its devices, and after that no forked process can use it.
 # Adam imports the last on first use, which takes longer than a short run.
@@ -28,11 +28,12 @@ PRELOADED = (__name__, "matplotlib.figure", "torch._dynamo")
 
 
 @contextmanager
-def local_workers(work: Work, folder: SweepFolder, jobs: int) -> Iterator[Workers]:
+def local_workers(plans: Sequence[PlannedGrid], folder: SweepFolder, processes: int) -> Iterator[Workers]:
     with TemporaryDirectory(prefix="compgen-scl-") as scratch:
-        file = Path(scratch, "work.pickle")
-        file.write_bytes(pickle.dumps(work))
-        pool = _Pool(file, folder, jobs)
+        files = {plan.grid.group: Path(scratch, f"{number}.pickle") for number, plan in enumerate(plans)}
+        for plan in plans:
+            files[plan.grid.group].write_bytes(pickle.dumps(plan.work))
+        pool = _Pool(files, folder, processes)
         try:
             yield pool
         finally:
@@ -40,25 +41,25 @@ def local_workers(work: Work, folder: SweepFolder, jobs: int) -> Iterator[Worker
 
 
 class _Pool:
-    """The standard pools either lose every run when one process dies, or wait for it for ever."""
+    """A process for each job. The standard pools either lose every job when one process dies, or wait for ever."""
 
-    def __init__(self, work: Path, folder: SweepFolder, jobs: int) -> None:
-        self._work, self._folder, self._jobs = work, folder, jobs
-        self._waiting: deque[SweepRun] = deque()
-        self._running: dict[Any, tuple[SweepRun, BaseProcess]] = {}
+    def __init__(self, work_files: Mapping[str, Path], folder: SweepFolder, processes: int) -> None:
+        self._work_files, self._folder, self._processes = work_files, folder, processes
+        self._waiting: deque[Job] = deque()
+        self._running: dict[Any, tuple[Job, BaseProcess]] = {}
         self._context: Any = multiprocessing.get_context("spawn")
         if "forkserver" in multiprocessing.get_all_start_methods():
             self._context = multiprocessing.get_context("forkserver")
             self._context.set_forkserver_preload(list(PRELOADED))
 
-    def submit(self, run: SweepRun) -> None:
-        self._waiting.append(run)
+    def submit(self, job: Job) -> None:
+        self._waiting.append(job)
 
-    def collect(self) -> tuple[SweepRun, RunResult | Failure]:
-        while self._waiting and len(self._running) < self._jobs:
+    def collect(self) -> tuple[Job, JobOutcome]:
+        while self._waiting and len(self._running) < self._processes:
             self._start(self._waiting.popleft())
         receiver: Any = wait(self._running)[0]
-        run, process = self._running[receiver]
+        job, process = self._running[receiver]
         outcome = None
         with receiver, suppress(EOFError, OSError):
             outcome = receiver.recv()
@@ -66,19 +67,21 @@ class _Pool:
             process.kill()  # A thread that the user's code left behind would otherwise keep it alive.
         process.join()
         del self._running[receiver]
-        return run, outcome or Failure(_cause_of_death(process.exitcode or 0))
+        return job, outcome or Failure(_cause_of_death(process.exitcode or 0))
 
     def stop(self) -> None:
         for _, process in self._running.values():
             process.kill()
             process.join()
 
-    def _start(self, run: SweepRun) -> None:
+    def _start(self, job: Job) -> None:
         receiver, sender = self._context.Pipe(duplex=False)
         with sender, _without_main():
-            process = self._context.Process(target=_serve, args=(self._work, run, self._folder.of(run), sender))
+            process = self._context.Process(
+                target=_serve, args=(self._work_files[job.group], job, self._folder.of(job), sender)
+            )
             process.start()
-        self._running[receiver] = run, process
+        self._running[receiver] = job, process
 
 
 @contextmanager
@@ -91,11 +94,11 @@ def _without_main() -> Iterator[None]:
         sys.modules["__main__"] = main
 
 
-def _serve(work: Path, run: SweepRun, folder: Path, sender: Connection) -> None:
+def _serve(work: Path, job: Job, folder: Path, sender: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The sweep hears Ctrl-C too, and stops its workers itself.
     os.dup2(2, 1)  # Standard output belongs to the sweep's result.
     threading.Thread(target=_end_with_the_sweep, daemon=True).start()
-    sender.send(perform(pickle.loads(work.read_bytes()), run, folder))
+    sender.send(perform(pickle.loads(work.read_bytes()), job, folder))
 
 
 def _end_with_the_sweep() -> None:

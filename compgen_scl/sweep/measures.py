@@ -11,9 +11,10 @@ from typing import Any
 
 from compgen_scl import __version__, engine
 from compgen_scl._console import log
+from compgen_scl.engine.provenance.precision import METHOD_NAMES, Method
 from compgen_scl.engine.provenance.registry import depends_on_k
 from compgen_scl.errors import InputError
-from compgen_scl.sweep.grid import RunResult
+from compgen_scl.sweep.runs import RunResult
 from compgen_scl.tasks.settings import Settings
 from compgen_scl.tasks.task import Dataset, Task, held_out
 from compgen_scl.training.evaluator import load
@@ -28,10 +29,10 @@ Answers = Mapping[Hashable, float]
 """The score of each answer to one example."""
 
 
-def measure(
+def measure_run(
     name: str, settings: Settings, dataset: Dataset[Any], folder: RunFolder, run: Mapping[str, Any]
 ) -> RunResult:
-    """`run` is what `train` gave."""
+    """Measure the finished run in a folder. `run` has its metrics and timings, as `train` gave them."""
     tests = held_out(run["accuracy"])
     examples = [(split, example) for split in tests for example in dataset.splits[split]]
     lines = map(json.loads, (folder.path / PREDICTIONS).read_text().splitlines())
@@ -56,26 +57,34 @@ def measure(
         except InputError as error:
             log(f"the distance is measured from auto, since exact fails: {error}")
             reference, distance = "auto", distance_from("auto")
+        # A task that builds its own context may use top-k whatever the run's provenance is.
+        precision = run.get("precision") or {"rows": ()}
+        uses_top_k = depends_on_k(settings.provenance) or METHOD_NAMES[Method.TOP_K] in precision["rows"]
         coverage, untrained_coverage = (
-            _coverage(task, settings, sample, trained) if depends_on_k(settings.provenance) else None
-            for trained in (True, False)
+            _coverage(task, settings, sample, trained) if uses_top_k else None for trained in (True, False)
         )
 
-    *_, stage = run["timings"]["stages"].values()
     return RunResult(
         release=__version__,
         accuracy=run["accuracy"],
+        concept_accuracy=run["concept_accuracy"],
         accuracy_by_size={int(size): share for size, share in by_size.items()},
         calibration_error=calibration_error(
             [line["probability"] or 0.0 for line in predictions], [line["correct"] for line in predictions]
         ),
         exact_distance=distance,
         distance_from=reference,
-        reasoning_ms=1000 * stage["reasoning_seconds"] / stage["steps"],
+        reasoning_ms=_reasoning_ms(run["timings"]["stages"]),
         training_seconds=run["timings"]["training_seconds"],
         coverage=coverage,
         untrained_coverage=untrained_coverage,
     )
+
+
+def _reasoning_ms(stages: Mapping[str, Mapping[str, float]]) -> float | None:
+    """Give the engine's time in a step of the last stage that uses it."""
+    times = [1000 * stage["reasoning_seconds"] / stage["steps"] for stage in stages.values()]
+    return next(filter(None, reversed(times)), None)
 
 
 def calibration_error(confidences: Sequence[float], correct: Sequence[bool]) -> float:
@@ -100,7 +109,7 @@ def _shares(scores: Answers) -> dict[Any, float]:
 
 
 def _distributions(task: Task[Any], sample: Mapping[str, Sequence[Any]]) -> list[Answers | None]:
-    return [each.distribution for made in predict(task, sample).values() for each in made]
+    return [prediction.distribution for made in predict(task, sample).values() for prediction in made]
 
 
 def _distance(ours: Sequence[Answers | None], exact: Sequence[Answers | None]) -> float | None:
@@ -109,7 +118,10 @@ def _distance(ours: Sequence[Answers | None], exact: Sequence[Answers | None]) -
 
 
 def _coverage(task: Task[Any], settings: Settings, sample: Mapping[str, Sequence[Any]], trained: bool) -> float | None:
-    """Training under top-k makes a network sure, even of what is wrong. So the untrained one is measured as well."""
+    """Give the share of the probability that top-k keeps, with the trained networks or with fresh ones.
+
+    Both are measured because training under top-k makes a network sure, even of what is wrong.
+    """
     # Only our engine can be measured. It keeps nearly the same proofs as upstream.
     copy = type(task).restore(settings.replace(engine="embedded"), json.loads(json.dumps(task.state())))
     if trained:

@@ -1,65 +1,68 @@
-"""A sweep's tables, and its report in Markdown."""
+"""A sweep's report, in Markdown."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 
 from compgen_scl._console import one_line
-from compgen_scl.sweep.grid import Failure, Grid, Outcomes, RunResult, SweepRun
+from compgen_scl.sweep import tables
+from compgen_scl.sweep.grid import CLEAR_LEAD, TRIAL_SHARE, WIDE_GAP, Grid
 from compgen_scl.sweep.measures import CONFIDENCE_BINS, SAMPLE_SIZE
-from compgen_scl.sweep.results import RUNS, Spread, Summary
+from compgen_scl.sweep.records import failure_records
+from compgen_scl.sweep.results import Summary, coverage_warnings, held_out_splits
+from compgen_scl.sweep.runs import Outcomes
 from compgen_scl.tasks.registry import short_name, task_class
-from compgen_scl.tasks.settings import Settings
-from compgen_scl.tasks.task import held_out
-
-LOW_COVERAGE = 0.01
-"""Top-1 learned the example's mazes from an untrained coverage of 3%."""
+from compgen_scl.tasks.settings import Settings, flag
 
 # An underscore within a word is plain already. A colon or dot could make a link of a name.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@!#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class ReportTable:
-    title: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
 def report(
-    task: str, settings: Settings, data: str, grid: Grid, outcomes: Outcomes, summaries: Sequence[Summary]
+    task: str, settings: Settings, data: str, grids: Sequence[Grid], outcomes: Outcomes, summaries: Sequence[Summary]
 ) -> bytes:
+    changed = _changed_settings(settings, besides=["data", *grids[0].flags])
     blocks = [
         f"# Provenances compared on {_text(short_name(task))}",
-        f"Data: {_text(data)}. Settings that differ from the defaults: {_changed_settings(settings)}.",
-        *_failures(outcomes),
-        *(_results(task_class(task).size_name, grid, outcomes, summaries) if summaries else ["No run succeeded."]),
+        f"Data: {_text(data)}. Settings that differ from the defaults: {changed}.",
+        *_failures(grids, outcomes),
     ]
+    if summaries:
+        blocks.append(
+            f"Seeds: {', '.join(map(str, grids[0].seeds))}. Figures are the mean ± standard deviation over them."
+        )
+        blocks += [*_results(task_class(task).size_name, summaries), *_learning_rates(grids, outcomes)]
+    else:
+        blocks.append("No run succeeded.")
     return ("\n\n".join(blocks) + "\n").encode(errors="backslashreplace")
 
 
-def _results(size: str, grid: Grid, outcomes: Outcomes, summaries: Sequence[Summary]) -> Iterator[str]:
-    splits = list(summaries[0].accuracy)
-    tests = held_out(splits)
-    yield f"Seeds: {', '.join(map(str, grid.seeds))}. Figures are the mean ± standard deviation over them."
-    yield _markdown(accuracy_table("Accuracy in %", summaries, tests))
+def _results(size_name: str, summaries: Sequence[Summary]) -> Iterator[str]:
+    yield _markdown(tables.accuracy_table(summaries))
+    if any(summary.test_concept_accuracy for summary in summaries):
+        yield (
+            "A concept's accuracy is that of the network's own judgements, on the tests. Right answers from wrong "
+            "concepts are a reasoning shortcut."
+        )
+    for name in summaries[0].flags:
+        yield f"![Results against {_text(flag(name))}](by_{name}.png)"
     yield "![Accuracy by provenance](accuracy.png)"
-    if others := [split for split in splits if split not in tests]:
-        yield _markdown(accuracy_table("Accuracy in % on the splits that trained and chose", summaries, others))
+    if others := tables.other_splits_table(summaries):
+        yield _markdown(others)
 
-    yield _markdown(cost_table(summaries))
+    yield _markdown(tables.cost_table(summaries))
     yield (
         f"Calibration error is the gap between confidence and accuracy, in {CONFIDENCE_BINS} bins, over all of "
-        f"{_text(', '.join(tests))}. Distance is the total variation between a provenance's answers and those of "
-        f"`exact`, or of `auto` where that refuses, with the same weights, on up to {SAMPLE_SIZE} of those examples. "
-        "Reasoning is grounding and the forward and backward passes. Runs that shared a machine slowed each other."
+        f"{_text(', '.join(held_out_splits(summaries)))}. Distance is the total variation between a provenance's "
+        "answers and those of `exact`, or of `auto` where that refuses, with the same weights, on up to "
+        f"{SAMPLE_SIZE} of those examples. Reasoning is grounding and the forward and backward passes. Runs that "
+        "shared a machine slowed each other."
     )
     yield "![Accuracy against time](time.png)"
     yield "## The effect of k"
     yield "![The effect of k](k.png)"
-    if coverage := coverage_table(summaries):
+    if coverage := tables.coverage_table(summaries):
         yield _markdown(coverage)
         yield (
             "This is the share of the probability, by `auto`, that the kept proofs cover "
@@ -67,104 +70,46 @@ def _results(size: str, grid: Grid, outcomes: Outcomes, summaries: Sequence[Summ
         )
         yield from (f"**Warning:** {_text(warning)}." for warning in coverage_warnings(summaries))
     if any(summary.accuracy_by_size for summary in summaries):
-        yield _markdown(size_table(summaries, size))
+        yield _markdown(tables.size_table(summaries, size_name))
         yield "![Accuracy against size](size.png)"
 
-    if len(grid.learning_rates) > 1:
-        yield _markdown(learning_rate_table(grid, outcomes))
+
+def _learning_rates(grids: Sequence[Grid], outcomes: Outcomes) -> Iterator[str]:
+    if by_first_seed := [grid for grid in grids if grid.first_seed_chooses]:
+        title = f"Dev accuracy in % with seed {grids[0].seeds[0]}, by learning rate"
+        yield _markdown(tables.learning_rate_table(title, by_first_seed, outcomes))
         yield "The dev splits count equally, and a tie goes to the rate nearest the middle."
-    else:
+    if raced := [grid for grid in grids if len(grid.learning_rates) > 1 and not grid.first_seed_chooses]:
+        title = f"Dev accuracy in % after {TRIAL_SHARE:.0%} of training, by learning rate"
+        yield _markdown(tables.learning_rate_table(title, raced, outcomes))
+        yield (
+            "A cell has a figure for each seed that was tried. A rate is judged by its worst, and must lead the middle "
+            f"rate by {100 * CLEAR_LEAD:g} points. If its whole runs then end over {100 * WIDE_GAP:g} points apart, "
+            "the other rates get another chance."
+        )
+        if late := tables.late_failure_table(raced, outcomes):
+            yield _markdown(late)
+    if not (by_first_seed or raced):
+        rates = " or ".join(dict.fromkeys(f"{grid.learning_rates[0]:g}" for grid in grids))
         yield "## Learning rate"
-        yield f"Every run had {grid.learning_rates[0]:g}; no rate was chosen on dev."
+        yield f"Every run had {rates}; no rate was chosen on dev."
 
 
-def _failures(outcomes: Outcomes) -> Iterator[str]:
-    failed = [(run, outcome.reason) for run, outcome in outcomes.items() if isinstance(outcome, Failure)]
-    if failed:
+def _failures(grids: Sequence[Grid], outcomes: Outcomes) -> Iterator[str]:
+    if failed := failure_records(grids, outcomes):
         yield "## Failed runs"
         yield "They are left out of every figure. The same command tries them again."
-        yield "\n".join(f"- `{RUNS}/{run.name}`: {_text(reason)}" for run, reason in failed)
+        yield "\n".join(f"- `{record['folder']}`: {_text(record['error'])}" for record in failed)
 
 
-def _changed_settings(settings: Settings) -> str:
+def _changed_settings(settings: Settings, besides: Collection[str]) -> str:
     fields = type(settings).model_fields
-    values = {name: getattr(settings, name) for name in fields if name != "data"}
+    values = {name: getattr(settings, name) for name in fields if name not in besides}
     changed = [f"{name} {value}" for name, value in values.items() if value != fields[name].default]
     return _text(", ".join(changed)) or "none"
 
 
-def accuracy_table(title: str, summaries: Sequence[Summary], splits: Iterable[str]) -> ReportTable:
-    shown = list(splits)
-    rows = [[one_line(each.label), *(_percent(each.accuracy.get(split)) for split in shown)] for each in summaries]
-    return ReportTable(title, ["Provenance", *map(one_line, shown)], rows)
-
-
-def cost_table(summaries: Sequence[Summary]) -> ReportTable:
-    reference = " or ".join(sorted({each.distance_from for each in summaries}))
-    headings = ["Provenance", "Learning rate", "Seeds", "Calibration error, %", f"Distance from {reference}, %"]
-    rows = [
-        [
-            one_line(each.label),
-            f"{each.learning_rate:g}",
-            str(len(each.seeds)),
-            _percent(each.calibration_error),
-            _percent(each.exact_distance, digits=2),
-            _number(each.reasoning_ms, digits=2),
-            _number(each.training_seconds, digits=1),
-        ]
-        for each in summaries
-    ]
-    return ReportTable("Calibration and cost", [*headings, "Reasoning a step, ms", "Training, s"], rows)
-
-
-def coverage_table(summaries: Sequence[Summary]) -> ReportTable | None:
-    measured = [each for each in summaries if each.coverage or each.untrained_coverage]
-    rows = [[one_line(each.label), _percent(each.untrained_coverage), _percent(each.coverage)] for each in measured]
-    return (
-        ReportTable("Coverage of the kept proofs in %", ["Provenance", "Untrained", "Trained"], rows) if rows else None
-    )
-
-
-def coverage_warnings(summaries: Sequence[Summary]) -> Iterator[str]:
-    for each in summaries:
-        shares = {"untrained": each.untrained_coverage, "trained": each.coverage}
-        for when, share in shares.items():
-            if share is not None and share.mean < LOW_COVERAGE:
-                yield (
-                    f"the proofs of {each.label} cover {share.mean:.1%} of the probability with {when} networks, "
-                    "so it may not learn; compare it with auto"
-                )
-                break
-
-
-def size_table(summaries: Sequence[Summary], size: str) -> ReportTable:
-    sizes = sorted({count for each in summaries for count in each.accuracy_by_size})
-    rows = [[one_line(each.label), *(_percent(each.accuracy_by_size.get(n)) for n in sizes)] for each in summaries]
-    return ReportTable(f"Accuracy in %, by the {size}", ["Provenance", *map(str, sizes)], rows)
-
-
-def learning_rate_table(grid: Grid, outcomes: Outcomes) -> ReportTable:
-    def cell(trial: SweepRun) -> str:
-        outcome = outcomes.get(trial)
-        if not isinstance(outcome, RunResult) or outcome.dev_accuracy is None:
-            return "failed" if outcome else ""
-        return f"{100 * outcome.dev_accuracy:.1f}" + " (chosen)" * (trial in grid.finals(trial.variant, outcomes))
-
-    rows = [[one_line(str(variant)), *map(cell, grid.trials(variant))] for variant in grid.variants]
-    title = f"Dev accuracy in % with seed {grid.seeds[0]}, by learning rate"
-    return ReportTable(title, ["Provenance", *(f"{rate:g}" for rate in grid.learning_rates)], rows)
-
-
-def _percent(spread: Spread | None, digits: int = 1) -> str:
-    return "" if spread is None else _number(spread, digits, scale=100)
-
-
-def _number(spread: Spread, digits: int, scale: float = 1) -> str:
-    figures = [spread.mean] if spread.deviation is None else [spread.mean, spread.deviation]
-    return " ± ".join(f"{scale * figure:.{digits}f}" for figure in figures)
-
-
-def _markdown(table: ReportTable) -> str:
+def _markdown(table: tables.ReportTable) -> str:
     headings, *rows = ("| " + " | ".join(map(_text, cells)) + " |" for cells in [table.headings, *table.rows])
     return "\n".join([f"## {table.title}", "", headings, "|---|" + "---:|" * (len(table.headings) - 1), *rows])
 

@@ -82,12 +82,18 @@ class Prediction:
     """Whether the task is sure enough to give this prediction as an answer. None if the task never declines."""
 
     @classmethod
-    def likeliest(cls, expected: Hashable, distribution: Mapping[Hashable, float], id: str = "") -> Prediction:
+    def likeliest(
+        cls,
+        expected: Hashable,
+        distribution: Mapping[Hashable, float],
+        id: str = "",
+        concepts: Mapping[str, tuple[int, int]] | None = None,
+    ) -> Prediction:
         """Predict the answer with the highest score. Its probability is its share of all the scores."""
         positive = {answer: float(score) for answer, score in distribution.items() if score > 0}
         best = max(positive, key=positive.__getitem__, default=None)
         share = positive[best] / sum(positive.values()) if positive else 0.0
-        return cls(id, expected, best, bool(best == expected), share, distribution=positive)
+        return cls(id, expected, best, bool(best == expected), share, concepts=concepts or {}, distribution=positive)
 
 
 @dataclass(frozen=True)

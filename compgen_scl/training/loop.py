@@ -46,10 +46,12 @@ def fit(
     advance: Callable[[int], None] = lambda examples: None,
     optimiser: torch.optim.Adam | None = None,
     done: int = 0,
+    stop_at: float = 1,
 ) -> Iterator[Epoch]:
     """Train a stage's network, and pause after each epoch. `advance` hears how many examples each step took.
 
-    To resume, give the number of epochs that are `done`, and the `optimiser` as they left it.
+    To resume, give the number of epochs that are `done`, and the `optimiser` as they left it. `stop_at` ends
+    training after that share of the steps, even within an epoch, and leaves the learning rate's schedule as it is.
     """
     optimiser = optimiser or new_optimiser(stage)
     parameters = optimiser.param_groups[0]["params"]
@@ -67,6 +69,8 @@ def fit(
         with Stopwatch(wait) as stopwatch, measure(wait=wait) as reasoning:
             for step, indices in enumerate(batches):
                 share = (epoch + step / steps) / stage.epochs
+                if share >= stop_at:
+                    return
                 rising = (share + 1 / (steps * stage.epochs)) / stage.warm_up if stage.warm_up else 1
                 optimiser.param_groups[0]["lr"] = stage.learning_rate * min(rising, (1 - share) / (1 - stage.warm_up))
                 optimiser.zero_grad()

@@ -14,9 +14,10 @@ import pytest
 from compgen_scl import evaluate, train
 from compgen_scl.errors import InputError
 from compgen_scl.sweep import cluster as cluster_module
-from compgen_scl.sweep.folder import SweepFolder
-from compgen_scl.sweep.grid import Failure, SweepRun, Variant
+from compgen_scl.sweep.folder import PlannedGrid, SweepFolder
+from compgen_scl.sweep.grid import Grid
 from compgen_scl.sweep.job import Work
+from compgen_scl.sweep.runs import Failure, SweepRun, Variant
 from compgen_scl.tasks import Dataset
 from compgen_scl.tasks.vrr.settings import VrrSettings
 from compgen_scl.tasks.vrr.task import PictureTask
@@ -97,15 +98,17 @@ def test_a_users_task_goes_to_a_cluster_with_its_program_and_its_neighbours(clus
     where = (
         "assert 'runtime_resources' in sys.modules['compgen_scl'].__file__ and " + f"{str(tmp_path)!r} not in __file__"
     )
-    task = coins(in_loss=where)
+    task = coins({'"test":': '"dev": throws(8, settings.coins), "test":'}, in_loss=where)
     code = (
         "import sys; from compgen_scl.sweep import cluster, compare; cluster.TURN_SECONDS = 0\n"
-        f"found = compare({task!r}, provenance='exact', seeds=1, epochs=2, ray={cluster[1]!r}, out='there')\n"
+        f"found = compare({task!r}, provenance='exact', seeds=1, epochs=2, learning_rate=[0.2, 0.2001],\n"
+        f"    ray={cluster[1]!r}, out='there')\n"
         "sys.exit(str(found.failures) if found.failures else 0)"
     )
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True, timeout=300)
 
     (there,) = Path("there/runs").iterdir()
+    assert len(list(Path("there").glob("trials/*/result.json"))) == 2
     assert "Resuming after epoch 1/2" in (there / "log.txt").read_text()
     assert json.loads((there / "settings.json").read_text())["task"] == str(Path(task).absolute())
     assert train.main(["--task", coins(), "--provenance", "exact", "--epochs", "2", "--out", "here"]) == 0
@@ -144,9 +147,13 @@ def work():
     return Work.of("vrr", VrrSettings(device="cuda:1"), Dataset("none", {}))
 
 
+def plan_of(work):
+    return PlannedGrid(Grid((RUN.variant,), (0.1,), (0,)), work.unpack()[0], work, "none")
+
+
 def workers_on(ray, work, folder):
-    settings, _ = work.unpack()
-    return cluster_module._Cluster(ray, cluster_module.Payload.of(work, settings, []), settings, SweepFolder(folder))
+    payload = cluster_module.Payload.of(work, work.unpack()[0], [])
+    return cluster_module._Cluster(ray, [plan_of(work)], {"": payload}, SweepFolder(folder))
 
 
 def test_a_cluster_that_has_no_gpu_or_loses_its_last_is_not_waited_for(work, tmp_path):
@@ -181,11 +188,13 @@ def test_ray_is_told_not_to_start_workers_with_uv_before_it_is_imported(work, tm
     monkeypatch.setattr(os, "environ", {})
     monkeypatch.setattr(cluster_module, "import_module", imported)
     with pytest.raises(ImportError, match="0"):
-        cluster_module.cluster_workers(work, work.unpack()[0], SweepFolder(tmp_path), [], "127.0.0.1:1").__enter__()
+        cluster_module.cluster_workers([plan_of(work)], SweepFolder(tmp_path), [], "127.0.0.1:1").__enter__()
 
 
 @needs_ray
-@pytest.mark.parametrize("address", ["local", "127.0.0.1", "127.0.0.1:99999", "http://127.0.0.1:8265"])
+@pytest.mark.parametrize(
+    "address", ["local", "127.0.0.1", "127.0.0.1:99999", "http://127.0.0.1:8265", "127.0.0.1:1/x", "[::1"]
+)
 def test_what_is_not_a_clusters_address_is_refused(sweep, address):
     assert "--ray must be HOST:PORT" in sweep.refusal(f"--ray {address}")
 

@@ -10,9 +10,10 @@ from PIL import Image
 
 from compgen_scl import train
 from compgen_scl._shipped import DATA
-from compgen_scl.sweep.folder import SweepFolder, claim
-from compgen_scl.sweep.grid import Grid, SweepRun, Variant
+from compgen_scl.sweep.folder import PlannedGrid, SweepFolder, claim
+from compgen_scl.sweep.grid import Grid
 from compgen_scl.sweep.job import Work
+from compgen_scl.sweep.runs import SweepRun, Variant
 from compgen_scl.tasks import Dataset
 from compgen_scl.tasks.vrr.settings import VrrSettings
 
@@ -25,15 +26,14 @@ def results_on_disk():
 
 @pytest.mark.slow
 def test_a_sweep_leaves_a_row_for_each_run_a_report_and_four_plots(sweep):
-    grid = "--provenance exact difftopkproofs --k 1 3 --learning-rate 0 0.01 --seeds 2 --seed 7"
+    grid = "--provenance exact difftopkproofs --k 1 3 --learning-rate 0.01 --seeds 2 --seed 7"
     found = sweep.json(f"{grid} --rule boxes --jobs 2")
 
-    rows, trials = sweep.rows(), sweep.rows("sweep/learning_rates.csv")
+    rows = sweep.rows()
     variants = [("exact", ""), ("difftopkproofs", "1"), ("difftopkproofs", "3")]
     assert [(r["provenance"], r["k"], r["seed"]) for r in rows] == [(*each, s) for each in variants for s in "78"]
     for variant, summary in zip(variants, found["results"], strict=True):
-        own, tried = ([r for r in table if (r["provenance"], r["k"]) == variant] for table in (rows, trials))
-        assert own[0]["accuracy_cps_dev"] == max((trial["accuracy_cps_dev"] for trial in tried), key=float)
+        own = [row for row in rows if (row["provenance"], row["k"]) == variant]
         assert {float(row["learning_rate"]) for row in own} == {summary["learning_rate"]}
         errors = [float(row["calibration_error"]) for row in own]
         assert summary["calibration_error"] == pytest.approx({"mean": mean(errors), "deviation": stdev(errors)})
@@ -151,7 +151,7 @@ def test_other_settings_set_an_unfinished_run_aside(tmp_path):
     run = folder.of(SweepRun(grid.variants[0], 0.1, 0))
     for epochs in 1, 2, 3:
         settings = VrrSettings(epochs=epochs)
-        folder.begin(Work.of("vrr", settings, Dataset("none", {})), settings, grid)
+        folder.begin("vrr", [PlannedGrid(grid, settings, Work.of("vrr", settings, Dataset("none", {})), "none")])
         assert not (run / "weights.safetensors").exists()
         run.mkdir(parents=True, exist_ok=True)
         (run / "weights.safetensors").write_text(str(epochs))
@@ -169,7 +169,7 @@ def test_a_sweep_in_the_first_format_is_reported_without_training(sweep):
 
 
 @pytest.mark.parametrize(
-    ("content", "reason"), [('{"format": 2}', "upgrade compgen-scl"), ('{"format": 1}', "damaged"), ("[", "damaged")]
+    ("content", "reason"), [('{"format": 3}', "upgrade compgen-scl"), ('{"format": 1}', "damaged"), ("[", "damaged")]
 )
 def test_a_folder_in_a_later_format_or_a_damaged_one_is_refused(sweep, content, reason):
     Path("sweep").mkdir()
@@ -195,6 +195,7 @@ def test_a_folder_that_is_in_use_or_holds_other_files_is_refused(sweep):
         ("--learning-rate 0.1 nan", "--learning-rate must be a finite number"),
         ("--seeds 0", "--seeds must be at least 1"),
         ("--seeds 1000000000000", "over the limit"),
+        ("--detector-epochs 1 0", "--detector-epochs must be at least 1"),
         ("--jobs 0", "--jobs must be at least 1"),
         ("--readers 2", "belongs to --task wps"),
         ("--data absent", "not a folder"),

@@ -165,8 +165,8 @@ class Session:
             truth = self.prepare(batch, layout.groundings, Auto(), batch.facts_vary).evaluate(batch, self._draw_seed)
             kept, true = (as_doubles(self._as_probabilities(each.values)) for each in (outcome, truth))
             true = true * (truth.methods != Method.TOP_K)
-            for coverage in zip(relations, layout.by_relation(kept), layout.by_relation(true), strict=True):
-                measurement.count_coverage(*coverage)
+            for relation, *both in zip(relations, layout.by_relation(kept), layout.by_relation(true), strict=True):
+                measurement.count_coverage(relation, *map(np.asarray, both))
 
     def derive(self, sample: Sample, relations: Sequence[str]) -> list[Sequence[Row]]:
         """Give the sorted rows that each relation could have, without evaluating their tags."""

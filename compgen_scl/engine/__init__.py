@@ -8,6 +8,8 @@ from __future__ import annotations
 import typing as _typing
 from importlib import import_module as _import_module
 
+from compgen_scl._collector import rare_collections as _rare_collections
+
 if _typing.TYPE_CHECKING:
     from compgen_scl.engine.api.exports import *  # noqa: F403
     from compgen_scl.engine.api.module import Module
@@ -23,8 +25,9 @@ __all__ = [  # noqa: RUF022, F405
     "World", "Proof", "Derivation", "Absence", "Profile", "Limits", "ScallopError", "ScallopWarning",
     "ScallopContext", "ForwardFunction", "ScallopForwardFunction", "Map", "Generic", "ff", "fp",
     "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize",
-    "f32", "f64", "char", "String", "Symbol", "Entity", "DateTime", "Duration",
+    "f32", "f64", "char", "String", "Symbol", "Entity", "DateTime", "Duration", "Tensor",
     "Number", "Float", "Integer", "SignedInteger", "UnsignedInteger",
+    "alias_scallopy", "AstNode", "AstTypeNode", "prob", "diff_prob", "exclusive_prob", "exclusive_diff_prob",
 ]
 # fmt: on
 
@@ -32,10 +35,11 @@ _NEED_TORCH = "Module", "ForwardFunction", "ScallopForwardFunction"
 
 
 def __getattr__(name: str) -> _typing.Any:
-    if name in _NEED_TORCH:
-        return _import_module(f"{__name__}.api.module").Module
-    if not name.startswith("_") and name in vars(exports := _import_module(f"{__name__}.api.exports")):
-        return globals().setdefault(name, vars(exports)[name])
+    if not name.startswith("_"):
+        with _rare_collections():
+            home = vars(_import_module(f"{__name__}.api.{'module' if name in _NEED_TORCH else 'exports'}"))
+        if name in _NEED_TORCH or name in home:
+            return globals().setdefault(name, home["Module" if name in _NEED_TORCH else name])
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

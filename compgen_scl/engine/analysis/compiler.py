@@ -18,12 +18,14 @@ from compgen_scl.engine.analysis.lints import dead_rules, misspelt_variables
 from compgen_scl.engine.analysis.lowering import Lowering, with_new_terms
 from compgen_scl.engine.analysis.ordering import check_safety
 from compgen_scl.engine.analysis.overloads import resolve_overloads
-from compgen_scl.engine.analysis.program import DEMAND, InlineFact, Program
+from compgen_scl.engine.analysis.pending_warnings import PendingWarnings, Suspicion
+from compgen_scl.engine.analysis.program import DEMAND, Clause, InlineFact, Program
 from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.analysis.strata import stratify
 from compgen_scl.engine.analysis.tags import divisions_behind_tags, rounded_tag
 from compgen_scl.engine.builtins import standard
 from compgen_scl.engine.builtins.fact_files import read_facts
+from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.files import read_text
 from compgen_scl.engine.values.errors import ScallopWarning, nearest, unknown, unsupported, warning, within_python_depth
@@ -56,7 +58,7 @@ def _compile(source: ProgramSource) -> Program:
     predicates = {**standard.PREDICATES, **source.predicates, **flat.choices}
     predicates = {name: entities.parsing_predicate(each) for name, each in predicates.items() if name not in own}
 
-    _warn(_undeclared_relations(flat, own | source.inputs.keys() | predicates.keys()))
+    undeclared = list(_undeclared_relations(flat, own | source.inputs.keys() | predicates.keys()))
     for item in source.items:
         if isinstance(item, ast.Rule | ast.AggregateRule):
             _warn(misspelt_variables(item, declarations.constants))
@@ -94,7 +96,10 @@ def _compile(source: ProgramSource) -> Program:
     field_names = {name: [column.name for column in each.columns] for name, each in declarations.relations.items()}
     stated = _facts(source, flat, attributes, types, field_names, entities)
     inputs = source.inputs.keys() | (declarations.relations.keys() - derived)
-    _warn(dead_rules(typed, stated, closed={name for name in defined - inputs if "#" not in name}))
+    dead = list(dead_rules(typed, stated, closed={name for name in defined - inputs if "#" not in name}))
+    _warn(suspicion.warning for suspicion in dead if not suspicion.unless_passed)
+
+    user_code = _user_code(clauses, functions, predicates) if source.functions or source.predicates else ()
 
     return Program(
         types,
@@ -108,7 +113,22 @@ def _compile(source: ProgramSource) -> Program:
         source.limits,
         {name: entities.parse for name in fed if Scalar.Entity in types[name]},
         source.certain,
+        user_code,
+        any(Scalar.Tensor in each for each in (*types.values(), *(code.result_types for code in user_code))),
+        PendingWarnings(suspicion for suspicion in (*undeclared, *dead) if suspicion.unless_passed),
     )
+
+
+def _user_code(
+    clauses: Iterable[Clause], functions: Mapping[str, ForeignFunction], predicates: Mapping[str, ForeignPredicate]
+) -> tuple[ForeignFunction | ForeignPredicate, ...]:
+    """A plugin registers much that a program never calls, and that must not make the program neural."""
+    terms = [part for clause in clauses for term in clause.terms() for part in term.walk()]
+    called: set[ForeignFunction | ForeignPredicate] = {functions[t.function] for t in terms if isinstance(t, ast.Call)}
+    called |= {
+        predicates[term.relation] for term in terms if isinstance(term, ast.Atom) and term.relation in predicates
+    }
+    return tuple(code for code in called if code.record)
 
 
 def _warn(found: Iterable[ScallopWarning]) -> None:
@@ -116,17 +136,18 @@ def _warn(found: Iterable[ScallopWarning]) -> None:
         warnings.warn(each, stacklevel=1)
 
 
-def _undeclared_relations(flat: Lowering, known: Collection[str]) -> Iterator[ScallopWarning]:
+def _undeclared_relations(flat: Lowering, known: Collection[str]) -> Iterator[Suspicion]:
     atoms = [atom for clause in flat.clauses for atom in clause.atoms()]
     first_uses = {atom.relation: atom.span for atom in reversed(atoms)}
     for name, span in reversed(first_uses.items()):
         if name in known or "#" in name:
             continue
-        if feature := standard.LEFT_OUT.get(name):
-            raise unsupported(f"{feature} (`{name}`)", "Write a foreign predicate in Python.", span)
+        if name == "new_tag_variable":
+            raise unsupported(f"tag variables (`{name}`)", "Write a foreign predicate in Python.", span)
         meant = nearest(name, filter(str.isidentifier, known))
         hint = f"Did you mean `{meant}`?" if meant else "Declare it with `type`, or give it facts or rules."
-        yield warning(f"unknown relation `{name}`, which is taken to be empty", hint, span)
+        problem = f"unknown relation `{name}`, which is taken to be empty"
+        yield Suspicion(warning(problem, hint, span), frozenset({name}))
 
 
 def _infer(inference: TypeInference, flat: Lowering, examples: Mapping[str, Row]) -> None:

@@ -35,6 +35,7 @@ def explain(
     session: Session, inputs: Inputs, relation: str, rows: Sequence[Row] | None, k: int
 ) -> list[dict[Row, list[Proof]]]:
     """For each sample, the k best proofs of each row that has one, best first."""
+    rows = rows and [session.program.wanted_row(relation, row) or row for row in rows]
     batch, groundings = session.ground(inputs, {relation: None if rows is None else Shared(tuple(rows))})
     if not groundings:
         return []
@@ -52,8 +53,8 @@ def explain(
         zip(groundings, (np.exp(tags) if log_space else tags).tolist(), strict=True)
     ):
         given = batch.encoder.uncertain_facts(batch.samples[sample])
-        facts = [*given, *(leaf.fact for leaf in grounding.fixed)]
-        places = [source if source >= 0 else len(given) - 1 - source for source in grounding.sources.tolist()]
+        facts = [*given, *(leaf.fact for leaf in grounding.leaves)]
+        places = [source if source >= 0 else len(given) - 1 - source for source in grounding.input_sources.tolist()]
         own_rows = grounding.rows[0].decoded if grounding.rows[0] else rows or ()
         explanations.append(
             {

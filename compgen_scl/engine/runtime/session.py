@@ -36,7 +36,8 @@ from compgen_scl.engine.circuit.circuit import Circuit
 from compgen_scl.engine.circuit.exact.likeliest import LikeliestSearch
 from compgen_scl.engine.grounding.database import Database, Grounding, Rows
 from compgen_scl.engine.grounding.grounder import Grounder, OutputRequest
-from compgen_scl.engine.grounding.rules import Profile
+from compgen_scl.engine.grounding.rules import StatisticsByRule
+from compgen_scl.engine.grounding.step import Step
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
@@ -73,10 +74,17 @@ class Session:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._grounder = Grounder(self.program, self._semantics, self._rounds, self._draw_seed)
+        self._step = Step(self.program)
+        self._grounder = Grounder(self._step.program, self._semantics, self._rounds, self._draw_seed)
         self._caches = SessionCaches(self.program.limits.cache)
         self._read_by_strata: list[Outcome] = []
         """The tags that the current call's aggregators have read. Its results are no more precise than those."""
+
+    def start_step(self) -> None:
+        """Forget all that came of tensors and foreign calls. Only the circuits that have been compiled stay."""
+        earlier = self._caches
+        self._start_afresh()
+        self._caches.share_circuits_of(earlier)
 
     # Running
 
@@ -132,7 +140,7 @@ class Session:
             self.prepare(batch, groundings, provenance, batch.facts_vary or not is_fixed),
             provenance.cuts_cycles and any(grounding.circuit.is_cyclic for grounding in groundings),
         )
-        self._caches.last_call = call if is_fixed and not self._grounder.heeds_extremes(relations) else None
+        self._caches.last_call = call if is_fixed and not self._grounder.depends_on_support(relations) else None
         return batch, call
 
     def _conditional_call(self, batch: EncodedBatch, outputs: Outputs, evidence: BatchEvidence) -> GroundedCall | None:
@@ -150,7 +158,7 @@ class Session:
     def _is_fixed(self, outputs: Outputs, others: Sequence[str] = ()) -> bool:
         """Whether the same facts always get the same circuit."""
         are_shared = all(rows is None or isinstance(rows, Shared) for rows in outputs.values())
-        return are_shared and not self._grounder.is_staged([*outputs, *others])
+        return are_shared and not self._grounder.reads_tags([*outputs, *others])
 
     def search(self, key: Hashable, make: Callable[[], LikeliestSearch]) -> LikeliestSearch:
         with self._lock:
@@ -165,8 +173,8 @@ class Session:
             truth = self.prepare(batch, layout.groundings, Auto(), batch.facts_vary).evaluate(batch, self._draw_seed)
             kept, true = (as_doubles(self._as_probabilities(each.values)) for each in (outcome, truth))
             true = true * (truth.methods != Method.TOP_K)
-            for relation, *both in zip(relations, layout.by_relation(kept), layout.by_relation(true), strict=True):
-                measurement.count_coverage(relation, *map(np.asarray, both))
+            for relation, *own in zip(relations, layout.by_relation(kept), layout.by_relation(true), strict=True):
+                measurement.count_coverage(relation, *map(as_doubles, own))
 
     def derive(self, sample: Sample, relations: Sequence[str]) -> list[Sequence[Row]]:
         """Give the sorted rows that each relation could have, without evaluating their tags."""
@@ -180,7 +188,7 @@ class Session:
         with timed(), self._lock, self.blaming(outputs):
             return self._ground(self._encoded(inputs), outputs, self.provenance)
 
-    def database(self, inputs: Inputs, relations: Sequence[str], profile: Profile | None = None) -> Database:
+    def database(self, inputs: Inputs, relations: Sequence[str], profile: StatisticsByRule | None = None) -> Database:
         """Ground one sample anew, and give every table that the relations need. `profile` gets what each rule did."""
         with self._lock, self.blaming(relations):
             batch = self._encoded(inputs)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import random
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -21,6 +23,22 @@ def is_tensor(value: object) -> TypeGuard[Tensor]:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def is_array(value: object) -> TypeGuard[Array | Tensor]:
+    return isinstance(value, np.ndarray) or is_tensor(value)
+
+
+def as_python_scalar(value: Any) -> Any:
+    """The number in a NumPy scalar, or in an array or tensor of one element. Any other value stays as it is."""
+    if isinstance(value, np.generic) or (is_array(value) and math.prod(value.shape) == 1):
+        return value.item()
+    return value
+
+
+def as_python_list(value: Any) -> Any:
+    """The nested lists of an array or tensor that has axes. Any other value stays as it is."""
+    return value.tolist() if is_array(value) and value.ndim else value
+
+
 def as_doubles(tags: Tags) -> Array:
     """The values alone, without a gradient or a device."""
     return tags.detach().cpu().double().numpy() if is_tensor(tags) else np.asarray(tags, np.float64)
@@ -28,6 +46,12 @@ def as_doubles(tags: Tags) -> Array:
 
 def exponential(tags: Tags) -> Tags:
     return tags.exp() if is_tensor(tags) else np.exp(tags)
+
+
+def stacked(tensors: Sequence[Tensor]) -> Tensor:
+    """Torch is loaded, since there are tensors."""
+    result: Tensor = sys.modules["torch"].stack(tensors)
+    return result
 
 
 def new_seed() -> int:

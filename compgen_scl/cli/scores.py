@@ -30,13 +30,14 @@ def print_scores(metrics: Mapping[str, Any]) -> None:
         for concept, cell in _percentages(concepts).items():
             concept_columns.setdefault(f"Concept:\n{concept}", {})[split] = cell
 
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = _console()
     unlimited = console.options.update_width(_UNLIMITED_WIDTH)
-    tables = [_table(metrics["accuracy"], columns | concept_columns)]
-    if not console.is_terminal:
-        console.width = _UNLIMITED_WIDTH
-    elif concept_columns and console.measure(tables[0], options=unlimited).maximum > console.width:
-        tables = [_table(metrics["accuracy"], columns), _table(metrics["concept_accuracy"], concept_columns)]
+    tables = [_split_table(metrics["accuracy"], columns | concept_columns)]
+    if concept_columns and console.measure(tables[0], options=unlimited).maximum > console.width:
+        tables = [
+            _split_table(metrics["accuracy"], columns),
+            _split_table(metrics["concept_accuracy"], concept_columns),
+        ]
     print(printable(f"Task: {metrics['task']}. Data: {metrics['data']}"))
     for table in tables:
         console.print("", table)
@@ -44,14 +45,9 @@ def print_scores(metrics: Mapping[str, Any]) -> None:
         print(f"\nProbabilities: {describe_precision(precision)}")
 
 
-def _table(splits: Iterable[str], columns: Mapping[str, Mapping[str, str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    table.add_column("Split", overflow="fold")
-    for heading in columns:
-        table.add_column(heading, justify="right", overflow="fold")
-    for split in splits:
-        table.add_row(one_line(split), *(cells.get(split, "") for cells in columns.values()))
-    return table
+def _split_table(splits: Iterable[str], columns: Mapping[str, Mapping[str, str]]) -> Table:
+    rows = [[one_line(split), *(cells.get(split, "") for cells in columns.values())] for split in splits]
+    return _rich_table(["Split", *columns], rows)
 
 
 def _percentages(fractions: Mapping[str, float]) -> dict[str, str]:
@@ -59,12 +55,21 @@ def _percentages(fractions: Mapping[str, float]) -> dict[str, str]:
 
 
 def print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    _console().print(title, _rich_table(headings, rows), "", sep="\n")
+
+
+def _rich_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, heading in enumerate(headings):
         table.add_column(heading, justify="right" if number else "left", overflow="fold")
     for row in rows:
         table.add_row(*row)
+    return table
+
+
+def _console() -> Console:
+    """Output that is not a terminal is never wrapped."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = _UNLIMITED_WIDTH
-    console.print(title, table, "", sep="\n")
+    return console

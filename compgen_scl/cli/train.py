@@ -49,7 +49,7 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _resumed(arguments: Namespace) -> tuple[str, Settings]:
-    """The run's own flags may be repeated. Only the device, and the places of the data and the semiring, may change."""
+    """Give the task and settings to resume with. Only the device and the paths of the data and semiring may change."""
     folder = RunFolder(arguments.resume)
     if arguments.overwrite or arguments.out not in (None, folder.path):
         raise InputError("--resume goes on in the run's own folder; leave out --out and --overwrite")

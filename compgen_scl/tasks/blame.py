@@ -72,5 +72,5 @@ def is_users(file: str) -> bool:
 
 
 def is_installed(path: Path) -> bool:
-    """There may be several such folders: the environment's, the user's and the system's."""
+    """Whether a file is in any folder of installed packages: the environment's, the user's or the system's."""
     return "site-packages" in path.parts or "dist-packages" in path.parts

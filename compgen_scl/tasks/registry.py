@@ -33,7 +33,7 @@ class BuiltIn(NamedTuple):
     task: str
     settings: str
     solver: str
-    """These two are named apart from the task, so that `--help` need not import torch."""
+    """The settings and the solver are in other modules than the task, so that `--help` need not import torch."""
 
 
 BUILT_IN = {
@@ -53,7 +53,7 @@ BUILT_IN = {
 
 
 def task_class(task: str) -> type[Task[Any]]:
-    """`task` is what `reference` gives."""
+    """Import the class that `task` names, in the form that `reference` gives, and check that it is a task."""
     if task in BUILT_IN:
         return resolve_name(BUILT_IN[task].task)
     place, _, name = task.rpartition(":")

@@ -51,7 +51,7 @@ class Settings(BaseModel):
     `evaluate` rebuilds the task with a new value of one. It refuses other flags that change how the task predicts.
     """
     FORMERLY: ClassVar[Mapping[str, Any]] = {}
-    """For a field that older runs lack, the value that they behaved by, where that is not the default."""
+    """The values to assume for runs that were saved before a field existed, where its default would be wrong."""
 
     data: str | tuple[str, ...] = Field("", description="the name or path of the data")
     program: str | None = Field(None, description="a .scl file of your own, to run in place of the task's logic")
@@ -182,7 +182,7 @@ class Settings(BaseModel):
 
 
 def _auto_or_top_k(named: Mapping[str, Any]) -> str:
-    """The provenance where none is named. Naming k means top-k, and upstream has no `auto`."""
+    """Choose the provenance if none is named: top-k if k is named or the engine is upstream's, which has no `auto`."""
     return "difftopkproofs" if "k" in named or named.get("engine") == "scallopy" else "auto"
 
 
@@ -197,7 +197,7 @@ def types_in(annotation: Any) -> list[Any]:
         return [] if annotation in (NoneType, ...) else [annotation]
     if origin is Annotated:
         return types_in(arguments[0])
-    inner = [each for argument in arguments for each in types_in(argument)]
+    inner = [kind for argument in arguments for kind in types_in(argument)]
     return [*inner, origin] if origin in (tuple, list) else inner
 
 
@@ -210,10 +210,10 @@ def files_at(path: Path) -> dict[str, Path]:
 
 
 def _converted(value: Any, field: FieldInfo | None) -> Any:
-    """Checks are strict, but JSON has neither tuples nor paths."""
+    """Turn JSON's lists and strings into a field's tuples and paths, which the strict checks require."""
     types = [] if field is None else types_in(field.annotation)
     if isinstance(value, list | tuple):
-        return (list if list in types else tuple)(_converted(each, field) for each in value)
+        return (list if list in types else tuple)(_converted(item, field) for item in value)
     if isinstance(value, str | Path):
         return Path(value) if Path in types else str(value)
     return value
@@ -221,7 +221,7 @@ def _converted(value: Any, field: FieldInfo | None) -> Any:
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return [_as_json(each) for each in value]
+        return [_as_json(item) for item in value]
     return str(value) if isinstance(value, Path) else value
 
 
@@ -235,7 +235,7 @@ def _describe(error: Mapping[str, Any], fields: Mapping[str, FieldInfo]) -> str:
     if kind == "missing":
         return f"the task needs {flag(name)}"
     if kind == "literal_error":
-        choices = (choice for each in types_in(fields[name].annotation) for choice in get_args(each))
+        choices = (choice for literal in types_in(fields[name].annotation) for choice in get_args(literal))
         return f"{flag(name)} must be one of {', '.join(map(str, choices))}, not {error['input']!r}"
     if kind in _REQUIREMENTS:
         bounds = {bound: str(value).removesuffix(".0") for bound, value in error.get("ctx", {}).items()}

@@ -50,7 +50,7 @@ def is_dev(split: str) -> bool:
 
 
 def held_out(splits: Collection[str]) -> list[str]:
-    """The splits that neither trained nor chose anything. Data that has none makes do with dev, then with train."""
+    """Give the test splits, which are those other than train and dev. If there are none, give dev, or else train."""
     others = [split for split in splits if split != "train"]
     return [split for split in others if not is_dev(split)] or others or list(splits)
 
@@ -98,14 +98,14 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Stage(Generic[Example]):
-    """One network's turn in the loop: Adam, with a learning rate that decays to zero."""
+    """The training of one network, with Adam and a learning rate that decays linearly to zero."""
 
     name: str
     network: nn.Module
     examples: Sequence[Example]
     loss: Callable[[Sequence[Example]], Loss | Tensor]
-    """To be resumed, one that counts its calls or has a random generator of its own needs two more methods:
-    `state_dict`, which gives JSON values, and `load_state_dict`."""
+    """Gives the mean loss of a batch. If it keeps state, such as a count of its calls or a random generator, give it
+    `state_dict`, which returns JSON values, and `load_state_dict`, so that a run can be resumed."""
     epochs: int
     batch_size: int
     learning_rate: float
@@ -122,7 +122,7 @@ class Task(ABC, Generic[Example]):
     files: ClassVar[tuple[str, ...]] = ("*.scl", "*/*.scl")
     """What the task reads from the folder of its Python file. These go with it to a Ray cluster."""
     size_name: ClassVar[str] = "size of an example"
-    """What `by_size` counts, as an axis says it."""
+    """What `by_size` counts, in words for the axis of a plot."""
 
     model: nn.Module
     """Every network. The loop moves it to the device and sets its mode."""
@@ -172,8 +172,8 @@ class Task(ABC, Generic[Example]):
 
     def stages(self, train: Sequence[Example]) -> Sequence[Stage[Any]]:
         """Override this, in place of `loss`, to train several networks in turn or to prepare the examples."""
-        each = self.settings
-        return [Stage("model", self.model, train, self.loss, each.epochs, each.batch_size, each.learning_rate)]
+        epochs, batch_size, learning_rate = self.settings.epochs, self.settings.batch_size, self.settings.learning_rate
+        return [Stage("model", self.model, train, self.loss, epochs, batch_size, learning_rate)]
 
     @abstractmethod
     def predict(self, batch: Sequence[Example]) -> list[Prediction]:

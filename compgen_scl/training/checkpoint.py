@@ -36,7 +36,7 @@ class WeightsMismatch(InputError):
 class Checkpoint:
     weights: dict[str, Tensor]
     state: dict[str, Any]
-    """The task's."""
+    """What `Task.state` gave."""
     position: str
     """How far training had come, in words."""
     progress: dict[str, Any] | None = None
@@ -45,12 +45,14 @@ class Checkpoint:
 
 
 class Checkpoints:
+    """Reads and writes the two files of weights in a run's folder."""
+
     def __init__(self, folder: RunFolder, task: str) -> None:
         self._folder, self._task = folder, short_name(task)
         self._digests: dict[str, bytes] | None = None
 
     def read(self, to_resume: bool = False) -> Checkpoint:
-        """Give the latest weights."""
+        """Give the latest weights. With `to_resume`, `write` then leaves the first weights in place."""
         header, weights = self._read(WEIGHTS)
         if self._folder.is_finished() or not (self._folder.path / CHECKPOINT).exists():
             return Checkpoint(weights, header["state"], str(header.get("position")))
@@ -85,7 +87,7 @@ class Checkpoints:
         if self._digests is None:
             self.write_weights(task, position)
             self._digests = digests
-        tensors = {_CHANGED + name: each for name, each in weights.items() if digests[name] != self._digests.get(name)}
+        tensors = {_CHANGED + name: weights[name] for name in weights if digests[name] != self._digests.get(name)}
         for parameter, moments in optimiser.state_dict()["state"].items():
             tensors |= {f"{_ADAM}{parameter}/{name}": tensor for name, tensor in moments.items()}
         self._write(CHECKPOINT, tensors, {"position": position, "state": task.state(), "progress": progress})
@@ -96,7 +98,7 @@ class Checkpoints:
     def _write(self, file: str, tensors: Mapping[str, Tensor], header: dict[str, Any]) -> None:
         # safetensors refuses tensors that share memory, as tied weights do.
         copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-        # The rest rides in the header, so that the two can never come from different epochs.
+        # All else goes in the same file's header, so that it can never be from another epoch than the tensors.
         header = json.loads(json.dumps({"format": FORMAT, "task": self._task, **header}))  # As a reader will see it.
         metadata = {SIGNATURE: json.dumps(header | {"checksum": _checksum(header, copies)})}
         self._folder.write(file, save(copies, metadata=metadata))

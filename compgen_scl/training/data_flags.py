@@ -126,10 +126,13 @@ def _are_equally_sure(*both: Mapping[str, Sequence[Prediction]]) -> bool:
 
 def _written(values: Mapping[str, Any]) -> str:
     """Spell settings as they are typed."""
-    return " ".join(
-        flag(key if value else f"no_{key}") if isinstance(value, bool) else f"{flag(key)} {value}"
-        for key, value in values.items()
-    )
+    words: list[Any] = []
+    for key, value in values.items():
+        if isinstance(value, bool):
+            words.append(flag(key if value else f"no_{key}"))
+        else:
+            words += [flag(key), *(value if isinstance(value, tuple | list) else [value])]
+    return " ".join(map(str, words))
 
 
 def _digests(name: str, dataset: Dataset[Any]) -> Digests:

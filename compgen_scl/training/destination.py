@@ -18,7 +18,7 @@ from compgen_scl.training.run_folder import RunFolder
 def claim(out: Path | None, default: Path, overwrite: bool) -> Iterator[tuple[RunFolder, Path]]:
     """Give the folder to write to, and the path at which the run will be once the block ends without an error.
 
-    The two differ when there is something to lose: the new run then grows in a sub-folder until it is finished.
+    The two differ when the folder has files already: the new run is then trained in a sub-folder until it is finished.
     """
     with ExitStack() as cleanup:
         if out is not None and out.is_dir():

@@ -15,7 +15,7 @@ _LONGEST_LEGEND = 40
 
 @dataclass
 class History:
-    """Times are kept apart from all else, so that the same seed gives the same curve and metrics."""
+    """The epochs so far. Only `timings` has their times, so the same seed gives the same `curve` and `summary`."""
 
     _entries: list[tuple[Epoch, dict[str, float]]] = field(default_factory=list)
 

@@ -48,7 +48,7 @@ def fit(
     done: int = 0,
     stop_at: float = 1,
 ) -> Iterator[Epoch]:
-    """Train a stage's network, and pause after each epoch. `advance` hears how many examples each step took.
+    """Train a stage's network, and yield after each epoch. `advance` is called with the size of each batch.
 
     To resume, give the number of epochs that are `done`, and the `optimiser` as they left it. `stop_at` ends
     training after that share of the steps, even within an epoch, and leaves the learning rate's schedule as it is.
@@ -126,6 +126,6 @@ def _loss(stage: Stage[Any], batch: Sequence[Any]) -> Loss:
 
 
 def _is_finite(loss: Tensor, parameters: Sequence[Tensor]) -> bool:
-    """`loss` is a scalar. A sum is finite only if all its terms are, and is quicker than a test of each."""
+    """Whether the loss and all gradients are finite. Testing each gradient's sum is quicker than testing its terms."""
     sums = [parameter.grad.sum() for parameter in parameters if parameter.grad is not None]
     return math.isfinite(loss.item()) and (not sums or bool(torch.stack(sums).isfinite().all()))

@@ -30,7 +30,7 @@ def check_device(name: str) -> None:
 
 
 def check_reasoning(settings: Settings) -> None:
-    """An engine judges its provenance when it loads a program, and any program will do."""
+    """Refuse an engine or a provenance that cannot be used, by loading a small program with them."""
     _probe(settings)
 
 
@@ -59,7 +59,8 @@ def load_data(task: str, settings: Settings) -> Dataset[Any]:
         if not (isinstance(dataset, Dataset) and isinstance(dataset.splits, Mapping)):
             raise mismatch(load, 'a Dataset, as in Dataset("name", {"train": [...], "test": [...]})', dataset)
         splits = {
-            str(name): each if isinstance(each, Sequence) else list(each) for name, each in dataset.splits.items()
+            str(name): examples if isinstance(examples, Sequence) else list(examples)
+            for name, examples in dataset.splits.items()
         }
     return replace(dataset, splits=splits)
 
@@ -93,17 +94,17 @@ def stages_of(task: Task[Any], dataset: Dataset[Any]) -> list[Stage[Any]]:
         raise mismatch(task.stages, "each stage a name of its own", [stage.name for stage in stages])
     kept = {tensor.data_ptr() for tensor in task.saved_weights().values()}
     for stage in stages:
-        trained = {name: each for name, each in stage.network.named_parameters() if each.requires_grad}
+        trained = {name: weight for name, weight in stage.network.named_parameters() if weight.requires_grad}
         place = f"{definition(type(task))}: the stage {stage.name}"
         if not trained:
             raise TaskError(f"{place} has no weight to train; put its networks in self.model, and do not freeze all")
-        if lost := [name for name, each in trained.items() if each.data_ptr() not in kept]:
+        if lost := [name for name, weight in trained.items() if weight.data_ptr() not in kept]:
             raise TaskError(f"{place} trains {lost[0]}, which the run would lose; include it in the saved weights")
     return stages
 
 
 def data_parts(settings: Settings) -> list[Path | bytes]:
-    """Give what identifies the data, wherever its files are."""
+    """Give the data's files, or its names where it has no files, for a checksum that stays the same if they move."""
     parts: list[Path | bytes] = []
     for name in filter(None, settings.data_names):
         is_path = name not in settings.DATASETS and Path(name).exists()

@@ -98,7 +98,7 @@ class RunFolder:
         return parse(self.part(name).read_bytes(), self.path / name)
 
     def resume_command(self, task: str, settings: Settings) -> str:
-        """It names again whatever code `read_settings` would not take from the folder."""
+        """Give the command that resumes the run, with the flags that `read_settings` will not take from a folder."""
         words = ["train", "--resume", str(self.path)]
         words += [] if task in BUILT_IN else ["--task", task]
         words += [] if settings.provenance.isidentifier() else ["--provenance", settings.provenance]
@@ -131,7 +131,7 @@ class RunFolder:
             for split, made in predictions.items()
             for position, prediction in enumerate(made)
         )
-        self.write(PREDICTIONS, "".join(json.dumps(row, default=_plain) + "\n" for row in rows).encode())
+        self.write(PREDICTIONS, "".join(json.dumps(row, default=_as_json_value) + "\n" for row in rows).encode())
 
     def write_json(self, name: str, content: Mapping[str, Any]) -> None:
         self.write(name, (json.dumps({"format": FORMAT, **content}, indent=2) + "\n").encode())
@@ -167,12 +167,13 @@ class RunFolder:
         return file
 
 
-def _plain(value: Any) -> Any:
-    """A user's task may predict tensors, NumPy's numbers or objects of its own."""
+def _as_json_value(value: Any) -> Any:
+    """Turn a prediction into JSON values. A user's task may give tensors, NumPy's numbers or objects of its own."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def parse(text: str | bytes, file: Path) -> dict[str, Any]:
+    """Read the JSON of one of a run's files, and refuse a format that this release does not know."""
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.registry import BUILT_IN, blamed, built_in_of, reference, short_name
 from compgen_scl.tasks.task import Task
-from compgen_scl.tasks.vrr.results import Judgement
-from compgen_scl.tasks.wps.answering.solution import Solution
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+    from compgen_scl.tasks.vrr.results import Judgement
+    from compgen_scl.tasks.wps.answering.solution import Solution
 
 
 class Run:

@@ -40,7 +40,7 @@ DEV_SAMPLE_SIZE = 64
 
 
 class Paused(BaseException):
-    """A run has used up its time, and can be resumed. Like Ctrl-C, this is no error."""
+    """A run has used up its time, and can be resumed. Like Ctrl-C, it passes through handlers of errors."""
 
 
 def train(name: str, settings: Settings, out: Path | None = None, overwrite: bool = False) -> dict[str, Any]:
@@ -117,7 +117,7 @@ class _Training:
         return f"{kept}; go on with {self._folder.resume_command(self._name, self._settings)}"
 
     def _train(self, task: Task[Any], dataset: Dataset[Any], data: str | None) -> None:
-        """`data` is a checksum, or None if the caller answers for the data."""
+        """Train the stages that are left. `data` is the data's checksum, or None if the caller has checked it."""
         stages = stages_of(task, dataset)
         plan = {
             "data": data,
@@ -215,7 +215,7 @@ def _restore_stage(stage: Stage[Any], optimiser: torch.optim.Adam, checkpoint: C
 
 
 def _dev_samples(splits: Mapping[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
-    # A random draw, since a stride could fall in step with the order of the labels.
+    # They are drawn at random, since every nth example might always have the same label.
     return {
         split: random.Random(0).sample(examples, min(len(examples), DEV_SAMPLE_SIZE))
         for split, examples in splits.items()

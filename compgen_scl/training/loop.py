@@ -46,10 +46,12 @@ def fit(
     advance: Callable[[int], None] = lambda examples: None,
     optimiser: torch.optim.Adam | None = None,
     done: int = 0,
+    stop_at: float = 1,
 ) -> Iterator[Epoch]:
-    """Train a stage's network, and pause after each epoch. `advance` hears how many examples each step took.
+    """Train a stage's network, and yield after each epoch. `advance` is called with the size of each batch.
 
-    To resume, give the number of epochs that are `done`, and the `optimiser` as they left it.
+    To resume, give the number of epochs that are `done`, and the `optimiser` as they left it. `stop_at` ends
+    training after that share of the steps, even within an epoch, and leaves the learning rate's schedule as it is.
     """
     optimiser = optimiser or new_optimiser(stage)
     parameters = optimiser.param_groups[0]["params"]
@@ -67,6 +69,8 @@ def fit(
         with Stopwatch(wait) as stopwatch, measure(wait=wait) as reasoning:
             for step, indices in enumerate(batches):
                 share = (epoch + step / steps) / stage.epochs
+                if share >= stop_at:
+                    return
                 rising = (share + 1 / (steps * stage.epochs)) / stage.warm_up if stage.warm_up else 1
                 optimiser.param_groups[0]["lr"] = stage.learning_rate * min(rising, (1 - share) / (1 - stage.warm_up))
                 optimiser.zero_grad()
@@ -122,6 +126,6 @@ def _loss(stage: Stage[Any], batch: Sequence[Any]) -> Loss:
 
 
 def _is_finite(loss: Tensor, parameters: Sequence[Tensor]) -> bool:
-    """`loss` is a scalar. A sum is finite only if all its terms are, and is quicker than a test of each."""
+    """Whether the loss and all gradients are finite. Testing each gradient's sum is quicker than testing its terms."""
     sums = [parameter.grad.sum() for parameter in parameters if parameter.grad is not None]
     return math.isfinite(loss.item()) and (not sums or bool(torch.stack(sums).isfinite().all()))

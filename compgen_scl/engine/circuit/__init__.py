@@ -1,1 +1,1 @@
-"""Circuits of and, or and not, and their rewrites."""
+"""Circuits of `and`, `or` and `not`, and their rewrites. Start with `circuit.py`."""

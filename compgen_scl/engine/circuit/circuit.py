@@ -1,22 +1,29 @@
 """A circuit is one sample's reasoning with the symbols gone: a Boolean formula over its uncertain facts.
 
-Grounding makes it, and every provenance evaluates it. In database terms it is the *lineage* of the output rows. Its
-*nodes* are numbered: ZERO and ONE, then an *input* for each uncertain fact, then the *gates*. A gate is the `or` of its
-*terms*, each the `and` of two nodes, or it is the `not` of one node. For
+**The problem.** Training asks the same logical question again and again, with new probabilities. Joining relations each
+time would be slow, so we need a record of the derivations that takes only numbers to evaluate. In database terms that
+is the *lineage*, or *provenance circuit*, of the output rows. Grounding makes it, and every provenance evaluates it.
+
+Its *nodes* are numbered: ZERO and ONE, then an *input* for each uncertain fact, then the *gates*. A gate is the `or` of
+its *terms*, each the `and` of two nodes called its *factors*. Or else it is the `not` of one node. For
 
     rel wet() = rain() or sprinkler() and not broken()
 
 the circuit prints as
 
-    inputs 2..5 in groups [0, 0, 0]        2 is rain, 3 sprinkler and 4 broken
+    inputs 2..5 in groups [0, 0, 0]        2 is rain, 3 sprinkler and 4 broken; none is in an exclusive group
     5 = not 4
     6 = 2 or 3 and 5
     outputs [6]
 
-A recursion may make a *cycle* of gates, which stands for its least fixed point. No `not` is ever on one.
+A recursion may make a *cycle* of gates, which stands for its least fixed point. No `not` is ever on a cycle.
 
-**Layout.** A circuit is one array of 32-bit numbers, its *code*, so that it can be hashed, shared and handed to a
-kernel as it is. `Wiring` names the parts of that array. Gates stand in an order of evaluation.
+**Layout.** A circuit is one array of uint32, its *code*, so that it can be hashed, shared and handed to a kernel as it
+is. A header counts the inputs, gates, terms and outputs, and the arrays that `Wiring` names follow it. Each gate comes
+after the gates that it reads, except on a cycle. The code of the circuit above is
+
+    header    groups  starts  kinds   stages  depths  factors        outputs
+    3 2 3 1   0 0 0   0 1 3   NOT OR  1 2     0 0     4 1  2 1  3 5  6
 """
 
 from __future__ import annotations
@@ -39,7 +46,10 @@ UNGROUPED = 0
 HEADER = 4
 
 OR, PARTIAL, NOT = 0, 1, 2
-"""Kinds of gate. A partial gate is an `or` inside a rule's body, so it is no row's tag, and is never clamped."""
+"""The kinds of gate. OR is the gate of a row. PARTIAL is an `or` that stands for a part of a rule's body.
+
+They differ only under a semiring that clamps each row's tag to 1, as `addmultprob` does. PARTIAL is never clamped.
+"""
 
 
 class Wiring(NamedTuple):
@@ -47,22 +57,27 @@ class Wiring(NamedTuple):
 
     first_gate: int
     groups: Array
-    """(inputs,): the first node of each one's exclusive group, or UNGROUPED."""
+    """(inputs,): for each input, the first node of its exclusive group, or UNGROUPED."""
     starts: Array
-    """(gates + 1,): each one's first term. A gate is the `or` of its terms, or the `not` of its one term."""
+    """(gates + 1,): gate g, which is node `first_gate + g`, has the terms from `starts[g]` to `starts[g + 1]`."""
     kinds: Array
+    """(gates,): OR, PARTIAL or NOT. A NOT gate has one term, whose first factor it negates."""
     stages: Array
-    """A gate reads only earlier stages, and the gates on a cycle with it."""
+    """(gates,): a gate reads only gates of lower stages, and those on its own cycle."""
     depths: Array
-    """0 off a cycle. On one, the steps in a gate's shortest derivation. A cycle's gates adjoin, shallowest first."""
+    """(gates,): 0 for a gate on no cycle. Otherwise, how many of the cycle's gates deep its shortest derivation is.
+
+    The gates of a cycle stand together, in order of depth.
+    """
     factors: Array
     """(2 * terms,): a term is the `and` of two nodes. A lone factor is paired with ONE."""
     outputs: Array
+    """(outputs,): the node of each output."""
 
 
 @subroutine
 def wiring_at(code: Array, at: int) -> Wiring:
-    """Unpack the circuit that starts there: the numbers of inputs, gates, terms and outputs, then the arrays."""
+    """Give views of the parts of the circuit whose code starts at position `at`."""
     inputs, gates = as_int64(code[at]), as_int64(code[at + 1])
     starts = at + HEADER + inputs
     kinds = starts + gates + 1
@@ -92,7 +107,7 @@ def factors_of(wiring: Wiring, term: int) -> Term:
 
 @subroutine
 def block_end(wiring: Wiring, gate: int) -> int:
-    """One past the last gate of the cycle that starts here, or past the gate itself if it is on none."""
+    """Give the end of the *block* that starts at this gate. A block is a whole cycle, or one gate that is on none."""
     end = gate + 1
     if wiring.depths[gate]:
         while end < len(wiring.kinds) and wiring.depths[end] and wiring.stages[end] == wiring.stages[gate]:
@@ -110,14 +125,14 @@ class Gate(NamedTuple):
 
 
 class Circuit:
-    """Equal circuits are one object."""
+    """An immutable circuit. `of` gives the same object for equal circuits, so caches can compare them by identity."""
 
-    _living: ClassVar[WeakValueDictionary[bytes, Circuit]] = WeakValueDictionary()
+    _interned: ClassVar[WeakValueDictionary[bytes, Circuit]] = WeakValueDictionary()
 
     @classmethod
     def of(cls, code: Array) -> Circuit:
         encoding = code.tobytes()
-        return cls._living.get(encoding) or cls._living.setdefault(encoding, cls(encoding))
+        return cls._interned.get(encoding) or cls._interned.setdefault(encoding, cls(encoding))
 
     def __init__(self, encoding: bytes) -> None:
         self.encoding, self.size = encoding, len(encoding) // 4
@@ -133,7 +148,10 @@ class Circuit:
 
     @cached_property
     def variables(self) -> Array:
-        """(inputs,): the position of the first member of each input's exclusive group, or its own if it has none."""
+        """(inputs,): the random variable of each input, named by the position of its group's first member.
+
+        An input that is in no exclusive group is a variable of its own.
+        """
         groups = self.wiring.groups.astype(np.int64)
         return np.where(groups == UNGROUPED, np.arange(self.inputs), groups - FIRST_INPUT)
 
@@ -155,11 +173,11 @@ class Circuit:
     def gates(self) -> Iterator[tuple[int, Gate]]:
         wiring = self.wiring
         terms = list(zip(wiring.factors[::2].tolist(), wiring.factors[1::2].tolist(), strict=True))
-        own_terms = (terms[start:end] for start, end in pairwise(wiring.starts.tolist()))
-        gates = map(Gate, own_terms, wiring.kinds.tolist(), wiring.stages.tolist(), wiring.depths.tolist())
+        terms_by_gate = (terms[start:end] for start, end in pairwise(wiring.starts.tolist()))
+        gates = map(Gate, terms_by_gate, wiring.kinds.tolist(), wiring.stages.tolist(), wiring.depths.tolist())
         return enumerate(gates, FIRST_INPUT + self.inputs)
 
     def blocks(self) -> Iterator[tuple[bool, list[tuple[int, Gate]]]]:
-        """Yield the gates in an order of evaluation, in blocks, each with whether it is a cycle."""
+        """Yield `(is_cycle, gates)` in an order of evaluation. Consecutive gates that are on no cycle come together."""
         for stage, block in groupby(self.gates(), key=lambda entry: entry[1].stage if entry[1].depth else None):
             yield stage is not None, list(block)

@@ -19,10 +19,10 @@ from compgen_scl.engine.values.arrays import Array
 
 
 def negating_only_inputs(circuit: Circuit) -> Circuit:
-    """A circuit in negation normal form, each of whose outputs implies the given circuit's."""
+    """Give a circuit in negation normal form. Each of its outputs implies that output of the given circuit."""
     wiring, builder = circuit.wiring, CircuitBuilder.over(circuit)
     starts, (lefts, rights) = wiring.starts.astype(np.int64), wiring.factors.reshape(-1, 2).T
-    owners = np.arange(wiring.first_gate, wiring.first_gate + circuit.gate_count).repeat(np.diff(starts))
+    gate_of_term = np.arange(wiring.first_gate, wiring.first_gate + circuit.gate_count).repeat(np.diff(starts))
     negates = (wiring.kinds == NOT).repeat(np.diff(starts))
     if not (lefts[negates] >= wiring.first_gate).any():
         return circuit
@@ -32,7 +32,7 @@ def negating_only_inputs(circuit: Circuit) -> Circuit:
 
     gates = new_gates(circuit.gate_count)  # They keep their numbers.
     duals = np.concatenate([builder.negations(np.arange(wiring.first_gate)), new_gates(circuit.gate_count)])
-    builder.add_products(owners, np.where(negates, duals[lefts], lefts), rights)
+    builder.add_products(gate_of_term, np.where(negates, duals[lefts], lefts), rights)
 
     # `failures[t]` holds if term t fails. The term of a `not` fails if its operand holds.
     failures = new_gates(circuit.term_count)
@@ -41,11 +41,11 @@ def negating_only_inputs(circuit: Circuit) -> Circuit:
     every_gate = np.arange(circuit.gate_count)
     builder.add_products(duals[gates], builder.running_products(failures, starts, every_gate, starts[1:]))
 
-    # The cycles of one stage are taken for one. A term enters them if neither of its factors is on them.
+    # We treat all the cycles of one stage as one cycle. A term *enters* it if neither of its factors is on it.
     cycles = np.concatenate([np.zeros(wiring.first_gate, np.int64), wiring.stages * (wiring.depths > 0)])
-    [entries] = np.nonzero(cycles[owners] > np.maximum(cycles[lefts], cycles[rights]))
-    entries, on_cycle = entries[cycles[owners[entries]].argsort(kind="stable")], gates[cycles[gates] > 0]
-    bounds, stages = cycles[owners[entries]].searchsorted(np.arange(cycles.max() + 2)), cycles[on_cycle]
+    [entries] = np.nonzero(cycles[gate_of_term] > np.maximum(cycles[lefts], cycles[rights]))
+    entries, on_cycle = entries[cycles[gate_of_term[entries]].argsort(kind="stable")], gates[cycles[gates] > 0]
+    bounds, stages = cycles[gate_of_term[entries]].searchsorted(np.arange(cycles.max() + 2)), cycles[on_cycle]
     nothing_enters = builder.running_products(failures[entries], bounds, stages, bounds[stages + 1])
     builder.add_products(duals[on_cycle], nothing_enters)
     return builder.finish(wiring.outputs)

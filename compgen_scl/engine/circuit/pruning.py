@@ -1,4 +1,10 @@
-"""Cut the circuit of some outputs out of a builder's gates: order it, fold its constants and merge equal gates."""
+"""Extract the circuit of some outputs from a builder's gates.
+
+We find the gates that the outputs depend on, and put them in topological order with each cycle together (Tarjan's
+strongly connected components). Then we copy them in that order. On the way we fold constants, skip gates that only
+repeat a node, and merge equal gates (hash consing). The new numbers depend only on the order in which the outputs reach
+the nodes, so a sample gets the same code whichever other samples shared its builder.
+"""
 
 from __future__ import annotations
 
@@ -14,10 +20,11 @@ LEAF = 3
 """The kind of a builder's node that is a constant or an input."""
 
 
-class _Gates(NamedTuple):
-    """The circuit being written. All but `factors` go by node."""
+class _PrunedGates(NamedTuple):
+    """The circuit that is being written. Every array but `factors` is indexed by the new node."""
 
     ends: Array
+    """Where its factors end in `factors`. They start where those of the node before it end."""
     kinds: Array
     stages: Array
     depths: Array
@@ -28,7 +35,7 @@ class _Gates(NamedTuple):
 
 @kernel
 def by_gate(terms: Array, nodes: int) -> tuple[Array, Array]:
-    """Sort (terms, 3) of a gate and two factors. Give where each node's factors start, and the factors."""
+    """Group terms, given as (terms, 3) of a gate and two factors. Give where each node's factors start, and those."""
     starts = np.zeros(nodes + 2, np.int32)
     for term in range(len(terms)):
         starts[terms[term, 0] + 2] += 2
@@ -44,9 +51,10 @@ def by_gate(terms: Array, nodes: int) -> tuple[Array, Array]:
 
 @lean_kernel
 def _components(starts: Array, factors: Array, roots: Array, work: Array) -> int:
-    """Tarjan's method, without recursion. List the nodes that the roots need in `order`, each after all that it needs.
+    """List in `order` the nodes that the roots depend on, each after those that it reads, and give their number.
 
-    Nodes on a cycle stand together, and `marks` is then minus the end of their run. Give the length of the list.
+    This is Tarjan's algorithm, with our own stack in place of recursion. The nodes of a cycle stand together in the
+    list. Afterwards, `-marks[node]` is where the node's component ends in it.
     """
     marks, order, stack, path, cursors, places = work[0], work[1], work[2], work[3], work[4], work[5]
     count = height = 0
@@ -80,8 +88,8 @@ def _components(starts: Array, factors: Array, roots: Array, work: Array) -> int
 
 
 @subroutine
-def _copy_terms(starts: Array, factors: Array, node: int, numbers: Array, gates: _Gates, at: int) -> int:
-    """Write a node's terms in the new numbering, less those that cannot hold. Give the end of them."""
+def _copy_terms(starts: Array, factors: Array, node: int, numbers: Array, gates: _PrunedGates, at: int) -> int:
+    """Write a node's terms in the new numbering, leaving out those with a factor ZERO. Give where they end."""
     for place in range(starts[node], starts[node + 1], 2):
         left, right = numbers[factors[place]], numbers[factors[place + 1]]
         if left != ZERO and right != ZERO:
@@ -93,17 +101,15 @@ def _copy_terms(starts: Array, factors: Array, node: int, numbers: Array, gates:
 
 
 @subroutine
-def _add_gate(gates: _Gates, new: int, end: int, kind: int, known: Array) -> int:
-    """Make the terms just written the gate `new`, unless an earlier node means the same. Give the node."""
+def _add_gate(gates: _PrunedGates, new: int, end: int, kind: int, hash_slots: Array) -> int:
+    """Make a gate, `new`, of the terms just written. If a constant or an earlier node is equivalent, give that."""
     start = gates.ends[new - 1]
     stage, certain, digest = 0, True, np.uint64(kind)
     for place in range(start, end):
         factor = gates.factors[place]
-        stage, certain, digest = (
-            max(stage, gates.stages[factor]),
-            certain & gates.certain[factor],
-            mixed(digest, factor),
-        )
+        stage = max(stage, gates.stages[factor])
+        certain = certain & gates.certain[factor]
+        digest = mixed(digest, factor)
     if start == end or (certain and kind != PARTIAL):
         return ONE if (start == end) == (kind == NOT) else ZERO
     first = as_int64(gates.factors[start])
@@ -111,9 +117,9 @@ def _add_gate(gates: _Gates, new: int, end: int, kind: int, known: Array) -> int
     if is_lone and kind != NOT and (kind == PARTIAL or gates.kinds[first] != PARTIAL):
         return first
 
-    slot = as_int64(digest) & (len(known) - 1)
-    while known[slot]:
-        other = as_int64(known[slot])
+    slot = as_int64(digest) & (len(hash_slots) - 1)
+    while hash_slots[slot]:
+        other = as_int64(hash_slots[slot])
         shift = gates.ends[other - 1] - start
         if gates.ends[other] == end + shift and gates.kinds[other] == kind:
             place = start
@@ -121,19 +127,24 @@ def _add_gate(gates: _Gates, new: int, end: int, kind: int, known: Array) -> int
                 place += 1
             if place == end:
                 return other
-        slot = (slot + 1) & (len(known) - 1)
-    known[slot] = new
+        slot = (slot + 1) & (len(hash_slots) - 1)
+    hash_slots[slot] = new
     gates.ends[new], gates.kinds[new], gates.stages[new], gates.certain[new] = end, kind, stage + 1, certain
     return new
 
 
 @kernel
 def _number_cycle(starts: Array, factors: Array, members: Array, numbers: Array, depths: Array, first: int) -> Array:
-    """Number from `first`, shallowest first, the members that can be derived, and list them. The rest are ZERO."""
+    """Number a cycle's gates from `first`, in order of depth, and give them in that order.
+
+    It is a breadth-first search from the terms that read nothing on the cycle. A gate that it never reaches has no
+    derivation, and becomes ZERO.
+    """
     size = 0
     for member in members:
         size += starts[member + 1] - starts[member]
-    # Until it is numbered, a member's number heads a list of the terms that wait for it, as -2 - the entry.
+    # Each member has a linked list, in `readers`, of the terms that wait for it. Until the member gets its number,
+    # `numbers` holds the head of that list: entry e is stored as -2 - e, and -1 ends a list.
     readers, waiting = np.empty((size, 3), np.int32), np.zeros(size // 2, np.int32)
     queue = np.empty((size // 2, 2), np.int32)
     for member in members:
@@ -173,7 +184,8 @@ def _number_cycle(starts: Array, factors: Array, members: Array, numbers: Array,
 
 
 @kernel
-def _encoded(gates: _Gates, groups: Array, end: int, roots: Array, numbers: Array) -> Array:
+def _encoded(gates: _PrunedGates, groups: Array, end: int, roots: Array, numbers: Array) -> Array:
+    """Pack the gates into a circuit's code."""
     first = FIRST_INPUT + len(groups)
     count, factors = end - first, gates.ends[end - 1]
     code = np.empty(HEADER + len(groups) + 4 * count + 1 + factors + len(roots), np.uint32)
@@ -196,7 +208,7 @@ def _encoded(gates: _Gates, groups: Array, end: int, roots: Array, numbers: Arra
 
 @kernel
 def _numbered_groups(inputs: Array, groups: Array, firsts: Array) -> Array:
-    """Name each group by its first input. A group of one is no group."""
+    """Rename each exclusive group after its first remaining input. A group with one member left is UNGROUPED."""
     numbered = np.zeros(len(inputs), np.int32)
     for node in inputs:
         firsts[groups[node]] = UNGROUPED
@@ -211,32 +223,32 @@ def _numbered_groups(inputs: Array, groups: Array, firsts: Array) -> Array:
 
 @kernel
 def prune(
-    kinds: Array, groups: Array, starts: Array, factors: Array, roots: Array, kept: int, work: Array
+    kinds: Array, groups: Array, starts: Array, factors: Array, roots: Array, kept_inputs: int, work: Array
 ) -> tuple[Array, Array]:
-    """Give the code of the roots' circuit, and the node behind each input. The first `kept` inputs always stay.
+    """Give the code of the circuit whose outputs are `roots`, and the builder's node for each of its inputs.
 
-    `work` is (7, nodes + 1). Its first row holds zeros, before and after.
+    `work` is scratch space of the shape (7, nodes + 1). Its first row must hold zeros, and does so again afterwards.
     """
     marks, order, numbers = work[0], work[1], work[6]
     needed = _components(starts, factors, roots, work)
-    inputs, count, size = np.empty(needed + kept, np.int32), kept, 0
-    for node in range(FIRST_INPUT + kept):
+    inputs, count, size = np.empty(needed + kept_inputs, np.int32), kept_inputs, 0
+    for node in range(FIRST_INPUT + kept_inputs):
         numbers[node] = node
-    for place in range(kept):
+    for place in range(kept_inputs):
         inputs[place] = FIRST_INPUT + place
     for node in order[:needed]:
         size += starts[node + 1] - starts[node]
-        if kinds[node] == LEAF and node >= FIRST_INPUT + kept:
+        if kinds[node] == LEAF and node >= FIRST_INPUT + kept_inputs:
             inputs[count], numbers[node] = node, FIRST_INPUT + count
             count += 1
 
-    new, capacity = FIRST_INPUT + count, 2
-    table, certain = np.zeros((4, new + needed), np.int32), np.zeros(new + needed, np.bool_)
-    gates = _Gates(table[0], table[1], table[2], table[3], certain, np.empty(size, np.int32))
+    next_node, capacity = FIRST_INPUT + count, 2
+    table, certain = np.zeros((4, next_node + needed), np.int32), np.zeros(next_node + needed, np.bool_)
+    gates = _PrunedGates(table[0], table[1], table[2], table[3], certain, np.empty(size, np.int32))
     certain[ONE] = True
     while capacity < 2 * needed:
         capacity *= 2
-    known = np.zeros(capacity, np.int32)
+    hash_slots = np.zeros(capacity, np.int32)
 
     place = 0
     while place < needed:
@@ -246,22 +258,22 @@ def prune(
         for at in range(starts[node], starts[node + 1]):
             is_cycle |= factors[at] == node
         if is_cycle:
-            first, stage = new, 0
+            first, stage = next_node, 0
             for member in _number_cycle(starts, factors, order[place:last], numbers, gates.depths, first):
-                gates.ends[new] = _copy_terms(starts, factors, member, numbers, gates, gates.ends[new - 1])
-                gates.kinds[new] = kinds[member]
-                new += 1
-            for at in range(gates.ends[first - 1], gates.ends[new - 1]):
+                gates.ends[next_node] = _copy_terms(starts, factors, member, numbers, gates, gates.ends[next_node - 1])
+                gates.kinds[next_node] = kinds[member]
+                next_node += 1
+            for at in range(gates.ends[first - 1], gates.ends[next_node - 1]):
                 stage = max(stage, gates.stages[gates.factors[at]])
-            for gate in range(first, new):
+            for gate in range(first, next_node):
                 gates.stages[gate] = stage + 1
         elif kinds[node] != LEAF:
-            end = _copy_terms(starts, factors, node, numbers, gates, gates.ends[new - 1])
-            numbers[node] = _add_gate(gates, new, end, kinds[node], known)
-            new += numbers[node] == new
+            end = _copy_terms(starts, factors, node, numbers, gates, gates.ends[next_node - 1])
+            numbers[node] = _add_gate(gates, next_node, end, kinds[node], hash_slots)
+            next_node += numbers[node] == next_node
         place = last
 
     for node in order[:needed]:
         marks[node] = 0
     numbered = _numbered_groups(inputs[:count], groups, work[2])
-    return _encoded(gates, numbered, new, roots, numbers), inputs[:count]
+    return _encoded(gates, numbered, next_node, roots, numbers), inputs[:count]

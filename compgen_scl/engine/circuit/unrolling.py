@@ -1,4 +1,4 @@
-"""Give cycles a finite meaning, for semirings in which going round again would add to the sum for ever."""
+"""Remove the cycles of a circuit, for semirings whose sums would grow on every trip round a cycle."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from compgen_scl.engine.circuit.circuit import NOT, OR, PARTIAL, ZERO, Circuit
 
 
 def unroll(circuit: Circuit) -> Circuit:
-    """A gate on a cycle sums all its terms, but reads the others on it as their shortest derivations left them.
+    """Give each gate on a cycle two copies, so that no gate reads itself.
 
-    So each gate on a cycle gets an early copy, which reads only shallower ones.
+    The *early* copy keeps only the terms whose factors on the cycle are shallower than the gate: its shortest
+    derivations. The *final* copy has all the gate's terms, and reads the early copies of the gates on its cycle.
     """
     wiring, builder = circuit.wiring, CircuitBuilder.over(circuit)
     leaves = np.arange(wiring.first_gate)
@@ -21,7 +22,7 @@ def unroll(circuit: Circuit) -> Circuit:
             first = builder.gates(int(chosen.sum()), kind)
             copies[wiring.first_gate :][chosen] = np.arange(first, builder.nodes)
 
-    stages, depths = (np.concatenate([0 * leaves, each]) for each in (wiring.stages, wiring.depths))
+    stages, depths = (np.concatenate([0 * leaves, values]) for values in (wiring.stages, wiring.depths))
     gates = np.arange(wiring.first_gate, len(final)).repeat(np.diff(wiring.starts))
     factors = wiring.factors.reshape(-1, 2).T
     on_cycle = stages[factors] == stages[gates]

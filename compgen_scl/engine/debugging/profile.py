@@ -14,41 +14,46 @@ from compgen_scl.engine.grounding.rules import RuleStatistics, StatisticsByRule
 
 @dataclass(frozen=True)
 class RuleProfile:
+    """What one rule cost. An aggregate, its body and the demand that a rule makes each get an entry of their own."""
+
     location: str
+    """The file and line."""
     rule: str
-    """Its source. An aggregate, its body and the demand that a rule makes are listed apart from the rule."""
+    """The rule's source, or what this part of it is for."""
     rows: int
-    """Those that it was the first to derive."""
+    """How many rows it was the first to derive."""
     groundings: int
-    """The instances of its body, or the elements of an aggregate."""
+    """How many ground instances its body has, or how many elements the aggregate has."""
     visited: int
-    """The rows that its joins went through."""
+    """How many rows its joins went through."""
     seconds: float
+    """The time that grounding it took."""
     plan: str
+    """The plans that it ran, with a step on each line."""
 
 
 @dataclass(frozen=True)
 class Profile:
-    """`print` shows a table."""
+    """What each rule cost while a program was grounded. `print` shows it as a table."""
 
     rules: tuple[RuleProfile, ...]
-    """Those that visited the most rows come first."""
+    """An entry for each rule, in order of the rows visited, most first."""
 
     def __str__(self) -> str:
         table = [
             [
-                f"{each.seconds * 1000:.1f}",
-                *(f"{n:,}" for n in (each.visited, each.groundings, each.rows)),
-                f"{each.location}: {each.rule}",
+                f"{rule.seconds * 1000:.1f}",
+                *(f"{n:,}" for n in (rule.visited, rule.groundings, rule.rows)),
+                f"{rule.location}: {rule.rule}",
             ]
-            for each in self.rules
+            for rule in self.rules
         ]
         return "\n".join(columns(["ms", "visited", "groundings", "rows", "rule"], table)).strip() or "No rule ran."
 
 
 def summarise(by_rule: StatisticsByRule) -> Profile:
-    """The branches of a rule's `or` count as one rule."""
-    sources = sources_of([each for each in by_rule if isinstance(each, Clause)])
+    """Add up the grounder's statistics by rule. The branches of a rule's `or` count as one rule."""
+    sources = sources_of([statement for statement in by_rule if isinstance(statement, Clause)])
     parts: dict[tuple[str, str], list[RuleStatistics]] = defaultdict(list)
     plans: dict[tuple[str, str], list[str]] = defaultdict(list)
     for statement, statistics in by_rule.items():
@@ -63,19 +68,19 @@ def summarise(by_rule: StatisticsByRule) -> Profile:
         RuleProfile(
             location,
             rule,
-            sum(each.rows for each in own),
-            sum(each.instances for each in own),
-            sum(each.visited for each in own),
-            sum(each.seconds for each in own),
+            sum(entry.rows for entry in entries),
+            sum(entry.instances for entry in entries),
+            sum(entry.visited for entry in entries),
+            sum(entry.seconds for entry in entries),
             "\n\n".join(plans[location, rule]),
         )
-        for (location, rule), own in parts.items()
+        for (location, rule), entries in parts.items()
     ]
     return Profile(tuple(sorted(rules, key=lambda rule: (-rule.visited, -rule.groundings))))
 
 
 def _purpose(clause: Clause) -> str | None:
-    """What the clause is for, if the compiler made it."""
+    """Say what a clause that the compiler made is for. Give None for one of the user's."""
     relation = clause.head.relation
     if relation.endswith(("#elements", "#groups")):
         return f"the {'body' if relation.endswith('#elements') else '`where`'} of `{relation.partition('#')[0]}`"

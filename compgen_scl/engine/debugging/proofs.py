@@ -22,13 +22,14 @@ from compgen_scl.engine.values.facts import Fact, Row
 
 @dataclass(frozen=True)
 class Proof:
-    """Facts that are together enough to derive a row."""
+    """A set of facts that is enough to derive a row."""
 
     probability: float
-    """The product over its literals. Under `tropical` it is e to the minus their total cost."""
+    """The product of p for each of `facts` and 1 - p for each of `negated`. Under `tropical`, exp(-total cost)."""
     facts: tuple[Fact, ...]
+    """The uncertain facts that must hold, each as `(relation, row)`."""
     negated: tuple[Fact, ...] = ()
-    """Facts that must not hold."""
+    """The facts that must not hold."""
 
 
 def explain(
@@ -44,27 +45,26 @@ def explain(
     costs, tags = prepared.semantics.costs, prepared.plain_inputs(batch)
     tags, log_space = -tags if costs else tags, costs or session.log_space
     options = EvaluationOptions(CpuBackend, session.program.limits, log_space)
+    circuits = [grounding.circuit for grounding in groundings]
     with session.blaming([relation]):
-        proofs = ProofEvaluator(TopK(k), CircuitBatch([each.circuit for each in groundings]), options).search(tags)
+        proofs = ProofEvaluator(TopK(k), CircuitBatch(circuits), options).search(tags)
 
-    explanations = []
-    for sample, (grounding, chances) in enumerate(
-        zip(groundings, (np.exp(tags) if log_space else tags).tolist(), strict=True)
-    ):
+    explanations, probabilities = [], (np.exp(tags) if log_space else tags).tolist()
+    for sample, (grounding, chances) in enumerate(zip(groundings, probabilities, strict=True)):
         given = batch.encoder.uncertain_facts(batch.samples[sample])
         facts = [*given, *(leaf.fact for leaf in grounding.leaves)]
         places = [source if source >= 0 else len(given) - 1 - source for source in grounding.input_sources.tolist()]
-        own_rows = grounding.rows[0].decoded if grounding.rows[0] else rows or ()
+        sample_rows = grounding.rows[0].decoded if grounding.rows[0] else rows or ()
         explanations.append(
             {
                 row: [
                     Proof(
                         math.prod([*(chances[i] for i in held), *(1 - chances[i] for i in failed)], start=1.0),
-                        *(tuple(facts[place] for place in sorted(places[i] for i in each)) for each in (held, failed)),
+                        *(tuple(facts[place] for place in sorted(places[i] for i in side)) for side in (held, failed)),
                     )
                     for held, failed in found
                 ]
-                for row, found in zip(own_rows, listed(proofs, sample), strict=False)
+                for row, found in zip(sample_rows, listed(proofs, sample), strict=False)
                 if found
             }
         )

@@ -17,7 +17,10 @@ from compgen_scl.engine.values.types import Undefined, coerce
 
 
 def read_pattern(relation: str, row: Any, source: ProgramSource, program: Program) -> Fact:
-    """It is a relation and a row, or an atom such as `path(0, _)`. None in the result stands for any value."""
+    """Give a relation and a checked row, in which None stands for any value.
+
+    If `row` is None, `relation` is the text of a whole atom, such as `path(0, _)`.
+    """
     relation, row = _parsed(relation, source) if row is None else (relation, as_row(row))
     types = program.columns(relation)
     with suppress(Undefined):

@@ -1,4 +1,7 @@
-"""The rows of a finished run. Questions about them are themselves rules, which the engine answers."""
+"""The rows of a finished run, and a way to query them.
+
+`why` and `why_not` write their questions as new rules, and the engine runs those with the snapshot's rows as facts.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +40,7 @@ class Snapshot:
     """If given, a positive atom in a question matches only these rows."""
 
     def within(self, grounding: Grounding) -> Snapshot:
-        """`grounding` has some of the rows of each relation, in turn."""
+        """Restrict questions to the rows of a grounding, which must have an entry for each relation, in order."""
         found = zip(self.tags.items(), grounding.rows, strict=True)
         usable = {name: [row for row in rows.decoded if row in tags] for (name, tags), rows in found if rows}
         return replace(self, usable=usable)
@@ -46,13 +49,16 @@ class Snapshot:
         return 1.0 if tag is None else math.exp(-tag) if self.costs else tag
 
     def likeliest(self, relation: str, pattern: Row) -> Row | None:
-        """Of the rows that match, where None stands for any value."""
+        """Give the likeliest row that matches the pattern, in which None stands for any value."""
         tags = self.tags[relation]
         rows = (row for row in tags if all(wanted in (None, value) for wanted, value in zip(pattern, row, strict=True)))
         return max(rows, key=lambda row: self.probability(tags[row]), default=None)
 
     def ask(self, clauses: Sequence[Clause], given: Mapping[str, Sequence[Row]]) -> Mapping[str, Sequence[Row]]:
-        """The rows that new rules derive from these. Only a row that is certain makes a negation fail."""
+        """Run new rules on the snapshot's rows and on those `given`, and give the rows of their heads.
+
+        A negated atom fails only on a certain row, since an uncertain one is absent in some worlds.
+        """
         clauses = [replace(clause, body=tuple(map(_against_certain_rows, clause.body))) for clause in clauses]
         heads = {clause.head.relation: clause.head for clause in clauses}
         atoms = {atom.relation: atom for clause in clauses for atom in clause.atoms()} | heads
@@ -73,7 +79,7 @@ class Snapshot:
         return [row for row, tag in rows.items() if self.costs or self.probability(tag) >= 1]
 
     def show(self, relation: str, row: Row, types: Sequence[Scalar] | None = None) -> str:
-        """A row as source, with its entities spelt out. The compiler's suffixes are left off the name."""
+        """Write a row as source, with its entities spelt out and without what the compiler added to the name."""
         name = re.split(r"[#(]", relation.removeprefix(TERM).removeprefix(DEMAND))[0]
         return f"{name}({', '.join(map(self.show_value, row, types or self.program.types[relation]))})"
 
@@ -105,7 +111,7 @@ def needed_relations(program: Program, relation: str) -> list[str]:
 
 
 def variables_of(terms: Iterable[ast.Term]) -> dict[str, ast.Term]:
-    return {each.name: each for term in terms for each in term.walk() if isinstance(each, ast.Variable)}
+    return {part.name: part for term in terms for part in term.walk() if isinstance(part, ast.Variable)}
 
 
 def new_atom(span: Span, relation: str, columns: Iterable[ast.Term]) -> ast.Atom:
@@ -121,14 +127,15 @@ def sources_of(clauses: Iterable[Clause]) -> dict[Span, str]:
     ends: dict[Span, int] = {}
     for clause in clauses:
         head = clause.head.span
-        own = (each.span.end for term in clause.terms() for each in term.walk() if each.span.source is head.source)
-        ends[head] = max(ends.get(head, 0), *own)
+        part_ends = (
+            part.span.end for term in clause.terms() for part in term.walk() if part.span.source is head.source
+        )
+        ends[head] = max(ends.get(head, 0), *part_ends)
     return {head: _lines(head.source.text, head.start, end) for head, end in ends.items()}
 
 
 def _lines(text: str, start: int, end: int) -> str:
-    lines = (text[text.rfind("\n", 0, start) + 1 : end] + text[end : end + _LONGEST_RULE].partition("\n")[0]).split(
-        "\n"
-    )
+    rest_of_last_line = text[end : end + _LONGEST_RULE].partition("\n")[0]
+    lines = (text[text.rfind("\n", 0, start) + 1 : end] + rest_of_last_line).split("\n")
     joined = " ".join(re.sub(r'//[^"]*$', "", line).strip() for line in lines)
     return joined if len(joined) <= _LONGEST_RULE else f"{joined[: _LONGEST_RULE - 3]}..."

@@ -1,4 +1,9 @@
-"""The best derivation of a row, as a tree of rules down to facts."""
+"""The best derivation of a row, as a tree of rules down to facts.
+
+A circuit no longer knows its rules, so we find them again. New rules, run on the snapshot, list every ground instance
+that could take part in deriving the row. They work backwards from it, as the magic sets transformation does: a relation
+`wanted#p` holds the rows of `p` that need explaining. A shortest-path search then picks one instance for each row.
+"""
 
 from __future__ import annotations
 
@@ -25,20 +30,24 @@ _SHOWN_ELEMENTS = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Derivation:
-    """A row and its reason. `print` shows the whole tree."""
+    """A row and the reason that it holds. `print` shows the whole tree of reasons."""
 
     kind: Literal["rule", "fact", "aggregate", "negation", "predicate"]
+    """What the reason is: "rule", "fact", "aggregate", "negation" or "predicate"."""
     relation: str
+    """The row's relation."""
     row: Row
-    """In a negation, None stands for any value."""
+    """The row's values. In a negation, None stands for any value."""
     text: str
-    """The row as source."""
+    """The row, written as source."""
     tag: float | None
-    """That of the row, over all of its derivations. That of a fact is the one it was given."""
+    """The row's tag, over all of its derivations and not just this one. For a fact, the tag that it was given."""
     location: str | None = None
     """The file and line of its rule, fact or aggregate. A fact from Python has none."""
     rule: str | None = None
+    """The source of the rule, or a summary of the aggregate."""
     premises: tuple[Derivation, ...] = ()
+    """The derivations of the conditions that this step used."""
 
     def walk(self) -> Iterator[tuple[int, Derivation, bool]]:
         """Yield `(depth, step, is_repeat)` from the top down. A repeated step's premises are not listed again."""
@@ -70,31 +79,36 @@ def _reason(step: Derivation) -> str:
 
 
 class _Instance(NamedTuple):
-    """One way to get a row."""
+    """One way to derive a row: a ground rule, a fact or an aggregate."""
 
     head: Fact
     step: Derivation
-    """All but its premises."""
+    """Its step of a derivation, with the premises still missing."""
     premises: tuple[Fact | Derivation, ...] = ()
+    """Each is a row that needs a derivation of its own, or a finished step such as a negation."""
     probability: float = 1.0
-    """That of its own tags, without those of the premises that are facts."""
+    """The product of the tags that it adds itself, which leaves out the rows among its premises."""
 
 
 def only_with(program: Program, proof: Collection[Fact]) -> Program:
-    """The program without the tagged facts that a proof does not use, but for those that aggregates or `not` read."""
+    """Remove from a program the tagged facts that a proof does not use. Keep all that an aggregate or `not` reads."""
     read = [name for stratum in program.strata if stratum.aggregation for name in stratum.needs]
     terms = (term for stratum in program.strata for clause in stratum.clauses for term in clause.body)
     read += [atom.relation for term in terms if isinstance(term, ast.Not) and (atom := atom_of(term))]
     kept = {name for stratum in needed_strata(program, read) for name in stratum.relations}
     facts = {
-        name: [fact for fact in own if name in kept or fact.tag is None or (name, fact.row) in proof]
-        for name, own in program.facts.items()
+        name: [fact for fact in inline_facts if name in kept or fact.tag is None or (name, fact.row) in proof]
+        for name, inline_facts in program.facts.items()
     }
     return replace(program, facts=facts)
 
 
 def derivation(snapshot: Snapshot, goal: Fact, proof: Collection[Fact] | None) -> Derivation:
-    """`proof` names the uncertain facts to prefer, because the likeliest of the others may exclude each other."""
+    """Give the best derivation of the goal.
+
+    It uses the uncertain facts of `proof` where it can. Choosing the likeliest facts one at a time could pick two that
+    exclude each other.
+    """
     instances = _Instances(snapshot).below(goal)
     users: dict[Fact, list[int]] = defaultdict(list)
     missing, ready = [], []
@@ -104,10 +118,12 @@ def derivation(snapshot: Snapshot, goal: Fact, proof: Collection[Fact] | None) -
         for need in needs:
             users[need].append(number)
         if not needs:
-            stray = proof is not None and instance.step.kind == "fact" and instance.step.tag is not None
-            ready.append((int(stray and instance.head not in (proof or ())), _cost(instance.probability), 1, number))
+            is_tagged_fact = instance.step.kind == "fact" and instance.step.tag is not None
+            is_outside = proof is not None and is_tagged_fact and instance.head not in proof
+            ready.append((int(is_outside), _cost(instance.probability), 1, number))
 
-    # Knuth's generalisation of Dijkstra's algorithm: fewest stray facts, then likeliest, then smallest.
+    # This is Knuth's generalisation of Dijkstra's algorithm. The best derivation has the fewest facts from outside the
+    # proof, then the highest probability, then the fewest steps.
     heapq.heapify(ready)
     best: dict[Fact, tuple[int, float, int]] = {}
     trees: dict[Fact, Derivation] = {}
@@ -117,11 +133,11 @@ def derivation(snapshot: Snapshot, goal: Fact, proof: Collection[Fact] | None) -
                 f"every derivation of {snapshot.show(*goal)} needs a row whose tag is 0, or negates one whose tag is 1"
             )
             raise new_error(problem, "Ask a clone under `exact` or `unit`.")
-        strays, cost, size, number = heapq.heappop(ready)
+        outside_proof, cost, size, number = heapq.heappop(ready)
         instance = instances[number]
         if instance.head in trees:
             continue
-        best[instance.head], trees[instance.head] = (strays, cost, size), _assembled(instance, trees)
+        best[instance.head], trees[instance.head] = (outside_proof, cost, size), _assembled(instance, trees)
         for user in users[instance.head]:
             missing[user] -= 1
             if not missing[user]:
@@ -134,14 +150,15 @@ def _cost(probability: float) -> float:
 
 
 def _total(instance: _Instance, best: Mapping[Fact, tuple[int, float, int]]) -> tuple[int, float, int]:
-    strays, costs, sizes = zip(*(best[each] for each in instance.premises if isinstance(each, tuple)), strict=True)
+    rows = [premise for premise in instance.premises if isinstance(premise, tuple)]
+    outside_proof, costs, sizes = zip(*(best[row] for row in rows), strict=True)
     if instance.step.kind == "aggregate":
         return 0, _cost(instance.probability), sum(sizes) + 1
-    return sum(strays), sum(costs) + _cost(instance.probability), sum(sizes) + 1
+    return sum(outside_proof), sum(costs) + _cost(instance.probability), sum(sizes) + 1
 
 
 def _assembled(instance: _Instance, trees: Mapping[Fact, Derivation]) -> Derivation:
-    """The relations that the compiler made for an aggregate's body give way to their own premises."""
+    """Give an instance its premises' trees. A helper relation of an aggregate is replaced by its own premises."""
     premises: list[Derivation] = []
     for premise in instance.premises:
         tree = trees[premise] if isinstance(premise, tuple) else premise
@@ -157,15 +174,16 @@ class _Instances:
     def below(self, goal: Fact) -> list[_Instance]:
         """Every ground rule, fact and aggregate that could take part in deriving the goal."""
         strata = [stratum for stratum in self._program.strata if stratum.relations[0] in self._snapshot.tags]
-        clauses = [_named(clause) for each in strata for clause in each.clauses if self._is_told(clause.head)]
+        every_clause = [clause for stratum in strata for clause in stratum.clauses]
+        clauses = [_with_named_wildcards(clause) for clause in every_clause if self._has_derivations(clause.head)]
         aggregations = [stratum.aggregation for stratum in strata if stratum.aggregation]
-        aggregations = [each for each in aggregations if each.aggregator is not WEIGHING]
-        questions = [each for number, clause in enumerate(clauses) for each in self._questions(number, clause)]
-        questions += [each for aggregation in aggregations for each in self._aggregate_questions(aggregation)]
+        aggregations = [aggregation for aggregation in aggregations if aggregation.aggregator is not WEIGHING]
+        questions = [query for number, clause in enumerate(clauses) for query in self._questions(number, clause)]
+        questions += [query for aggregation in aggregations for query in self._aggregate_questions(aggregation)]
         found = dict(self._snapshot.ask(questions, {_WANTED + goal[0]: [goal[1]]})) if questions else {}
         found.setdefault(_WANTED + goal[0], [goal[1]])
 
-        instances = [each for name in self._snapshot.tags for each in self._facts(name, found.get(_WANTED + name, ()))]
+        instances = [fact for name in self._snapshot.tags for fact in self._facts(name, found.get(_WANTED + name, ()))]
         sources = sources_of(clauses)
         for number, clause in enumerate(clauses):
             names, source = list(variables_of(clause.body)), sources[clause.head.span]
@@ -175,14 +193,17 @@ class _Instances:
             instances += [self._aggregate(aggregation, row) for row in found.get(_WANTED + aggregation.result, ())]
         return instances
 
-    def _is_told(self, term: ast.Term) -> bool:
+    def _has_derivations(self, term: ast.Term) -> bool:
         """Whether this is an atom whose rows have derivations of their own to show."""
         if not isinstance(term, ast.Atom):
             return False
         return term.relation not in self._program.predicates and not term.relation.startswith((DEMAND, TERM))
 
     def _questions(self, number: int, clause: Clause) -> Iterator[Clause]:
-        """An instance's columns are the body's variables, the head's row and, if it is computed, the rule's tag."""
+        """Yield a rule that lists the clause's instances with a wanted head, and rules that make their premises wanted.
+
+        An instance's columns are the body's variables, the head's row and, if it is computed, the rule's tag.
+        """
         span, wanted = clause.head.span, guard(replace(clause.head, relation=_WANTED + clause.head.relation))
         tag = [clause.tag] if clause.tag and not isinstance(clause.tag, FixedTag) else []
         variables = variables_of(clause.body).values()
@@ -192,7 +213,7 @@ class _Instances:
         rest = [ast.Wildcard(span, type=term.type) for term in (*clause.head.operands, *tag)]
         instance = new_atom(span, f"instance#{number}", [*variables, *rest])
         for atom in clause.body:
-            if isinstance(atom, ast.Atom) and self._is_told(atom):
+            if isinstance(atom, ast.Atom) and self._has_derivations(atom):
                 yield Clause(replace(atom, relation=_WANTED + atom.relation), (instance,))
 
     def _aggregate_questions(self, aggregation: Aggregation) -> Iterator[Clause]:
@@ -206,7 +227,7 @@ class _Instances:
             yield Clause(atom(source, _WANTED, kept), (atom(aggregation.result, _WANTED, kept), atom(source, "", kept)))
 
     def _sources(self, aggregation: Aggregation) -> Iterator[tuple[str, int]]:
-        """The relations that it reads, each with the number of leading columns that a result shares."""
+        """Yield each relation that the aggregation reads, with how many leading columns it shares with a result."""
         if aggregation.groups:
             yield aggregation.groups, len(self._program.types[aggregation.groups])
         yield f"{aggregation.result}#elements", aggregation.shared
@@ -235,7 +256,7 @@ class _Instances:
         for term in clause.body:
             if isinstance(term, ast.Not) and isinstance(atom := term.operands[0], ast.Atom):
                 premises.append(self._negation(atom.relation, row_of(atom), tagged=step.tag is not None))
-            elif isinstance(term, ast.Atom) and self._is_told(term):
+            elif isinstance(term, ast.Atom) and self._has_derivations(term):
                 premises.append((term.relation, row_of(term)))
             elif isinstance(term, ast.Atom) and term.relation in self._program.predicates and "#" not in term.relation:
                 premises.append(self._predicate(term, row_of(term), tagged=step.tag is not None))
@@ -270,11 +291,11 @@ class _Instances:
         is_choice = isinstance(aggregation.aggregator, Ranking | Sampler)
         for source, kept in self._sources(aggregation):
             rows = self._matching(source, row[:kept])
-            chances = {each: self._snapshot.probability(self._snapshot.tags[source][each]) for each in rows}
+            chances = {element: self._snapshot.probability(self._snapshot.tags[source][element]) for element in rows}
             likeliest = heapq.nlargest(_SHOWN_ELEMENTS, rows, chances.__getitem__)
             if is_choice and source != aggregation.groups:
                 likeliest = [row[:kept] + row[kept - len(self._program.types[source]) :]]
-            premises += [(source, each) for each in sorted(likeliest)]
+            premises += [(source, element) for element in sorted(likeliest)]
         noun = "counterexample" if aggregation.name == "forall" else "row"
         summary = f"`{aggregation.name}` over {len(rows)} {noun}{'s' * (len(rows) != 1)}"
         summary += f", of which {_SHOWN_ELEMENTS} follow" * (len(rows) > _SHOWN_ELEMENTS and not is_choice)
@@ -286,7 +307,7 @@ def _number(tag: Any) -> float:
     return float(tag.item() if hasattr(tag, "item") else tag)
 
 
-def _named(clause: Clause) -> Clause:
+def _with_named_wildcards(clause: Clause) -> Clause:
     """Give each wildcard of a positive atom a name, so that an instance says which row it matched."""
 
     def named(position: int, atom: ast.Term) -> ast.Term:

@@ -21,16 +21,18 @@ Values = dict[str, Any]
 
 @dataclass(frozen=True)
 class Attempt:
-    """One rule's try at a missing row. Each branch of an `or` is a try of its own."""
+    """How far one rule got towards a missing row. Each branch of an `or` is an attempt of its own."""
 
     location: str
     """The file, line and column of the condition that failed."""
     passed: int
+    """How many conditions held before one failed."""
     conditions: int
-    """How many the body has. They are tried as written, but none before its variables have values."""
+    """How many conditions the body has. They are tried as written, except that each waits for the values it needs."""
     failures: tuple[str, ...]
     """The condition that failed, with each set of values that reached it. Empty if none failed."""
     text: str = field(repr=False)
+    """The report that `print` shows."""
 
     def __str__(self) -> str:
         return self.text
@@ -38,11 +40,12 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Absence:
-    """`print` shows each attempt, the furthest first."""
+    """Why a row was not derived. `print` shows a report."""
 
     text: str
-    """The row as source."""
+    """The row, written as source."""
     attempts: tuple[Attempt, ...]
+    """An attempt for each rule of the row's relation. The one that got furthest comes first."""
 
     def __str__(self) -> str:
         if not self.attempts:
@@ -51,7 +54,7 @@ class Absence:
 
 
 def absence(snapshot: Snapshot, relation: str, pattern: Row) -> Absence:
-    """None in the pattern stands for any value."""
+    """Explain why no row matches the pattern, in which None stands for any value."""
     program = snapshot.program
     clauses = [clause for stratum in program.strata for clause in stratum.clauses if clause.head.relation == relation]
     plans = [_as_written(clause, pattern, program.predicates) for clause in clauses]
@@ -96,7 +99,7 @@ def _as_written(clause: Clause, pattern: Row, predicates: Predicates) -> list[as
 
 
 def _is_written(term: ast.Term) -> bool:
-    """The compiler adds demands, choices among heads, and an equation for each expression in an atom."""
+    """Whether the user wrote a condition. The compiler adds demands, choices and equations for expressions."""
     if isinstance(term, ast.Atom):
         return not term.relation.startswith((DEMAND, CHOICE))
     return not (
@@ -105,7 +108,11 @@ def _is_written(term: ast.Term) -> bool:
 
 
 def _questions(number: int, plan: Sequence[ast.Term]) -> Iterator[Clause]:
-    """For each condition: which of the values that reach it get through, and what they leave for later conditions."""
+    """Yield two rules for each condition.
+
+    `through#` has those of the values reaching the condition that pass it. `past#` has the values that later conditions
+    need.
+    """
     earlier: tuple[ast.Term, ...] = ()
     for position, term in enumerate(plan):
         later, body = variables_of(plan[position + 1 :]), (*earlier, term)
@@ -119,7 +126,7 @@ def _attempt(clause: Clause, stopped: Mapping[ast.Term, tuple[str, ...]], is_stu
     """`stopped` has the conditions that were tried, in order, each with its failures."""
     written, tried = [term for term in clause.body if _is_written(term)], list(stopped)
     term = tried.pop() if is_stuck else None
-    passed, failures = [each for each in tried if each in written], stopped[term] if term else ()
+    passed, failures = [condition for condition in tried if condition in written], stopped[term] if term else ()
     detail = f"{'No row matches' if isinstance(term, ast.Atom) else 'False'}: {_listed(failures)}"
     if term is None:
         span, problem = clause.head.span, "meets every condition"
@@ -134,9 +141,9 @@ def _attempt(clause: Clause, stopped: Mapping[ast.Term, tuple[str, ...]], is_stu
 
     lines = [f"{span.location}: this rule {problem}", span.excerpt(), f"  {detail}"]
     lines += [
-        f"  Other values fail at condition {number}: {_listed(stopped[each])}"
-        for number, each in enumerate(passed, 1)
-        if stopped[each]
+        f"  Other values fail at condition {number}: {_listed(stopped[condition])}"
+        for number, condition in enumerate(passed, 1)
+        if stopped[condition]
     ]
     return Attempt(span.location, len(passed), len(written), failures, "\n".join(lines))
 

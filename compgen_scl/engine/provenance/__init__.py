@@ -1,1 +1,1 @@
-"""What each provenance means. `backends` says how it is run."""
+"""What each provenance means. `backends/evaluators/` has the code that computes it."""

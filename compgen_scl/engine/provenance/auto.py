@@ -2,7 +2,7 @@
 
 For each row of each sample, `auto` takes the first of these that applies:
 
-1. Top-k, if the sample has no worlds to weigh: an exclusive group's tags add up to well over 1, as `disjunct`'s do.
+1. Top-k, if an exclusive group's tags add up to well over 1, as `disjunct`'s do. They are then not probabilities.
 2. The exact probability, if the compiler reaches the row within its budget.
 3. The share of some sampled worlds in which the row holds, if it holds in enough of them.
 4. A lower bound from its best proofs, so that a rare row still has a gradient.
@@ -27,7 +27,7 @@ FEWEST_HITS = 8
 """An estimate from fewer worlds than this has a relative error of over a third."""
 
 _STEPS_FOR_FIXED_FACTS = 30_000_000
-"""About three seconds, which are spent once."""
+"""About three seconds of compiling. Where the facts never change, that is spent only once."""
 _MOST_TERMS = 1_000_000
 """A larger circuit would make each step of training much slower than sampling does."""
 _LEAST_QUICK_STEPS = 5_000
@@ -47,11 +47,15 @@ class Auto(Provenance):
         return False
 
     def compile(self, circuit: Circuit, limits: Limits, facts_vary: bool) -> Compilation:
-        """Where facts vary, each sample may bring a new circuit, so it gets only the compiler's quick pass."""
+        """Compile the rows that are affordable.
+
+        If the facts vary, each sample may bring a new circuit, so it gets only the compiler's quick pass.
+        """
         return self._compile(circuit, limits, facts_vary, steps_if_varying=0)
 
     def _compile(self, circuit: Circuit, limits: Limits, facts_vary: bool, steps_if_varying: int) -> Compilation:
-        # About half of what it costs to sample the circuit, forward and backward. A cycle is swept several times.
+        # The quick pass may cost about half as much as sampling the circuit would, forward and backward.
+        # Sampling sweeps a cycle several times.
         sweeps = 8 if circuit.is_cyclic else 1
         steps = (30 * (circuit.inputs + circuit.outputs) + sweeps * circuit.term_count) * self.worlds // DEFAULT_WORLDS
         quick_steps = max(_LEAST_QUICK_STEPS, steps)

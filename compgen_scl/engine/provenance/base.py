@@ -11,22 +11,23 @@ from compgen_scl.engine.values.limits import Limits
 
 
 class ScoreKind(Enum):
-    """What a provenance's numbers are, which decides the loss that is fair to it."""
+    """What kind of number a provenance gives. A task can use this to choose a loss that suits it."""
 
     PROBABILITIES = auto()
     """The weight of some or all of the worlds in which a row holds."""
     ESTIMATES = auto()
     """Products of probabilities, summed in a way that may count a world twice."""
     DEGREES = auto()
-    """Anything else. Rows that exclude each other can all score high."""
+    """Anything else, such as a fuzzy truth value. Rows that exclude each other can all score high."""
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """It says what is meant. `backends/evaluators/` says how each is computed."""
+    """What the rest of the engine must know of a provenance. It is hashable, since caches use it as a key."""
 
     @property
     def semantics(self) -> Semantics:
+        """The properties that affect grounding."""
         raise NotImplementedError
 
     @property
@@ -35,14 +36,17 @@ class Provenance:
 
     @property
     def needs_worlds(self) -> bool:
-        """Whether it refuses an exclusive group that has no odds, or whose probabilities add up to more than 1."""
+        """Whether the tags must be a distribution over worlds.
+
+        If so, an exclusive group is refused if it has no probabilities, or they add up to more than 1.
+        """
         return not self.semantics.empty_groups
 
     @property
     def cuts_cycles(self) -> bool:
-        """Whether the result on a cycle depends on which derivations are shortest."""
+        """Whether cycles are unrolled, so that a result depends on which derivations are the shortest."""
         return False
 
     def rewrite(self, circuit: Circuit, limits: Limits) -> Circuit:
-        """The circuit to evaluate in place of a ground one. It has the same inputs."""
+        """Give the circuit to evaluate in place of a ground circuit. It has the same inputs."""
         return circuit

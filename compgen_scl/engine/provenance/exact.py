@@ -21,10 +21,10 @@ POSSIBLE_WORLDS = Semantics(idempotent=True, empty_groups=False, has_worlds=True
 
 
 class SumProduct(BuiltInSemiring):
-    """Sums and products, on a circuit whose terms exclude one another and whose factors are independent."""
+    """Plain sums and products. They are exact on a compiled circuit, and are used on no other."""
 
     semantics = POSSIBLE_WORLDS
-    idempotent = True  # As far as cycles go: the compiler has removed them.
+    idempotent = True  # This only says that cycles need no unrolling. A compiled circuit has none.
 
     def add(self, left: Tensor, right: Tensor) -> Tensor:
         return left + right
@@ -36,7 +36,8 @@ class SumProduct(BuiltInSemiring):
         return terms.sum(0)
 
     def recover(self, tag: Tensor) -> Tensor:
-        return tag + (tag.clamp(0, 1) - tag).detach()  # Only rounding leaves the range, so the gradient stays.
+        # Only rounding can take a result out of range, so we clamp the value and keep its gradient.
+        return tag + (tag.clamp(0, 1) - tag).detach()
 
 
 SUM_AND_PRODUCT = SumProduct()
@@ -44,6 +45,8 @@ SUM_AND_PRODUCT = SumProduct()
 
 @dataclass(frozen=True, eq=False)
 class Exact(SemiringProvenance):
+    """The true probability: compile the circuit, and then add and multiply."""
+
     semiring: Semiring = field(default=SUM_AND_PRODUCT, init=False)
 
     @property

@@ -25,7 +25,7 @@ class SemiringProvenance(Provenance):
     semiring: Semiring
 
     def __eq__(self, other: object) -> bool:
-        """A user's semiring need not be hashable, so it goes by its identity."""
+        """A user's semiring need not be hashable, so we compare semirings by identity."""
         return type(other) is type(self) and other.semiring is self.semiring
 
     def __hash__(self) -> int:
@@ -37,7 +37,7 @@ class SemiringProvenance(Provenance):
 
     @property
     def score_kind(self) -> ScoreKind:
-        """Judged by what the methods do, so that a user's semiring is treated as its built-in twin would be."""
+        """Found by trying the methods, so that a user's copy of a built-in semiring gets the same answer."""
         import torch
 
         semiring, left, right = self.semiring, torch.tensor([[0.2, 0.5, 0.9]]), torch.tensor([[0.7, 0.5, 0.6]])
@@ -65,6 +65,8 @@ def _smaller(left: Tensor, right: Tensor) -> Tensor:
 
 
 class MaxMult(BuiltInSemiring):
+    """`diffmaxmultprob`: the probability of the likeliest derivation (the Viterbi semiring)."""
+
     semantics = Semantics(idempotent=True)
     idempotent = True
 
@@ -79,21 +81,27 @@ class MaxMult(BuiltInSemiring):
 
 
 class MinMax(MaxMult):
+    """`minmaxprob`: fuzzy logic, in which `or` is the maximum and `and` the minimum."""
+
     def mult(self, left: Tensor, right: Tensor) -> Tensor:
         return _smaller(left, right)
 
 
 class Unit(MinMax):
+    """`unit`: plain Datalog, in which tags are ignored."""
+
     semantics = Semantics(tagged=False, negates=False)
 
 
 class Unnamed(Unit):
-    """That of a context made with no provenance. Its rows are bare, as upstream's are, so it cannot give odds."""
+    """The semiring of a context that names no provenance. It reports no tags, so it refuses probabilities."""
 
     semantics = Semantics(tagged=False, negates=False, refuses_tags=True)
 
 
 class AddMult(BuiltInSemiring):
+    """`addmultprob`: the sum over derivations of their products, clamped to 1 for each row."""
+
     def add(self, left: Tensor, right: Tensor) -> Tensor:
         return self.sum((left + right)[None])
 
@@ -109,6 +117,8 @@ class AddMult(BuiltInSemiring):
 
 
 class NandMult(BuiltInSemiring):
+    """`diffnandmultprob`: `or` is the noisy-or, 1 - (1 - a)(1 - b), and `and` is the product."""
+
     semantics = Semantics(distributive=False)
 
     def add(self, left: Tensor, right: Tensor) -> Tensor:
@@ -119,12 +129,14 @@ class NandMult(BuiltInSemiring):
 
 
 class NandMin(NandMult):
+    """`diffnandminprob`: `or` is the noisy-or, and `and` is the minimum."""
+
     def mult(self, left: Tensor, right: Tensor) -> Tensor:
         return _smaller(left, right)
 
 
 class Tropical(BuiltInSemiring):
-    """Tags are costs, and a row's is that of its cheapest derivation."""
+    """`tropical`: tags are costs, and a row costs as much as its cheapest derivation."""
 
     semantics = Semantics(negates=False, idempotent=True, costs=True)
     zero, one, idempotent = math.inf, 0.0, True

@@ -11,7 +11,7 @@ from compgen_scl.engine.values.arrays import Array
 
 
 class Method(IntEnum):
-    """From the most precise to the least."""
+    """The ways to find a probability, from the most precise to the least."""
 
     EXACT = 0
     SAMPLED = 1
@@ -29,14 +29,15 @@ class Precision:
     methods: Array
     """Each is "exact", "sampled", "lower bound" or "top-k"."""
     standard_errors: Array
-    """Of the probabilities, in log space too. It is 0 where exact, and NaN under top-k, whose error is unknown.
+    """The standard error of each probability. It is of the probability itself, even under `log_space`.
 
-    A lower bound has the error of the sampling that found its row to be rare.
+    It is 0 for an exact row, and NaN under top-k, whose error is unknown. A lower bound has the error of the sampling
+    that found its row to be rare.
     """
 
     @classmethod
     def of(cls, methods: Array, errors: Array) -> Precision:
-        """From the numbers of `Method`."""
+        """Build it from an array of `Method` numbers and an array of standard errors."""
         return cls(np.array(METHOD_NAMES)[methods], np.where(methods == Method.TOP_K, np.nan, errors))
 
     @property
@@ -46,7 +47,7 @@ class Precision:
 
     @property
     def standard_error(self) -> float:
-        """The largest of any row."""
+        """The largest standard error of any row."""
         return float(self.standard_errors.max(initial=0))
 
     def __repr__(self) -> str:

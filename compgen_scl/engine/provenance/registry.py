@@ -28,7 +28,7 @@ _SEMIRINGS: dict[str, Semiring] = {
     "diffnandmultprob": numbers.NandMult(),
     "diffnandminprob": numbers.NandMin(),
 }
-_SEARCHES: dict[str, Callable[[int, bool | None], TopK]] = {
+_PROOF_PROVENANCES: dict[str, Callable[[int, bool | None], TopK]] = {
     "proofs": lambda k, exclusive: AllProofs(sys.maxsize),
     "topkproofs": TopK,
     "topbottomkclauses": TopBottomK,
@@ -52,8 +52,8 @@ def find_provenance(
         raise new_error(f"{name!r:.80} is not a provenance", "Give a name, or an instance of a subclass of `Semiring`.")
     if name in _SEMIRINGS:
         return SemiringProvenance(_SEMIRINGS[name])
-    if name in _SEARCHES:
-        return _SEARCHES[name](k, wmc_with_disjunctions)
+    if name in _PROOF_PROVENANCES:
+        return _PROOF_PROVENANCES[name](k, wmc_with_disjunctions)
     if name == "exact":
         return Exact()
     if name == "auto":
@@ -62,16 +62,16 @@ def find_provenance(
         return SampledWorlds(worlds)
     if ":" in name:
         return SemiringProvenance(_import_semiring(name))
-    raise unknown("provenance", name, [*_SEMIRINGS, *_SEARCHES, "auto", "exact", "sampledworlds"])
+    raise unknown("provenance", name, [*_SEMIRINGS, *_PROOF_PROVENANCES, "auto", "exact", "sampledworlds"])
 
 
 def score_kind(provenance: str | Semiring) -> ScoreKind:
-    """Whether a provenance's numbers are probabilities, so that a task can choose a loss that is fair to it."""
+    """Say what kind of number a provenance gives, so that a task can choose a loss that suits it."""
     return find_provenance(provenance, k=1).score_kind
 
 
 def depends_on_k(name: str) -> bool:
-    return name in _SEARCHES and name != "proofs"
+    return name in _PROOF_PROVENANCES and name != "proofs"
 
 
 def _import_semiring(name: str) -> Semiring:

@@ -20,32 +20,34 @@ class Semiring(ABC):
     """
 
     zero: float | Sequence[float] = 0.0
+    """The tag of a row that never holds."""
     one: float | Sequence[float] = 1.0
+    """The tag of a certain row."""
     idempotent: bool = False
     """Set this if `add` picks one of its operands. Cycles then run to a fixed point, and are otherwise unrolled."""
 
     @abstractmethod
     def add(self, left: Tensor, right: Tensor) -> Tensor:
-        """The tag of `left or right`."""
+        """Give the tag of `left or right`."""
 
     @abstractmethod
     def mult(self, left: Tensor, right: Tensor) -> Tensor:
-        """The tag of `left and right`."""
+        """Give the tag of `left and right`."""
 
     def negate(self, tag: Tensor) -> Tensor:
-        """`not`, and what an aggregate uses for an absent element."""
+        """Give the tag of `not`. Aggregates use it too, for an element that is absent. The default is `1 - tag`."""
         return 1 - tag
 
     def tag(self, probability: Tensor) -> Tensor:
-        """An input fact's tag."""
+        """Turn the probability of an input fact into its tag. By default they are the same."""
         return probability
 
     def recover(self, tag: Tensor) -> Tensor:
-        """The number, or the vector, that is reported for an output."""
+        """Turn the tag of an output into the number or vector to report. By default they are the same."""
         return tag
 
     def sum(self, terms: Tensor) -> Tensor:
-        """`add` over the first axis. Override it only for speed."""
+        """Apply `add` along the first axis. Override it only for speed."""
         import torch
 
         while len(terms) > 1:
@@ -55,5 +57,5 @@ class Semiring(ABC):
         return terms[0]
 
     def sum_within_rule(self, terms: Tensor) -> Tensor:
-        """`sum`, where the result is a part of a rule's body and no row's tag. Override it if `sum` clamps."""
+        """Like `sum`, for a partial result within a rule's body. If your `sum` clamps, override this not to."""
         return self.sum(terms)

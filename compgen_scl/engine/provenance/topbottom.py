@@ -1,7 +1,9 @@
-"""Top-bottom-k clauses, as top-k on a rewritten circuit.
+"""Top-bottom-k clauses, computed as top-k proofs on a rewritten circuit.
 
-The k weakest clauses of a formula are the k best proofs of its negation. So each node stands either for its formula
-or for the complement, `not` only swaps the two, and proofs are refuted only where a gate mixes both kinds.
+Upstream's provenance keeps either the k best proofs of a formula, or the k weakest clauses of its conjunctive form. The
+weakest clauses of a formula are the best proofs of its negation. So each node of the new circuit stands for either the
+old node or its complement, and `not` only switches between the two. A real negation of proofs is needed only where a
+gate has factors of both kinds.
 """
 
 from __future__ import annotations
@@ -15,6 +17,8 @@ from compgen_scl.engine.values.limits import Limits
 
 
 class _Signed(NamedTuple):
+    """A node of the new circuit, and whether it is the complement of the old node that it stands for."""
+
     node: int
     complement: bool = False
 
@@ -27,6 +31,7 @@ class _Rewriter:
         self._opposites |= {opposite: node for node, opposite in self._opposites.items()}
 
     def _as(self, signed: _Signed, complement: bool) -> int:
+        """Give a node for the old node, or for its complement, negating only if need be."""
         if signed.complement == complement:
             return signed.node
         return self._opposites[signed.node] if signed.node in self._opposites else self.builder.negate(signed.node)

@@ -10,14 +10,15 @@ from compgen_scl.engine.provenance.base import Provenance
 
 @dataclass(frozen=True)
 class TopK(Provenance):
-    """Each node keeps its k likeliest minimal proofs. An output is the probability that one of its own holds."""
+    """Each node keeps its k likeliest minimal proofs. An output gets the probability that one of its proofs holds."""
 
     k: int
     exclusive: bool | None = None
-    """`wmc_with_disjunctions`. The search always keeps the members of a group apart.
+    """The option `wmc_with_disjunctions`: how the final count treats exclusive groups.
 
-    If it is False, counting takes them for independent, as upstream's does. By default counting respects each group
-    whose tags allow it. If it is True, other groups are refused, and aggregates are as under `exact`.
+    False counts their members as independent, as upstream does. None, the default, counts a group as exclusive unless
+    its tags add up to well over 1. True refuses such a group, and gives aggregates the meaning that they have under
+    `exact`. Whatever the option, no proof holds two members of one group.
     """
     sampled: bool = False
     """Whether the proofs are drawn in proportion to their probability."""
@@ -28,7 +29,7 @@ class TopK(Provenance):
 
 
 class AllProofs(TopK):
-    """A context reports the proofs themselves, made of facts that need no tags."""
+    """`proofs`: a row's tag is the list of all its proofs. The facts in them need no probabilities."""
 
     @property
     def semantics(self) -> Semantics:
@@ -36,4 +37,4 @@ class AllProofs(TopK):
 
 
 class NumberedTopK(TopK):
-    """Each fact comes with a number, and each tag with its proofs, written in those numbers."""
+    """`difftopkproofsdebug`: the user numbers the facts, and gets each row's proofs in those numbers."""

@@ -1,1 +1,1 @@
-"""From text to a syntax tree with source positions."""
+"""Parse text into a syntax tree whose nodes know their place in the source. `grammar.lark` has the grammar."""

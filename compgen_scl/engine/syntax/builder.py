@@ -25,7 +25,7 @@ def span_of(token: Token, source: Source) -> Span:
 
 
 def loose_among_commas(node: Tree[Token]) -> list[Tree[Token]]:
-    """If the node joins formulas with commas, those of them that are an `or` or `implies` without parentheses."""
+    """In a list of formulas joined by commas, find each `or` or `implies` that has no parentheses."""
     formulas = [child for child in node.children if isinstance(child, Tree)]
     if node.data not in ("formula", "parenthesised") or len(formulas) < 2:
         return []
@@ -40,10 +40,10 @@ class TreeBuilder:
         if not isinstance(node, Tree):
             return node
         children = list(map(self.build, node.children))
-        if loose := loose_among_commas(node):
+        if ambiguous := loose_among_commas(node):
             hint = "Write `and` for the comma, or add parentheses: `(a or b), c` or `a or (b, c)`."
-            word = "or" if loose[0].data == "disjunction" else "implies"
-            raise new_error(f"a comma beside `{word}` is ambiguous", hint, self.build(loose[0]).span)
+            word = "or" if ambiguous[0].data == "disjunction" else "implies"
+            raise new_error(f"a comma beside `{word}` is ambiguous", hint, self.build(ambiguous[0]).span)
         return getattr(self, node.data)(*children)
 
     def _span(self, token: Token) -> Span:
@@ -61,6 +61,7 @@ class TreeBuilder:
     # Statements
 
     def program(self, *statements: Any) -> list[ast.Item]:
+        """Attach each attribute to the statement that follows it."""
         items: list[ast.Item] = []
         attributes: list[ast.Attribute] = []
         for statement in statements:
@@ -195,6 +196,7 @@ class TreeBuilder:
         return replace(aggregate, results=_members(results))
 
     def quantified(self, name: Token, bang: Token | None, scope: dict[str, Any]) -> ast.Aggregate:
+        """A bare `exists(...)` or `forall(...)` is an aggregate whose result must be `true`."""
         holds = ast.Literal(self._span(name), True, frozenset({Scalar.bool}))
         return replace(self.aggregate(name, bang, None, None, scope), results=(holds,))
 
@@ -308,6 +310,7 @@ class TreeBuilder:
 
 
 def _members(term: ast.Term) -> tuple[ast.Term, ...]:
+    """The members of a list in parentheses. Any other term is a list of one."""
     return term.operands if isinstance(term, ast.And) else (term,)
 
 

@@ -13,7 +13,7 @@ _LARGEST_FILE = 256 * 2**20
 
 
 def read_text(path: Path, span: Span | None = None) -> str:
-    """A file whose name ends in .gz is unpacked."""
+    """Read and decode a file, unpacking it if its name ends in .gz. `span` is the place that an error points to."""
     try:
         if not path.is_file():
             raise new_error(

@@ -13,7 +13,7 @@ from compgen_scl.engine.values.facts import Row
 
 
 def show_value(value: Any) -> str:
-    """None, which stands for any value, is `_`."""
+    """Write a value as source. None stands for any value, and is written `_`."""
     if isinstance(value, str):
         return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
     if isinstance(value, float) and not value.is_integer() and c_float(value).value == value:
@@ -25,11 +25,14 @@ def show_fact(relation: str, row: Row) -> str:
     return f"{relation}({', '.join(map(show_value, row))})"
 
 
-def show(term: ast.Term, instead: Callable[[ast.Term], str | None] = lambda _: None) -> str:
-    """An atom or an expression, with every operation in parentheses. `instead` may give the text of any part."""
-    if text := instead(term):
+def show(term: ast.Term, override: Callable[[ast.Term], str | None] = lambda _: None) -> str:
+    """Write an atom or an expression, with every operation in parentheses.
+
+    `override` is asked first about each part, and may give the text to use for it.
+    """
+    if text := override(term):
         return text
-    operands = [show(operand, instead) for operand in term.operands]
+    operands = [show(operand, override) for operand in term.operands]
     match term:
         case ast.Variable() if "#" not in term.name:
             return term.name

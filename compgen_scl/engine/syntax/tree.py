@@ -13,6 +13,8 @@ from compgen_scl.engine.values.types import Family, Scalar
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
 class Node:
+    """The base of all nodes. Each subclass becomes a frozen dataclass."""
+
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, eq=False)(cls)
 
@@ -40,16 +42,18 @@ class Term(Node):
 
     @cached_property
     def names(self) -> frozenset[str]:
-        """Those of its variables. Planning asks for them at each step, of every condition that is left."""
+        """The names of its variables. They are cached, since the planner asks for them at every step."""
         return frozenset(self.variables())
 
     def over(self, *operands: Term) -> Self:
+        """Give a copy with other operands."""
         return replace(self, operands=operands)
 
 
 class Literal(Term):
     value: Any
     family: Family
+    """The types that the literal could have. Inference picks one."""
 
 
 class Variable(Term):
@@ -80,7 +84,7 @@ class New(Term):
 
 
 class Atom(Term):
-    """As an argument of another atom, it is a pattern over a data type."""
+    """A relation applied to its operands. As an operand of another atom, it is a pattern over a data type."""
 
     relation: str
     type_arguments: tuple[Name, ...] = ()
@@ -91,7 +95,7 @@ class Atom(Term):
 
 
 class Case(Term):
-    """Operands: a variable and a pattern."""
+    """`case x is Pattern(...)`. Its operands are the variable and the pattern."""
 
 
 class Not(Term):
@@ -99,7 +103,7 @@ class Not(Term):
 
 
 class And(Term):
-    """Also any list in parentheses, such as a tuple."""
+    """A conjunction. The parser also uses it for any list in parentheses, such as a tuple."""
 
 
 class Or(Term):
@@ -107,6 +111,11 @@ class Or(Term):
 
 
 class Aggregate(Term):
+    """`results := aggregator<parameters>[keys](bindings: body where groups: group_body)`
+
+    It `ignores_tags` if the aggregator is followed by `!`.
+    """
+
     aggregator: str
     results: tuple[Term, ...]
     bindings: tuple[Variable, ...]
@@ -119,6 +128,8 @@ class Aggregate(Term):
 
 
 class Attribute(Node):
+    """`@name(arguments, key=option)`"""
+
     name: Name
     arguments: tuple[Any, ...]
     options: Mapping[str, Any]
@@ -166,7 +177,7 @@ class RelationType(Node):
 
     @property
     def signature(self) -> tuple[object, ...]:
-        """Two declarations that have the same one agree, whatever they call the columns."""
+        """What two declarations of a relation must have in common. The columns' names do not count."""
         return self.name.text, *((column.type.text, column.bound) for column in self.columns)
 
 
@@ -197,9 +208,9 @@ class Rule(Node):
     tag: Term | None = None
     attributes: tuple[Attribute, ...] = ()
     exclusive: bool = False
-    """Whether its heads are alternatives."""
+    """Whether at most one of its heads holds for each ground instance."""
     odds: tuple[Term, ...] = ()
-    """The probability of each of those alternatives, if they are given."""
+    """The probability of each exclusive head, if they are given."""
 
 
 class AggregateRule(Node):

@@ -30,7 +30,7 @@ _FIRST_ROOM = 2**14
 _STEPS_FOR_A_NODE = 4
 """A turn that takes more steps than this for each node of room is losing too many results from its cache."""
 _FORECAST_ERROR = 12
-"""A forecast has been seen to be this many times the true cost, so only a larger excess ends an attempt."""
+"""Forecasts have been up to this many times too high, so an attempt gives up only when further over budget."""
 
 _TOTAL, _LEFT, _RIGHT, _RESULT, _LEVEL, _SLOT = range(6)
 _STEPS_LEFT, _GATE, _TERM, _CHANGED = range(4)
@@ -116,10 +116,8 @@ def _enter_inputs(levels: Levels, diagram: Diagram, formulas: Array) -> None:
     """An input holds if its run picks it, and no earlier run of its group picked anything."""
     formulas[ONE] = ONE
     for level in range(len(levels.inputs)):
-        root, earlier = (
-            decision(diagram, level, as_int64(ZERO), as_int64(ONE)),
-            levels.previous[levels.run_starts[level]],
-        )
+        root = decision(diagram, level, as_int64(ZERO), as_int64(ONE))
+        earlier = levels.previous[levels.run_starts[level]]
         while earlier >= 0:
             root, earlier = decision(diagram, as_int64(earlier), root, as_int64(ZERO)), levels.previous[earlier]
         formulas[levels.inputs[level]] = root
@@ -127,7 +125,7 @@ def _enter_inputs(levels: Levels, diagram: Diagram, formulas: Array) -> None:
 
 @subroutine
 def _simplified(total: int, left: int, right: int, negates: bool) -> tuple[int, int, int, int]:
-    """Put the operands in the form by which they are cached, and give the result too if it is plain."""
+    """Give the operands in the canonical form that the cache uses, and the result if it is trivial, or UNKNOWN."""
     if negates:
         return total, as_int64(ZERO), as_int64(ZERO), ONE - total if total <= ONE else UNKNOWN
     left, right = (as_int64(ONE), right) if left == right else (min(left, right), max(left, right))
@@ -173,7 +171,7 @@ def _apply(diagram: Diagram, work: _Workspace, total: int, left: int, right: int
 
 @subroutine
 def _apply_block(wiring: Wiring, diagram: Diagram, work: _Workspace, first: int, end: int) -> bool:
-    """Take one gate, or the gates of a cycle, from the term at which `work` stands to the end. Give False if stuck."""
+    """Apply the remaining terms of one gate, or of a cycle's gates. Give False if the room or the steps run out."""
     formulas, progress = work.formulas, work.progress
     while True:
         for gate in range(first, end):
@@ -197,7 +195,7 @@ def _apply_block(wiring: Wiring, diagram: Diagram, work: _Workspace, first: int,
 
 @lean_kernel
 def _apply_gates(wiring: Wiring, diagram: Diagram, work: _Workspace, skips_costly: bool) -> bool:
-    """Go on from where `work` stands. Give whether the end was reached."""
+    """Resume from `work.progress`, and give whether all gates are done."""
     progress = work.progress
     while progress[_GATE] < len(wiring.kinds):
         first, shared = progress[_GATE], progress[_STEPS_LEFT]

@@ -1,4 +1,4 @@
-"""How much work the compiler may do. Work is counted and never timed, so a circuit always meets the same fate."""
+"""How much work the compiler may do. Work is counted, not timed, so a circuit compiles on every machine or on none."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ class Budget:
     terms: int
     """The most terms in the compiled circuit. It bounds the nodes in a diagram too."""
     lacked_room: bool = False
+    """Whether some attempt was too large for `terms`. It decides which limit an error names."""
 
     def has_room_for(self, terms: float) -> bool:
         self.lacked_room |= terms > self.terms
@@ -35,7 +36,7 @@ class Budget:
 
 
 Attempt = Generator[float, None, tuple[Diagram, Array] | None]
-"""One method at work under one order. Each time that it pauses, it yields a forecast of its whole cost in steps.
+"""A generator that builds a diagram by one method, under one order. It pauses to yield its forecast total of steps.
 
 It returns the diagram with the root for each output, or None if it gives up.
 """

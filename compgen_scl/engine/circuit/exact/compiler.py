@@ -1,19 +1,26 @@
 """Compile a circuit into one whose plain sums and products give exact probabilities.
 
-In a ground circuit, the terms of an `or` may hold together and the factors of an `and` may share an input, so their
-probabilities can be neither added nor multiplied. *Knowledge compilation* rewrites the formula until they can. With
-independent inputs a, b and c,
+**The problem.** In a ground circuit, the terms of an `or` may hold together and the factors of an `and` may share an
+input, so their probabilities can be neither added nor multiplied. Finding the true probability is *weighted model
+counting*, which is #P-hard.
 
-    (a and b) or (a and c)      becomes      p(a) * (p(b) + (1 - p(b)) * p(c))
+**The algorithm** is *knowledge compilation* to an ordered decision diagram (`diagram.py`), whose branches exclude each
+other and share no input with the test above them. With independent inputs a, b and c,
 
-The way there is a decision diagram (`diagram.py`), which `weights.py` turns into gates. The problem is #P-hard, and a
-diagram's size depends hugely on the order of its inputs and on how it is built. So there are two stages:
+    (a and b) or (a and c)      becomes      p(c) * p(a) + (1 - p(c)) * p(b) * p(a)
 
-1. One quick pass, bottom-up, with the inputs as the gates read them. It costs a few steps for each term, and settles
-   sums, counts and all small circuits. It skips the gates that turn out costly.
-2. For the outputs that are left, a race. Its orders are that one and a narrow one (`narrow_order.py`), each also
-   reversed. Its methods are `top_down.py`, and `bottom_up.py` after `elimination.py`. The attempt with the least
-   forecast goes on each time, until one finishes or the budget is spent.
+A diagram's size depends hugely on the order of its inputs and on how it is built. So there are two stages:
+
+1. One quick pass, bottom-up, with the inputs in the order that the gates read them. It costs a few steps for each term,
+   and settles sums, counts and all small circuits. It skips the gates that turn out costly.
+2. For the outputs that are left, a race between several attempts. Each has an order (that of stage 1 or the one from
+   `narrow_order.py`, either of them perhaps reversed) and a method (`top_down.py`, or `bottom_up.py` after
+   `elimination.py`). The attempt that forecasts the least cost takes the next turn, until one finishes or the budget is
+   spent.
+
+**Layout.** A diagram is an int32 array with a row for each decision. `weights.py` turns it back into an ordinary
+`Circuit` over the same inputs, in which `or` may be read as +, `and` as * and `not` as 1 - p. So the kernels of the
+other semirings evaluate it, and give its gradient.
 
 The compiler sees only the circuit, and counts its work, so its result depends on nothing but its arguments.
 """
@@ -43,13 +50,13 @@ _QUICK_STEPS = 10_000
 
 class Compilation(NamedTuple):
     circuit: Circuit
-    """It has the same inputs and outputs. An output that is not exact is ZERO."""
+    """It has the inputs and outputs of the original. An output that could not be compiled is ZERO."""
     is_exact: Array
     """(outputs,) of bool."""
 
 
 def to_sum_product(circuit: Circuit, limits: Limits) -> Circuit:
-    """Compile every output, or refuse."""
+    """Compile every output, or raise `LimitExceeded`."""
     budget = Budget(limits.compilation, limits.circuit)
     compiled, is_exact = compile_within(circuit, budget)
     if not is_exact.all():
@@ -58,7 +65,7 @@ def to_sum_product(circuit: Circuit, limits: Limits) -> Circuit:
 
 
 def to_diagram(circuit: Circuit, limits: Limits) -> tuple[Order, Diagram, Array]:
-    """Give an order, a decision diagram in that order, and its root for each output. Or refuse."""
+    """Give an order, a decision diagram in that order, and its root for each output. Or raise `LimitExceeded`."""
     budget, order = Budget(limits.compilation, limits.circuit), Order.as_read(circuit)
     diagram, roots = easy_outputs(order, _QUICK_STEPS, budget.terms)
     if UNKNOWN not in roots:
@@ -74,7 +81,7 @@ def _too_large(budget: Budget, problem: str, advice: str) -> LimitExceeded:
 
 
 def compile_within(circuit: Circuit, budget: Budget, quick_steps: int = _QUICK_STEPS) -> Compilation:
-    """Compile as many outputs as the budget allows. The quick pass takes `quick_steps` besides."""
+    """Compile as many outputs as the budget allows. The quick pass has `quick_steps` on top of the budget."""
     builder, order = CircuitBuilder.over(circuit), Order.as_read(circuit)
     diagram, roots = easy_outputs(order, quick_steps, budget.terms)
     is_exact = roots != UNKNOWN
@@ -95,9 +102,9 @@ def compile_within(circuit: Circuit, budget: Budget, quick_steps: int = _QUICK_S
 def _race(circuit: Circuit, budget: Budget) -> tuple[Order, Diagram, Array] | None:
     """The order, diagram and roots of the first attempt to finish."""
     orders = [narrow_order(circuit, budget)]
-    if not circuit.is_cyclic or not orders[0].fits:
+    if not circuit.is_cyclic or not orders[0].is_supported:
         orders.append(Order.as_read(circuit))
-    orders = [each for order in orders if order.fits for each in (order, order.reversed())]
+    orders = [variant for order in orders if order.is_supported for variant in (order, order.reversed())]
     entrants = [(order, method(order, budget)) for method in (top_down, bottom_up) for order in orders]
     queue = [(0.0, number) for number in range(len(entrants))]
     while queue:

@@ -29,7 +29,7 @@ def without_linear_cycles(order: Order, budget: Budget) -> Circuit:
     solver, cycles = _CycleSolver(order, budget), defaultdict(set)
     for node, gate in solver.gates.items():
         if gate.depth:
-            cycles[order.settled[node]].add(node)
+            cycles[order.settling_times[node]].add(node)
     for cycle in cycles.values():
         if not any(left in cycle and right in cycle for node in cycle for left, right in solver.terms[node]):
             solver.solve(cycle)
@@ -88,7 +88,7 @@ class _CycleSolver:
 
     def _take_equations(self, cycle: set[int]) -> tuple[dict[int, Equation], dict[int, int]]:
         """Move the cycle's terms into equations. Give also the topmost level at which each unknown has an edge."""
-        settled, equations = self._order.settled, {node: Equation() for node in sorted(cycle)}
+        times, equations = self._order.settling_times, {node: Equation() for node in sorted(cycle)}
         top_levels = dict.fromkeys(cycle, self._order.circuit.inputs)
         for node, equation in equations.items():
             for term in self.terms[node]:
@@ -97,8 +97,8 @@ class _CycleSolver:
                     self._add(equation, ONE, *term)
                     continue
                 self._add(equation, unknown, coefficient, ONE)
-                for end in (node, unknown) if coefficient in settled and coefficient != ONE else ():
-                    top_levels[end] = min(top_levels[end], settled[coefficient][0])
+                for end in (node, unknown) if coefficient in times and coefficient != ONE else ():
+                    top_levels[end] = min(top_levels[end], times[coefficient][0])
             self.terms[node] = []
         return equations, top_levels
 

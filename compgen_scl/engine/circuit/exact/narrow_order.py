@@ -26,7 +26,7 @@ from compgen_scl.engine.values.arrays import Array
 Tie = frozenset[int]
 
 _MOST_INPUTS_IN_A_FACT = 2
-"""A gate over so few inputs, such as an edge that holds in either direction, is treated as they would be."""
+"""A gate over at most this many inputs, such as an edge that holds in either direction, counts as those inputs."""
 _VISITS = 20_000_000
 """How many times the search may look at an input's tie, over all its restarts."""
 _VISITS_IN_A_STEP = 32
@@ -157,7 +157,7 @@ def _search(members: _Lists, memberships: _Lists) -> tuple[Array, int]:
             for fact in facts:
                 if not progress.is_placed[fact]:
                     progress.is_placed[fact], order[placed], placed = True, fact, placed + 1
-                    width = _count_off(fact, memberships, sizes, progress.unplaced, open_ties, width)
+                    width = _update_open_ties(fact, memberships, sizes, progress.unplaced, open_ties, width)
                     cost += 3.0 ** min(width, 600)
         if placed == count and cost < best_cost:
             best, best_cost = order, cost
@@ -167,7 +167,9 @@ def _search(members: _Lists, memberships: _Lists) -> tuple[Array, int]:
 
 
 @subroutine
-def _count_off(fact: int, memberships: _Lists, sizes: Array, unplaced: Array, open_ties: Array, width: int) -> int:
+def _update_open_ties(
+    fact: int, memberships: _Lists, sizes: Array, unplaced: Array, open_ties: Array, width: int
+) -> int:
     """Open and close the ties of an input that has been placed. Give how many are open now."""
     for tie in _list(memberships, fact):
         if unplaced[tie] == sizes[tie]:

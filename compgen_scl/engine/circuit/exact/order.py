@@ -29,7 +29,7 @@ class Levels(NamedTuple):
 
 
 class SpreadGroups(NamedTuple):
-    """The groups that have several runs. Each has a bit, which passes to another group once its last run is over."""
+    """The groups whose members stand in several runs. Each gets a bit, which is reused after its last run."""
 
     bits: Array
     """(inputs,) of int64: the bit of each level's group, or 0 if that group is not spread."""
@@ -60,8 +60,8 @@ class Order:
         return bool((self.levels.previous[self.levels.run_starts] >= 0).any())
 
     @property
-    def fits(self) -> bool:
-        """Whether the groups that are spread across any one level have a word's bits between them."""
+    def is_supported(self) -> bool:
+        """Whether few enough groups are spread across any one level that each can have a bit of one word."""
         return self.spread.latest_members.shape[1] < _BITS
 
     @cached_property
@@ -80,8 +80,8 @@ class Order:
         return SpreadGroups((numbers >= 0) << numbers.clip(0), np.maximum.accumulate(members).astype(np.int32))
 
     @cached_property
-    def settled(self) -> dict[int, tuple[int, int]]:
-        """See `settling_times`."""
+    def settling_times(self) -> dict[int, tuple[int, int]]:
+        """When each node's value is known, under this order."""
         return settling_times(self.circuit, self.levels.inputs)
 
 

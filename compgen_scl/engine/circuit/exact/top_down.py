@@ -39,9 +39,10 @@ _OPERATIONS_IN_A_STEP = 100
 
 
 class _Event(NamedTuple):
-    """If something is so, add an implication from the source to the target.
+    """Adds an implication from the source to the target, if a test passes.
 
-    For `_TOSS` that is the level's coin coming up, for `_LINK` the condition holding, and for `_NEGATE` its failing.
+    The test of `_TOSS` is that the level's input holds, that of `_LINK` that the condition holds, and that of `_NEGATE`
+    that the condition fails.
     """
 
     time: tuple[int, int]
@@ -60,11 +61,11 @@ class _LevelPlan(NamedTuple):
     active: Array
     """The slots that are in use during it."""
     rows: Array
-    """After it, the slots that may yet be derived. A state has a word for each."""
+    """The slots that a later level may still derive. A state has a word for each."""
     columns: int
-    """After it, a bit for each slot that will yet be read."""
+    """A bit for each slot that a later level will read."""
     can_start: bool
-    """After it, whether anything can still be derived in a state where nothing holds."""
+    """Whether later levels can derive anything from a state in which nothing holds."""
 
 
 Sweep = list[tuple[int, Array]]
@@ -100,7 +101,10 @@ def top_down(order: Order, budget: Budget) -> Attempt:
 
 
 def _over_coins(order: Order) -> Circuit:
-    """The same circuit over independent coins, numbered by level. An input holds if its coin is its group's first."""
+    """Rewrite the circuit over independent inputs, or *coins*, one for each level.
+
+    A member of an exclusive group holds if its coin is the first of the group's to come up.
+    """
     circuit, builder = order.circuit, CircuitBuilder()
     builder.inputs(circuit.inputs)
     nodes = np.arange(circuit.wiring.first_gate + circuit.gate_count)
@@ -160,12 +164,12 @@ def _plan(goal: Circuit) -> list[_LevelPlan] | None:
     last_written[ONE] = last_read[output] = goal.inputs
 
     slots, free, layers = {ONE: _TRUE, output: _GOAL}, list(range(_SLOTS - 1, _GOAL, -1)), []
-    for level, own in by_level.items():
-        for node in (node for event in own for node in event[2:] if node not in slots):
+    for level, level_events in by_level.items():
+        for node in (node for event in level_events for node in event[2:] if node not in slots):
             if not free:
                 return None
             slots[node] = free.pop()
-        coded = np.array([(event.kind, *(slots[node] for node in event[2:])) for event in own], np.int64)
+        coded = np.array([(event.kind, *(slots[node] for node in event[2:])) for event in level_events], np.int64)
         rows = np.array([slot for node, slot in slots.items() if last_written[node] > level], np.int64)
         columns = np.uint64(sum(1 << slot for node, slot in slots.items() if last_read.get(node, -1) > level))
         active = np.array(list(slots.values()), np.int64)

@@ -42,8 +42,10 @@ def agreement(difference: float) -> dict[str, Any]:
     return {"agrees": difference <= TOLERANCE, "difference": difference if math.isfinite(difference) else None}
 
 
-def figure(value: float) -> str:
-    """Give three significant digits, without an exponent."""
+def figure(value: float | None) -> str:
+    """Give three significant digits, without an exponent. None leaves the cell empty."""
+    if value is None:
+        return ""
     digits = 2 - math.floor(math.log10(abs(value))) if value else 0
     return f"{round(value, digits):,.{max(digits, 0)}f}"
 

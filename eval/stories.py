@@ -13,24 +13,17 @@ from torch import Tensor
 
 from compgen_scl.engine import FactBatch, Row, Sample
 from compgen_scl.reasoning.choice import Reasoning
+from eval.timing import Keywords
 
 PROGRAMS = Path(__file__).parent / "programs"
+BATCH_SIZE = 32
 LARGEST_AMOUNT = 20
 ROLES = 4
 """A quantity holds, increases, decreases or is unrelated."""
 
 Forward = Callable[[Sequence[int], Tensor], Tensor]
-"""From a step's stories and probabilities to the probabilities of the answers, (batch, answers)."""
-
-
-@dataclass(frozen=True)
-class Step:
-    """One batch of a training run."""
-
-    examples: Sequence[int]
-    """Positions in the stories."""
-    probabilities: Tensor
-    """(batch, quantities, ROLES)"""
+"""From `examples`, which are positions in the stories, and (batch, quantities, ROLES) `probabilities`, to the
+probabilities of the answers, (batch, answers)."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +39,13 @@ class Stories:
     def answers(self) -> list[Row]:
         return [(amount,) for amount in range(len(self.amounts[0]) * LARGEST_AMOUNT + 1)]
 
-    def steps(self, batch_size: int) -> Iterator[Step]:
+    def steps(self, batch_size: int) -> Iterator[Keywords]:
         """Go through the stories for ever, as training does: in a new order each epoch, with new probabilities."""
         generator = torch.Generator().manual_seed(0)
         while True:
             for batch in torch.randperm(len(self.amounts), generator=generator).split(batch_size):
                 scores = torch.randn(len(batch), len(self.amounts[0]), ROLES, generator=generator)
-                yield Step(batch.tolist(), scores.softmax(-1))
+                yield {"examples": batch.tolist(), "probabilities": scores.softmax(-1).requires_grad_()}
 
 
 def sample_of(amounts: Sequence[int]) -> Sample:

@@ -1,90 +1,100 @@
-"""Time the forward and backward pass over the steps of a training run, and keep what they computed."""
+"""The one timing harness: time the steps of a training run, and keep what the first few computed."""
 
 from __future__ import annotations
 
 import gc
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import median
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from eval.stories import Forward, Step, Stories
-
-BATCH_SIZE = 32
-FEWEST_STEPS = 3
-MOST_STEPS = 40
+MOST_STEPS = 15
 TOLERANCE = 1e-4
 
+Keywords = dict[str, Any]
 
-@dataclass(frozen=True)
-class Outcome:
-    values: Tensor
-    gradients: Tensor
+
+class Outcome(NamedTuple):
+    """What one step computed. The first axis of each array is the sample."""
+
+    values: np.ndarray
+    gradients: Sequence[np.ndarray] = ()
+    """For each input tensor, the gradient of the sum of the squared values."""
+
+
+Step = Callable[[Keywords], Outcome]
+
+
+def forward_and_backward(forward: Callable[..., Tensor]) -> Step:
+    """Make a step of a differentiable function. Fetching the results waits for the device."""
+
+    def step(inputs: Keywords) -> Outcome:
+        values = forward(**inputs)
+        values.square().sum().backward()
+        gradients = [value.grad for value in inputs.values() if torch.is_tensor(value) and value.grad is not None]
+        return Outcome(values.numpy(force=True), [gradient.numpy(force=True) for gradient in gradients])
+
+    return step
 
 
 @dataclass(frozen=True)
 class Timing:
     first: float
-    """Seconds to load the program and take the first step."""
+    """The seconds to load the program and take the first step."""
     warm: float
-    """The median seconds of a step once every example has been seen."""
+    """The median seconds of a step, after the warm-up."""
     outcomes: Sequence[Outcome]
+    """Those of the steps that every contender takes: the first, the warm-up and one more."""
 
-    def milliseconds(self, contender: str) -> dict[str, float]:
-        return {f"{contender}_ms": 1000 * self.warm, f"{contender}_first_ms": 1000 * self.first}
+    def milliseconds(self, prefix: str = "") -> dict[str, float]:
+        return {f"{prefix}first_ms": 1000 * self.first, f"{prefix}warm_ms": 1000 * self.warm}
 
 
 @dataclass(frozen=True)
 class Stopwatch:
     clock: Callable[[], float] = time.perf_counter
-    budget: float = 0.5
-    """Seconds after which a measurement is not repeated again."""
+    budget: float = 2.0
+    """Once the warm steps have taken this many seconds, no more are timed."""
 
-    def step(self, forward: Forward, step: Step) -> tuple[float, Outcome]:
-        probabilities = step.probabilities.clone().requires_grad_()
-        start = self.clock()
-        values = forward(step.examples, probabilities)
-        paused = self.clock()
-        # Unequal weights, so that a gradient sent to the wrong output shows.
-        weights = torch.rand(values.shape, generator=torch.Generator().manual_seed(0))
-        resumed = self.clock()
-        values.backward(weights)
-        seconds = paused - start + self.clock() - resumed
-        assert probabilities.grad is not None
-        return seconds, Outcome(values.detach(), probabilities.grad)
+    def time(self, function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+        """Give the seconds that one call takes, and its result."""
+        start, result = self.clock(), function(*arguments)
+        return self.clock() - start, result
 
-    def run(self, load: Callable[[], Forward], stories: Stories, batch_size: int = BATCH_SIZE) -> Timing:
-        """Every contender gets the same steps; a slow one gets through fewer of them."""
-        steps = stories.steps(batch_size)
-        opening = next(steps)
+    def run(self, load: Callable[[], Step], inputs: Iterator[Keywords], warm_up: int = 0) -> Timing:
+        """Time a first step, take `warm_up` steps untimed, and time some more. Making the inputs is never timed."""
         gc.collect()
-        firsts: list[float] = []
-        while len(firsts) < FEWEST_STEPS and sum(firsts) <= self.budget:
-            start = self.clock()
-            forward = load()
-            loading = self.clock() - start
-            seconds, outcome = self.step(forward, opening)
-            firsts.append(loading + seconds)
-
-        rest_of_epoch = islice(steps, (len(stories.amounts) - 1) // batch_size)
-        outcomes = [outcome, *(self.step(forward, step)[1] for step in rest_of_epoch)]
+        loading, step = self.time(load)
+        first, outcome = self.time(step, next(inputs))
+        outcomes = [outcome, *map(step, islice(inputs, warm_up))]
         warm: list[float] = []
-        while len(warm) < FEWEST_STEPS or (len(warm) < MOST_STEPS and sum(warm) < self.budget):
-            seconds, outcome = self.step(forward, next(steps))
+        while not warm or (len(warm) < MOST_STEPS and sum(warm) < self.budget):
+            seconds, outcome = self.time(step, next(inputs))
+            if not warm:
+                outcomes.append(outcome)
             warm.append(seconds)
-            outcomes.append(outcome)
-        return Timing(median(firsts), median(warm), outcomes)
+        return Timing(loading + first, median(warm), outcomes)
 
 
 def difference(ours: Sequence[Outcome], theirs: Sequence[Outcome]) -> float:
-    """Give the largest gap in any value or gradient, over the steps that both took. A NaN counts as infinite."""
-    gaps = [
-        gap.abs().nan_to_num(nan=torch.inf, posinf=torch.inf).max().item()
-        for a, b in zip(ours, theirs, strict=False)
-        for gap in (a.values - b.values, a.gradients - b.gradients)
-    ]
-    return max(gaps)
+    """Give the largest gap in any value or gradient, relative to the largest of its kind in the same sample.
+
+    It is infinite if a number is not finite, or if the two differ in shape.
+    """
+    pairs = [(a.values, *a.gradients) for a in ours], [(b.values, *b.gradients) for b in theirs]
+    if [[array.shape for array in step] for step in pairs[0]] != [[array.shape for array in step] for step in pairs[1]]:
+        return np.inf
+    return max(_relative_gap(a, b) for steps in zip(*pairs, strict=True) for a, b in zip(*steps, strict=True))
+
+
+def _relative_gap(ours: np.ndarray, theirs: np.ndarray) -> float:
+    both = np.stack([ours, theirs]).reshape(2, len(ours), -1).astype(float)
+    if not np.isfinite(both).all():
+        return np.inf
+    return float((abs(both[0] - both[1]).max(1) / abs(both).max((0, 2), initial=1e-30)).max())

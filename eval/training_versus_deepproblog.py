@@ -1,19 +1,19 @@
 """Time whole training runs under DeepProbLog, our `exact` and our top-k, and score each on every split.
 
-The three share their networks, data, seeds and training loop. Other flags are those of `train`, and apply to all three;
---provenance and --k choose the third. Word problems start from --data paper --readers 1, as in the paper.
+The three share their networks, data, seeds and trainer, which scores no dev sample between epochs. Other flags are
+those of `train`, and apply to all three; --provenance and --k choose the third. Word problems start from --data paper
+--readers 1, as in the paper.
 """
 
 from __future__ import annotations
 
-import multiprocessing
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
+from pathlib import Path
 from statistics import mean
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rich.table import Table
@@ -24,10 +24,11 @@ from compgen_scl.cli.flags import add_task_flags, settings_from_flags
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.settings import Settings
 from compgen_scl.training.preparation import check_device, check_reasoning
+from compgen_scl.training.trainer import train
 from eval import report
+from eval.processes import in_fresh_process
 from eval.report import figure
 from eval.seeds import summarise
-from eval.whole_run import WholeRun, run_whole
 
 PEER = "DeepProbLog"
 PAPER_SETTINGS: dict[str, dict[str, Any]] = {"vrr": {"rule": "boxes"}, "wps": {"data": "paper", "readers": 1}}
@@ -38,11 +39,10 @@ REFUSED = {
 }
 PARTS = {
     "whole": "Whole run",
-    "preparing": "  Preparing",
     "training": "  Training",
     "networks": "    Networks",
     "reasoning": "    Reasoning",
-    "scoring": "  Scoring",
+    "rest": "  Preparing, scoring and saving",
 }
 
 
@@ -52,25 +52,27 @@ def compare(task: str, settings: Settings, seeds: Sequence[int]) -> dict[str, An
         for contender in dict.fromkeys([PEER, "exact", settings.provenance]):
             log(f"training {task} with seed {seed} under {contender}")
             run = in_fresh_process(train_under, contender, task, settings.replace(seed=seed))
-            runs.append({"contender": contender, "seed": seed, **asdict(run)})
+            runs.append({"contender": contender, "seed": seed, **run})
     shared = {name: value for name, value in settings.saved().items() if name not in ("seed", "provenance")}
     return {"task": task, "settings": shared, "seeds": list(seeds), "contenders": summary(runs), "runs": runs}
 
 
-def train_under(contender: str, task: str, settings: Settings) -> WholeRun:
+def train_under(contender: str, task: str, settings: Settings) -> dict[str, Any]:
+    """Give a run's seconds and accuracy. The time of the networks takes in their inputs, the loss and the optimiser."""
     # Adam imports this at its first use, which takes seconds and is no part of anybody's run.
     import_module("torch._dynamo")
-    if contender != PEER:
-        return run_whole(task, settings.replace(provenance=contender))
-    from eval.peer.reasoning import on_deepproblog
+    if contender == PEER:
+        from eval.peer.reasoning import on_deepproblog
 
-    return run_whole(task, on_deepproblog(settings))
-
-
-def in_fresh_process(function: Callable[..., WholeRun], *arguments: Any) -> WholeRun:
-    """No run may gain from what an earlier one left in a cache."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
+        settings = on_deepproblog(settings)
+    else:
+        settings = settings.replace(provenance=contender)
+    with TemporaryDirectory() as folder:
+        result = train(task, settings, Path(folder), watch_dev=False)
+    whole, training = result["timings"]["total_seconds"], result["timings"]["training_seconds"]
+    reasoning = sum(stage["reasoning_seconds"] for stage in result["timings"]["stages"].values())
+    parts = {"training": training, "networks": training - reasoning, "reasoning": reasoning, "rest": whole - training}
+    return {"seconds": {"whole": whole, **parts}, "accuracy": result["accuracy"]}
 
 
 def summary(runs: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:

@@ -8,19 +8,19 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import Any
 
+import numpy as np
 from rich.table import Table
 
 from compgen_scl._console import log
 from compgen_scl.cli.command import command
 from eval import report
 from eval.report import figure
-from eval.stories import Stories, through_reasoner
-from eval.timing import BATCH_SIZE, Stopwatch, Timing, difference
+from eval.stories import BATCH_SIZE, Forward, Stories, through_reasoner
+from eval.timing import Stopwatch, Timing, difference, forward_and_backward
 
 EXAMPLES = 2 * BATCH_SIZE
 
@@ -42,26 +42,31 @@ def time_all(stories: Stories, every_answer: bool, stopwatch: Stopwatch) -> tupl
 
     labels = labels_of(stories)
     wanted = [stories.answers if every_answer else [(label,)] for label in labels]
+
+    def timed(load: Callable[..., Forward], *arguments: Any) -> Timing:
+        """The warm-up is the rest of the first epoch, after which every circuit is cached."""
+        steps, warm_up = stories.steps(BATCH_SIZE), (len(stories.amounts) - 1) // BATCH_SIZE
+        return stopwatch.run(lambda: forward_and_backward(load(stories, *arguments)), steps, warm_up)
+
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="deepproblog")
-        theirs = stopwatch.run(partial(DeepProbLogAccumulator, stories, None if every_answer else labels), stories)
-    exact = stopwatch.run(partial(through_reasoner, stories, "exact", wanted), stories)
-    return theirs, exact, stopwatch.run(partial(through_reasoner, stories, "difftopkproofs", wanted), stories)
+        theirs = timed(DeepProbLogAccumulator, None if every_answer else labels)
+    return theirs, timed(through_reasoner, "exact", wanted), timed(through_reasoner, "difftopkproofs", wanted)
 
 
 def compare(quantities: int, every_answer: bool, stopwatch: Stopwatch) -> dict[str, Any]:
     log(f"timing {quantities} quantities")
     theirs, exact, top_k = time_all(Stories.drawn(quantities, EXAMPLES), every_answer, stopwatch)
-    pairs = list(zip(top_k.outcomes, theirs.outcomes, strict=False))
-    excess = max((ours.values - true.values).nan_to_num(nan=1).max().item() for ours, true in pairs)
+    pairs = list(zip(top_k.outcomes, theirs.outcomes, strict=True))
+    excess = max(float(np.nan_to_num(ours.values - true.values, nan=1).max()) for ours, true in pairs)
     return {
         "quantities": quantities,
-        **theirs.milliseconds("deepproblog"),
-        **exact.milliseconds("exact"),
-        **top_k.milliseconds("top_3"),
-        "exact_speedup": theirs.warm / exact.warm,
+        **theirs.milliseconds("deepproblog_"),
+        **exact.milliseconds("exact_"),
+        **top_k.milliseconds("top_3_"),
+        "exact_warm_speedup": theirs.warm / exact.warm,
         "exact_first_speedup": theirs.first / exact.first,
-        "top_3_speedup": theirs.warm / top_k.warm,
+        "top_3_warm_speedup": theirs.warm / top_k.warm,
         "top_3_first_speedup": theirs.first / top_k.first,
         "top_3_share": float(sum(ours.values.sum() for ours, _ in pairs) / sum(true.values.sum() for _, true in pairs)),
         **report.agreement(max(difference(exact.outcomes, theirs.outcomes), excess)),
@@ -70,7 +75,7 @@ def compare(quantities: int, every_answer: bool, stopwatch: Stopwatch) -> dict[s
 
 def tables(results: Sequence[dict[str, Any]]) -> Iterator[Table]:
     headings = ["quantities", "DeepProbLog", "exact", "speed-up", "top-3", "speed-up", "top-3 keeps", "agree"]
-    for title, pass_ in [("Circuits cached", ""), ("First pass", "_first")]:
+    for title, pass_ in [("Circuits cached", "_warm"), ("First pass", "_first")]:
         keys = ["deepproblog{}_ms", "exact{}_ms", "exact{}_speedup", "top_3{}_ms", "top_3{}_speedup"]
         rows = [
             [

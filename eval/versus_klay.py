@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
-from statistics import median
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -24,15 +24,12 @@ from compgen_scl.engine.provenance.exact import Exact
 from compgen_scl.engine.runtime.requests import EncodedBatch, Shared
 from compgen_scl.engine.values.arrays import new_seed
 from compgen_scl.engine.values.facts import as_row
-from eval import report, steps
+from eval import report
 from eval.report import figure
-from eval.timing import Outcome, difference
+from eval.timing import Keywords, Outcome, Step, difference, forward_and_backward
 from eval.workloads import WORKLOADS
 
 DEFAULT_WORKLOADS = ["sum_15", "addition_15", "kinship_3", "corners_4"]
-
-Step = Callable[[Tensor], Outcome]
-"""From the tags to the values, and the gradient of the sum of their squares."""
 
 
 def circuit_and_tags(name: str, batch: int) -> tuple[Circuit, Tensor]:
@@ -41,7 +38,7 @@ def circuit_and_tags(name: str, batch: int) -> tuple[Circuit, Tensor]:
     module, inputs = workload.module(engine, provenance="exact"), workload.inputs(1, 0)
     definition, disjunctions = module.ctx.definition, inputs.pop("disjunctions", {})
     session, arguments = definition.session(), workload.arguments
-    outputs = {arguments["output_relation"]: Shared(tuple(map(as_row, arguments["output_mapping"])))}
+    outputs = {arguments["output_relation"]: Shared(tuple(map(as_row, arguments["output_mapping"] or [()])))}
 
     def read(encoder: Encoder) -> EncodedBatch:
         return InputReader(encoder, definition.mappings, session.program.certain, False).read(inputs, disjunctions)
@@ -76,31 +73,23 @@ def in_klay(circuit: Circuit, device: str, compiled: bool) -> Step:
     members = torch.stack([*negated, sums[0]], 1).to(device)
     places = slice(None) if len(roots) == len(outputs) else [roots[node] for node in outputs]
 
-    def step(tags: Tensor) -> Outcome:
-        leaf = tags.clone().requires_grad_()
-        values = module(torch.cat([leaf, 1 - leaf @ members], 1))[:, places]
-        return Outcome(values.detach().cpu(), torch.autograd.grad(values.square().sum(), leaf)[0].cpu())
-
-    return step
+    return forward_and_backward(lambda tags: module(torch.cat([tags, 1 - tags @ members], 1))[:, places])
 
 
 def in_our_kernels(circuit: Circuit, batch: int, device: str) -> Step:
     options = EvaluationOptions(backend_for(device), engine.Limits())
     evaluate = evaluator(Exact(), CircuitBatch([circuit] * batch), options)
 
-    def step(tags: Tensor) -> Outcome:
-        evaluation = evaluate(tags.numpy(force=True), new_seed)
-        return Outcome(*map(torch.from_numpy, (evaluation.values, evaluation.gradient(2 * evaluation.values))))
+    def step(inputs: Keywords) -> Outcome:
+        evaluation = evaluate(inputs["tags"].numpy(force=True), new_seed)
+        return Outcome(evaluation.values, [evaluation.gradient(2 * evaluation.values)])
 
     return step
 
 
-def timed(step: Step, tags: Tensor, clock: Callable[[], float]) -> tuple[float, Outcome]:
-    seconds: list[float] = []
-    while len(seconds) < 3 or (len(seconds) < steps.MOST_STEPS and sum(seconds[1:]) < steps.ENOUGH_SECONDS):
-        start, outcome = clock(), step(tags)
-        seconds.append(clock() - start)
-    return 1000 * median(seconds[1:]), outcome
+def repeated(tags: Tensor) -> Iterator[Keywords]:
+    while True:
+        yield {"tags": tags.clone().requires_grad_()}
 
 
 @command
@@ -111,17 +100,17 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--compile", action="store_true", help="let KLay use torch.compile, which takes minutes")
     args = parser.parse_args(argv)
-    clock, results = report.CLOCKS[args.clock], []
+    stopwatch, results = report.stopwatch(args), []
     for name in args.workloads:
         log(f"timing {name}")
         circuit, tags = circuit_and_tags(name, max(args.batches))
-        theirs, tags = in_klay(circuit, args.device, args.compile), tags.to(args.device)
+        tags = tags.to(args.device)
         for batch in args.batches:
-            ours = in_our_kernels(circuit, batch, args.device)
-            (our_ms, got), (their_ms, want) = (timed(each, tags[:batch], clock) for each in (ours, theirs))
-            times = {"klay_ms": their_ms, "embedded_ms": our_ms, "speedup": their_ms / our_ms}
+            ours = stopwatch.run(partial(in_our_kernels, circuit, batch, args.device), repeated(tags[:batch]))
+            theirs = stopwatch.run(partial(in_klay, circuit, args.device, args.compile), repeated(tags[:batch]))
+            times = {"klay_ms": 1000 * theirs.warm, "embedded_ms": 1000 * ours.warm, "speedup": theirs.warm / ours.warm}
             case = {"workload": name, "terms": circuit.term_count, "batch": batch}
-            results.append(case | times | report.agreement(difference([got], [want])))
+            results.append(case | times | report.agreement(difference(ours.outcomes, theirs.outcomes)))
     keys = "klay_ms", "embedded_ms", "speedup"
     rows = [
         [r["workload"], f"{r['terms']:,}", str(r["batch"]), *(figure(r[key]) for key in keys), report.verdict(r)]

@@ -15,9 +15,10 @@ from functools import partial
 from compgen_scl._console import log
 from compgen_scl.cli.command import command
 from compgen_scl.engine import Context
-from eval import report, steps
+from eval import report
+from eval.processes import Result, attempt
 from eval.report import figure
-from eval.steps import Result
+from eval.timing import Stopwatch
 from eval.workloads import grid_edges
 
 COMPILERS = "sdd", "fsdd"
@@ -56,18 +57,18 @@ def by_problog(compiler: str, side: int) -> float:
     return probability
 
 
-def timed(answer: Callable[[int], float], side: int, clock: Callable[[], float]) -> Result:
+def timed(answer: Callable[[int], float], side: int, stopwatch: Stopwatch) -> Result:
     answer(2)
-    start, probability = clock(), answer(side)
-    return {"ms": 1000 * (clock() - start), "probability": probability}
+    seconds, probability = stopwatch.time(answer, side)
+    return {"ms": 1000 * seconds, "probability": probability}
 
 
-def compare(side: int, clock: Callable[[], float], timeout: float, asks_problog: bool) -> Result:
+def compare(side: int, stopwatch: Stopwatch, timeout: float, asks_problog: bool) -> Result:
     log(f"timing a grid of {side} by {side}")
-    steps.apart(timed, by_our_engine, side, clock)  # It may need kernels that the small grid does not.
-    ours = steps.apart(timed, by_our_engine, side, clock, timeout=timeout)
+    attempt(timed, by_our_engine, side, stopwatch)  # It may need kernels that the small grid does not.
+    ours = attempt(timed, by_our_engine, side, stopwatch, timeout=timeout)
     tries = [
-        steps.apart(timed, partial(by_problog, compiler), side, clock, timeout=timeout)
+        attempt(timed, partial(by_problog, compiler), side, stopwatch, timeout=timeout)
         for compiler in (COMPILERS if asks_problog else ())
     ]
     theirs = min(tries, key=lambda result: result.get("ms", math.inf), default={"error": "not tried"})
@@ -86,7 +87,7 @@ def main(argv: Sequence[str]) -> None:
     results: list[Result] = []
     for side in sorted(args.sides):
         asks_problog = not results or "ms" in results[-1]["problog"]
-        results.append(compare(side, report.CLOCKS[args.clock], args.timeout, asks_problog))
+        results.append(compare(side, report.stopwatch(args), args.timeout, asks_problog))
 
     def cell(outcome: Result) -> str:
         return outcome.get("error") or figure(outcome["ms"])

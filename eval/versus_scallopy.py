@@ -1,7 +1,8 @@
 """Time the embedded engine beside upstream scallopy, both through scallopy's API, forward and backward.
 
-Upstream gets the faster of its dense and sparse Jacobians. The gap is the largest relative difference in a sample's
-total output. It must be nil wherever the two engines are defined to keep the same proofs.
+Upstream gets the faster of its dense and sparse Jacobians. Our engine counts exclusive facts as independent, as
+upstream does. The gap is the largest relative difference in a value or a gradient. Where the two engines are defined to
+keep the same proofs, it must be nil. Elsewhere, and where upstream fails, our result is unchecked.
 """
 
 from __future__ import annotations
@@ -17,9 +18,11 @@ from rich.table import Table
 from compgen_scl._console import log
 from compgen_scl.cli.command import command
 from compgen_scl.reasoning.upstream import import_scallopy
-from eval import report, steps
+from eval import cases, report
+from eval.cases import Case
+from eval.processes import Result, attempt
 from eval.report import figure
-from eval.steps import Case, Result
+from eval.timing import difference
 from eval.workloads import SUITES
 
 SAME_PROOFS = "sum_", "addition_", "hwf_", "kinship_", "chain_"
@@ -28,21 +31,19 @@ SAME_PROOFS = "sum_", "addition_", "hwf_", "kinship_", "chain_"
 
 def compare(case: Case, timeout: float) -> Result:
     log(f"timing {case.workload}")
-    ours = steps.apart(steps.measure, case, timeout=timeout)
+    ours = attempt(cases.measure, replace(case, options={"wmc_with_disjunctions": False}), timeout=timeout)
     if "error" in ours:
         sys.exit(f"error: {case.workload} failed on the embedded engine: {ours['error']}")
-    upstream = [replace(case, engine="scallopy", sparse_jacobian=sparse) for sparse in (False, True)]
-    tries = [steps.apart(steps.measure, each, timeout=timeout) for each in upstream]
+    upstream = [replace(case, engine="scallopy", options={"sparse_jacobian": sparse}) for sparse in (False, True)]
+    tries = [attempt(cases.measure, variant, timeout=timeout) for variant in upstream]
     theirs = min(tries, key=lambda result: result.get("warm_ms", math.inf))
-    result, totals = (
-        {"workload": case.workload, "embedded": ours, "scallopy": theirs, "agrees": True},
-        ours.pop("totals"),
-    )
+    result, outcomes = {"workload": case.workload, "embedded": ours, "scallopy": theirs}, ours.pop("outcomes")
     if "error" in theirs:
-        return result
-    gap = steps.relative_gap(totals, theirs.pop("totals"))
+        return result | report.UNCHECKED
+    gap = difference(outcomes, theirs.pop("outcomes"))
+    is_decisive = case.workload.startswith(SAME_PROOFS) or math.isinf(gap)
     ratios = {"speedup": theirs["warm_ms"] / ours["warm_ms"], "first_speedup": theirs["first_ms"] / ours["first_ms"]}
-    return result | ratios | report.agreement(gap) | ({} if case.workload.startswith(SAME_PROOFS) else {"agrees": True})
+    return result | ratios | report.agreement(gap) | ({} if is_decisive else {"agrees": None})
 
 
 def summary(results: Sequence[Result]) -> dict[str, dict[str, float]]:
@@ -56,45 +57,34 @@ def summary(results: Sequence[Result]) -> dict[str, dict[str, float]]:
 
 
 def tables(case: Case, results: Sequence[Result]) -> Iterator[Table]:
-    def row(result: Result) -> Iterator[str]:
-        yield result["workload"]
-        for key, ratio in [("warm_ms", "speedup"), ("first_ms", "first_speedup"), ("megabytes", None)]:
-            yield from (figure(each[key]) if key in each else "" for each in (result["scallopy"], result["embedded"]))
-            yield from [figure(result[ratio]) if ratio in result else ""] if ratio else []
-        gap = result.get("difference")
-        yield result["scallopy"].get("error") or (f"{gap:.0e}" if result["agrees"] and gap is not None else "WRONG")
+    def row(result: Result) -> list[str]:
+        theirs, ours, gap = result["scallopy"], result["embedded"], result["difference"]
+        warm = [theirs.get("warm_ms"), ours["warm_ms"], result.get("speedup")]
+        first = [theirs.get("first_ms"), ours["first_ms"], result.get("first_speedup")]
+        numbers = map(figure, [*warm, *first, theirs.get("megabytes"), ours["megabytes"]])
+        shown_gap = theirs.get("error", "") if gap is None else f"{gap:.0e}"
+        return [result["workload"], *numbers, shown_gap, report.verdict(result)]
 
-    rows = [list(row(result)) for result in results]
+    rows = list(map(row, results))
     for name, ratios in summary(results).items():
-        rows.append(
-            [name.replace("_", " "), "", "", figure(ratios["speedup"]), "", "", figure(ratios["first_speedup"])]
-        )
-    headings = [
-        "workload",
-        "warm:\ntheirs",
-        "ours",
-        "ratio",
-        "first:\ntheirs",
-        "ours",
-        "ratio",
-        "MB:\ntheirs",
-        "ours",
-        "gap",
-    ]
+        warm, first = figure(ratios["speedup"]), figure(ratios["first_speedup"])
+        rows.append([name.replace("_", " "), "", "", warm, "", "", first])
+    times = ["warm:\ntheirs", "ours", "ratio", "first:\ntheirs", "ours", "ratio"]
+    headings = ["workload", *times, "MB:\ntheirs", "ours", "gap", "agree"]
     yield report.table(f"{case.provenance}, ms for a batch of {case.batch}", headings, rows)
 
 
 @command
 def main(argv: Sequence[str]) -> None:
     parser = report.new_parser("versus_scallopy", __doc__)
-    steps.add_flags(parser, list(SUITES))
+    cases.add_flags(parser, list(SUITES))
     parser.add_argument("--provenance", default=Case.provenance)
     parser.add_argument("--batch", type=int, default=Case.batch)
     parser.add_argument("--threads", type=int, default=Case.threads)
     args = parser.parse_args(argv)
     import_scallopy()
-    case = Case("", args.provenance, args.batch, args.threads, args.device, report.CLOCKS[args.clock])
-    results = [compare(replace(case, workload=name), args.timeout) for name in steps.workloads_of(args.workloads)]
+    case = Case("", args.provenance, args.batch, args.threads, args.device, report.stopwatch(args))
+    results = [compare(replace(case, workload=name), args.timeout) for name in cases.workloads_of(args.workloads)]
     report.publish(args, results, tables(case, results), **summary(results))
 
 

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-DIGITS = range(10)
+from eval.timing import Keywords
 
-Keywords = dict[str, Any]
+DIGITS = range(10)
 
 
 class Workload(NamedTuple):

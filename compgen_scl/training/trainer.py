@@ -43,12 +43,17 @@ class Paused(BaseException):
     """A run has used up its time, and can be resumed. Like Ctrl-C, this is no error."""
 
 
-def train(name: str, settings: Settings, out: Path | None = None, overwrite: bool = False) -> dict[str, Any]:
-    """Train the task of that name, and give its metrics, its timings and the run's path."""
+def train(
+    name: str, settings: Settings, out: Path | None = None, overwrite: bool = False, watch_dev: bool = True
+) -> dict[str, Any]:
+    """Train the task of that name, and give its metrics, its timings and the run's path.
+
+    With `watch_dev`, a sample of each dev split is scored after each epoch, for the learning curve.
+    """
     check_device(settings.device)
     check_reasoning(settings)
     with claim(out, Path("runs", short_name(name)), overwrite) as (folder, path):
-        result = _Training(name, settings, folder, resuming=False).complete()
+        result = _Training(name, settings, folder, resuming=False).complete(watch_dev=watch_dev)
     return result | {"run": str(path)}
 
 
@@ -84,7 +89,7 @@ class _Training:
         self._started = perf_counter()
         self._pause_at = self._started + seconds
 
-    def complete(self, loaded: Dataset[Any] | None = None) -> dict[str, Any]:
+    def complete(self, loaded: Dataset[Any] | None = None, watch_dev: bool = True) -> dict[str, Any]:
         name, settings = self._name, self._settings
         with self._recorded(), blamed(name), seeded(settings.seed):
             dataset = (loaded or load_data(name, settings)).divided(settings.seed)
@@ -92,7 +97,7 @@ class _Training:
             task.model.to(settings.device)
             with limited_threads(task.threads):
                 log(f"Training {short_name(name)} on {len(dataset.splits['train'])} examples of {dataset.name}")
-                self._train(task, dataset, None if loaded else checksum(data_parts(settings)))
+                self._train(task, dataset, None if loaded else checksum(data_parts(settings)), watch_dev)
                 return self._finish(task, dataset)
 
     @contextmanager
@@ -116,7 +121,7 @@ class _Training:
         kept = f"{self._folder.path} keeps {self._position}" if self._position else "no epoch had finished"
         return f"{kept}; go on with {self._folder.resume_command(self._name, self._settings)}"
 
-    def _train(self, task: Task[Any], dataset: Dataset[Any], data: str | None) -> None:
+    def _train(self, task: Task[Any], dataset: Dataset[Any], data: str | None, watch_dev: bool) -> None:
         """`data` is a checksum, or None if the caller answers for the data."""
         stages = stages_of(task, dataset)
         plan = {
@@ -124,7 +129,7 @@ class _Training:
             "stages": [[stage.name, len(stage.examples), stage.epochs] for stage in stages],
         }
         checkpoint = self._restore(task, plan) if self._resuming else None
-        dev_samples = _dev_samples(dataset.splits)
+        dev_samples = _dev_samples(dataset.splits) if watch_dev else {}
         for stage in stages:
             done = self._history.epochs_of(stage.name)
             if done == stage.epochs:

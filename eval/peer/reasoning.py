@@ -44,8 +44,9 @@ class DeepProbLogReasoning(Reasoning):
     """Loads the ProbLog counterpart of a shipped program."""
 
     def load(self, file: Path, **options: Any) -> Any:
-        if file.name in ("people.scl", "transfers.scl"):
-            # They have no probabilities, and prepare the networks' input once, as the tokeniser does for all.
+        if file.name in ("people.scl", "transfers.scl", "probe.scl"):
+            # The first two have no probabilities, and prepare the networks' input once, as the tokeniser does for all.
+            # The last is the trainer's check of its settings, before the run starts.
             return super().load(file, **options)
         return TimedCounterpart(_COUNTERPARTS[file.name]())
 

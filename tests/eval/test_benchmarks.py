@@ -1,15 +1,18 @@
 """The benchmarks run, and their checks can fail. No test here depends on how long anything takes."""
 
 import json
+from contextlib import nullcontext
+from dataclasses import replace
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 import torch
 
 from compgen_scl import engine
-from eval import report, scaling, steps, timing, versus_deepproblog, versus_klay, versus_problog, versus_scallopy
+from eval import cases, report, scaling, timing, versus_deepproblog, versus_klay, versus_problog, versus_scallopy
 from eval.stories import Stories, through_reasoner
-from eval.timing import TOLERANCE, Stopwatch
+from eval.timing import TOLERANCE, Outcome, Stopwatch, forward_and_backward
 from eval.workloads import WORKLOADS
 
 needs_scallopy = pytest.mark.skipif(find_spec("scallopy") is None, reason="needs upstream's scallopy package")
@@ -35,7 +38,7 @@ def results(capsys, benchmark, *argv):
 def test_the_smallest_workload_of_each_kind_has_a_gradient(name):
     workload = WORKLOADS[name]()
     inputs = workload.inputs(2, 0)
-    assert len(steps.step(workload.module(engine), inputs)) == 2
+    assert len(cases.step_of(workload.module(engine))(inputs).values) == 2
     leaves = [inputs["told"][0][0][0]._base] if "told" in inputs else filter(torch.is_tensor, inputs.values())
     assert sum(leaf.grad.abs().sum() for leaf in leaves) > 0
 
@@ -43,7 +46,7 @@ def test_the_smallest_workload_of_each_kind_has_a_gradient(name):
 def test_every_label_can_be_derived():
     stories = Stories.drawn(5, 8)
     wanted = [[(label,)] for label in versus_deepproblog.labels_of(stories)]
-    _, outcome = BRIEF.step(through_reasoner(stories, "exact", wanted), next(stories.steps(8)))
+    outcome = forward_and_backward(through_reasoner(stories, "exact", wanted))(next(stories.steps(8)))
     assert (outcome.values > 0).all()
 
 
@@ -83,29 +86,71 @@ def test_the_engines_agree_and_the_table_ends_with_the_geometric_mean(capsys):
     assert "geometric" in capsys.readouterr().out
 
 
-def test_a_wrong_total_shows_only_where_upstream_keeps_the_same_proofs(monkeypatch):
-    def apart(_, case, timeout):
-        return {"first_ms": 1, "warm_ms": 1 + case.sparse_jacobian, "totals": [1 + (case.engine == "scallopy")]}
+def measured(value, gradient=1.0):
+    outcome = Outcome(np.array([[value]]), [np.array([[gradient]])])
+    return {"first_ms": 1, "warm_ms": 1, "megabytes": 1, "outcomes": [outcome]}
 
-    monkeypatch.setattr(steps, "apart", apart)
-    compared = [versus_scallopy.compare(steps.Case(name), 1) for name in ("sum_5", "pacman_5")]
-    assert [(each["agrees"], each["difference"], each["speedup"]) for each in compared] == [
-        (False, 0.5, 1),
-        (True, 0.5, 1),
-    ]
+
+@pytest.mark.parametrize(
+    ("workload", "ours", "theirs", "verdict"),
+    [
+        ("sum_5", measured(1), measured(1), "yes"),
+        ("sum_5", measured(1), measured(2), "NO"),
+        ("sum_5", measured(1), measured(1, gradient=2), "NO"),
+        ("sum_5", measured(1), {"error": "died"}, "unchecked"),
+        ("pacman_5", measured(1), measured(2), "unchecked"),
+        ("pacman_5", measured(np.nan), measured(2), "NO"),
+    ],
+)
+def test_upstream_is_a_reference_only_where_it_finishes_with_the_same_proofs(
+    monkeypatch, capsys, workload, ours, theirs, verdict
+):
+    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr(versus_scallopy, "import_scallopy", lambda: None)
+    monkeypatch.setattr(
+        versus_scallopy, "attempt", lambda _, case, timeout: dict(theirs if case.engine == "scallopy" else ours)
+    )
+    with pytest.raises(SystemExit, match="1 of 1 results disagree") if verdict == "NO" else nullcontext():
+        versus_scallopy.main(["--workloads", workload])
+    [row] = [line.split() for line in capsys.readouterr().out.splitlines() if workload in line]
+    assert row[-1] == verdict
 
 
 @pytest.mark.skipif(find_spec("klay") is None, reason="needs the klay extra")
 def test_exact_circuits_agree_with_klay(capsys):
-    found = results(capsys, versus_klay, "--workloads", "sum_5", "addition_4", "--batches", "2")
+    found = results(capsys, versus_klay, "--workloads", "sum_5", "corners_4", "--batches", "2")
     assert [result["agrees"] for result in found] == [True, True]
 
 
-def test_each_scaling_case_gives_the_right_result(capsys):
-    flags = "--workloads", "chain_10", "--batches", "2", "--closures", "8", "--long-runs", "8"
-    found = results(capsys, scaling, *flags)
-    assert [result["case"] for result in found] == ["chain_10", "chain_10", "closure of 28 rows", "256 new stories"]
-    assert all(result["agrees"] for result in found)
+@pytest.fixture
+def scale(monkeypatch, capsys):
+    """Run the scaling benchmark in this process, and give each case's verdict."""
+    monkeypatch.setattr(scaling, "attempt", lambda function, *arguments, timeout: function(*arguments))
+    monkeypatch.setattr(report, "publish", report.show)
+    monkeypatch.setattr(torch, "set_num_threads", lambda threads: None)
+    monkeypatch.setenv("RAYON_NUM_THREADS", "1")
+
+    def scale(*flags):
+        found = results(capsys, scaling, "--batches", "2", "--threads", "1", "--closures", "--long-runs", *flags)
+        return [result["agrees"] for result in found]
+
+    return scale
+
+
+def test_scaling_checks_what_has_a_formula_and_calls_the_rest_unchecked(scale):
+    assert scale("--workloads", "sum_5", "chain_10", "--provenances", "difftopkproofs", "exact") == [True] * 4
+    assert scale("--workloads", "kinship_3", "--closures", "8", "--long-runs", "4") == [None, True, None]
+
+
+def test_scaling_fails_an_engine_that_is_always_wrong_in_the_same_way(scale, monkeypatch):
+    measure = cases.measure
+    monkeypatch.setattr(cases, "measure", lambda case: measure(replace(case, options={"k": 2})))
+    assert scale("--workloads", "sum_5", "--threads", "1", "2") == [False, False]
+
+
+def test_scaling_fails_a_result_that_changes_with_the_threads(scale, monkeypatch):
+    monkeypatch.setattr(cases, "measure", lambda case: measured(case.threads))
+    assert scale("--workloads", "kinship_3", "--threads", "1", "2") == [None, False]
 
 
 @pytest.mark.parametrize(("value", "text"), [(0, "0"), (0.012345, "0.0123"), (12.34, "12.3"), (12345.6, "12,300")])

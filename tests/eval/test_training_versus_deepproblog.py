@@ -1,7 +1,6 @@
 """No test here depends on how long anything takes."""
 
 import json
-import os
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -25,7 +24,7 @@ def small(monkeypatch):
 
 def run(contender, accuracy, networks, reasoning):
     training = networks + reasoning
-    seconds = {"networks": networks, "reasoning": reasoning, "training": training, "preparing": 1, "scoring": 1}
+    seconds = {"networks": networks, "reasoning": reasoning, "training": training, "rest": 2}
     return {"contender": contender, "seconds": seconds | {"whole": training + 2}, "accuracy": accuracy}
 
 
@@ -57,11 +56,12 @@ def test_each_contender_is_scored_on_every_split_as_train_would_score_it(small, 
 
 @needs_deepproblog
 def test_word_problems_get_tables_of_time_and_accuracy(small, capsys, tmp_path):
-    problems = tmp_path / "problems.jsonl"
+    problems, splits = tmp_path / "problems.jsonl", ("train", "dev", "[/mine]")
     text = "Ann has 5 pears. She eats 2 pears. How many pears does Ann have now?"
-    problems.write_text("\n".join(json.dumps({"text": text, "answer": 3, "split": s}) for s in ("train", "[/mine]")))
+    problems.write_text("\n".join(json.dumps({"text": text, "answer": 3, "split": s}) for s in splits))
     assert benchmark.main(["--task", "wps", "--data", str(problems), "--epochs", "1", "--seeds", "0"]) == 0
-    printed = capsys.readouterr().out
+    printed, logged = capsys.readouterr()
+    assert "epoch 1/1" in logged and "dev " not in logged
     assert all(text in printed for text in ("Networks", "Times faster than DeepProbLog", "[/mine]"))
 
 
@@ -80,7 +80,3 @@ def test_a_bad_flag_is_refused_before_any_training(capsys, monkeypatch, flags, m
     monkeypatch.delattr(benchmark, "compare")
     assert benchmark.main(flags) == 2
     assert message in capsys.readouterr().err
-
-
-def test_a_run_has_a_process_of_its_own():
-    assert benchmark.in_fresh_process(os.getpid) != os.getpid()

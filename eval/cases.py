@@ -70,7 +70,7 @@ def measure(case: Case) -> Result:
     floor = peak_megabytes()
     inputs = (_on_device(workload.inputs(case.batch, seed), case.device) for seed in count())
     timing = case.stopwatch.run(lambda: step_of(workload.module(engine, **options)), inputs)
-    result = {**timing.milliseconds(), "megabytes": peak_megabytes() - floor}
+    result = {"first_ms": 1000 * timing.first, "warm_ms": 1000 * timing.warm, "megabytes": peak_megabytes() - floor}
     has_fixed_rows = "output_mapping" in workload.arguments
     return result | {"outcomes": timing.outcomes if has_fixed_rows else list(map(_without_rows, timing.outcomes))}
 

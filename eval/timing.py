@@ -52,9 +52,6 @@ class Timing:
     outcomes: Sequence[Outcome]
     """Those of the steps that every contender takes: the first, the warm-up and one more."""
 
-    def milliseconds(self, prefix: str = "") -> dict[str, float]:
-        return {f"{prefix}first_ms": 1000 * self.first, f"{prefix}warm_ms": 1000 * self.warm}
-
 
 @dataclass(frozen=True)
 class Stopwatch:

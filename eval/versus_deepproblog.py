@@ -59,14 +59,14 @@ def compare(quantities: int, every_answer: bool, stopwatch: Stopwatch) -> dict[s
     theirs, exact, top_k = time_all(Stories.drawn(quantities, EXAMPLES), every_answer, stopwatch)
     pairs = list(zip(top_k.outcomes, theirs.outcomes, strict=True))
     excess = max(float(np.nan_to_num(ours.values - true.values, nan=1).max()) for ours, true in pairs)
+    timings = {"deepproblog": theirs, "exact": exact, "top_3": top_k}
     return {
         "quantities": quantities,
-        **theirs.milliseconds("deepproblog_"),
-        **exact.milliseconds("exact_"),
-        **top_k.milliseconds("top_3_"),
-        "exact_warm_speedup": theirs.warm / exact.warm,
+        **{f"{name}_ms": 1000 * timing.warm for name, timing in timings.items()},
+        **{f"{name}_first_ms": 1000 * timing.first for name, timing in timings.items()},
+        "exact_speedup": theirs.warm / exact.warm,
         "exact_first_speedup": theirs.first / exact.first,
-        "top_3_warm_speedup": theirs.warm / top_k.warm,
+        "top_3_speedup": theirs.warm / top_k.warm,
         "top_3_first_speedup": theirs.first / top_k.first,
         "top_3_share": float(sum(ours.values.sum() for ours, _ in pairs) / sum(true.values.sum() for _, true in pairs)),
         **report.agreement(max(difference(exact.outcomes, theirs.outcomes), excess)),
@@ -75,7 +75,7 @@ def compare(quantities: int, every_answer: bool, stopwatch: Stopwatch) -> dict[s
 
 def tables(results: Sequence[dict[str, Any]]) -> Iterator[Table]:
     headings = ["quantities", "DeepProbLog", "exact", "speed-up", "top-3", "speed-up", "top-3 keeps", "agree"]
-    for title, pass_ in [("Circuits cached", "_warm"), ("First pass", "_first")]:
+    for title, pass_ in [("Circuits cached", ""), ("First pass", "_first")]:
         keys = ["deepproblog{}_ms", "exact{}_ms", "exact{}_speedup", "top_3{}_ms", "top_3{}_speedup"]
         rows = [
             [

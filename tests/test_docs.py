@@ -6,12 +6,20 @@ from pathlib import Path
 import pytest
 
 from compgen_scl.engine import Limits
+from compgen_scl.engine.analysis import lowering
+from compgen_scl.engine.builtins import aggregators
 from compgen_scl.run import main
+from tests.engine.running import tags
 
 ROOT = Path(__file__).parents[1]
 LANGUAGE = (ROOT / "docs" / "language.md").read_text()
 DEBUGGING = (ROOT / "docs" / "debugging.md").read_text()
-PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "data" / "README.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 
 
 @pytest.mark.parametrize("example", re.findall(r"```python\n(.*?)```", LANGUAGE, re.DOTALL), ids=lambda _: "example")
@@ -39,6 +47,15 @@ def test_each_link_leads_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.+)", target.read_text(encoding="utf-8"))
             assert anchor in {heading.lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_aggregator_of_the_contributors_guide_gives_exact_probabilities(monkeypatch):
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8"), re.DOTALL)
+    added = {}
+    exec(example, vars(aggregators) | {"AGGREGATORS": added})
+    monkeypatch.setitem(lowering._AGGREGATORS, "median", added["median"])
+    found = tags("rel p = {0.2::0, 0.5::1, 0.9::2}\nrel q = median(x: p(x))", "exact")
+    assert found == pytest.approx({(0,): 0.01, (1,): 0.14, (2,): 0.81})
 
 
 def test_the_stated_limits_are_the_real_ones():

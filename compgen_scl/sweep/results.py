@@ -120,6 +120,7 @@ class Comparison:
 
     @property
     def report(self) -> Path:
+        """The path of `report.md`."""
         return self.folder / REPORT
 
 

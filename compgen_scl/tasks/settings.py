@@ -166,6 +166,7 @@ class Settings(BaseModel):
 
     @cached_property
     def reasoning(self) -> Reasoning:
+        """The engine, provenance and options with which these settings load a program."""
         from compgen_scl.reasoning.choice import Reasoning
 
         return Reasoning(self.engine, self.provenance, self.k, self.substitute, self.worlds, self.wmc_with_disjunctions)

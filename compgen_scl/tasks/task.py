@@ -24,6 +24,8 @@ Example = TypeVar("Example")
 
 @dataclass(frozen=True)
 class Dataset(Generic[Example]):
+    """A task's examples, in named splits. An example is whatever the task's `loss` and `predict` take."""
+
     name: str
     splits: Mapping[str, Sequence[Example]]
     """`train` is learned from and all are scored. Those with the word `dev` in their name are sampled each epoch."""
@@ -57,6 +59,8 @@ def held_out(splits: Collection[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Loss:
+    """What `Task.loss` may give in place of a bare tensor, to report labels that the logic cannot derive."""
+
     value: Tensor
     """A scalar: the mean over the batch."""
     unexplained: int = 0
@@ -65,6 +69,8 @@ class Loss:
 
 @dataclass(frozen=True)
 class Prediction:
+    """A task's answer to one example. It becomes a line of `predictions.jsonl`."""
+
     id: str
     """If it is empty, `predictions.jsonl` has the position in the split."""
     expected: Any
@@ -129,6 +135,7 @@ class Task(ABC, Generic[Example]):
 
     @classmethod
     def load_data(cls, settings: Any) -> Dataset[Example]:
+        """Give the examples by split. Random generators are seeded with 0, so made-up data is the same in every run."""
         raise NotImplementedError
 
     @classmethod

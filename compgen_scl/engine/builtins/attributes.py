@@ -104,6 +104,8 @@ class Declaration:
 
 @dataclass(frozen=True)
 class ForeignAttributeProcessor:
+    """What `@foreign_attribute` makes of a function. Pass it to `Context.register_foreign_attribute`."""
+
     name: str
     processor: Callable[..., Any]
 

@@ -13,7 +13,7 @@ from compgen_scl.engine.values.types import ANY, Family, Scalar
 
 @dataclass(frozen=True, eq=False)
 class GenericTypeParameter:
-    """One type of the family, the same wherever it stands in a signature."""
+    """Stands for any one type of a family, which must be the same wherever it appears in a signature."""
 
     family: Family = ANY
 
@@ -49,7 +49,10 @@ def _import(module: str, name: str) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class ForeignFunction(Foreign):
-    """Where it raises an `ArithmeticError`, `ValueError` or `IndexError`, it has no value."""
+    """What `@foreign_function` makes of a function.
+
+    A call that raises `ArithmeticError`, `ValueError` or `IndexError` has no value, and its derivation is dropped.
+    """
 
     result: Type
     optional: tuple[Type, ...] = ()
@@ -64,7 +67,7 @@ class ForeignFunction(Foreign):
 
 @dataclass(frozen=True, eq=False)
 class ForeignPredicate(Foreign):
-    """Given its parameters, it yields `(tag or None, outputs)`."""
+    """What `@foreign_predicate` makes of a generator. Given its parameters, it yields `(tag or None, outputs)`."""
 
     implementation: Callable[..., Iterable[tuple[Any, Row]]]
     outputs: tuple[Type, ...] = ()

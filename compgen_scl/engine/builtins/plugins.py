@@ -91,36 +91,45 @@ class PluginRegistry:
             self.load_plugins_from_entry_points()
 
     def load_plugin(self, plugin: Plugin, overwrite: bool = False) -> None:
+        """Add a plugin. Its name must be new, unless `overwrite` is set."""
         if plugin.name in self._plugins and not overwrite:
             raise new_error(f"the plugin `{plugin.name}` is loaded already", "Rename one, or pass `overwrite=True`.")
         self._plugins[plugin.name] = plugin
 
     def load_stdlib(self) -> None:
+        """Add the plugins for `@cmd_arg` and `@py_eval`. The second lets a program run any Python."""
         self.load_plugin(CmdArgPlugin())
         self.load_plugin(PyEvalPlugin())
 
     def load_plugins_from_entry_points(self) -> None:
+        """Add the installed plugins of the entry point group `scallop.plugin` that pass the filter."""
         for entry_point in entry_points(group="scallop.plugin"):
             if self._filter is None or self._filter(entry_point.name):
                 self.load_plugin(entry_point.load()())
 
     def remove_all_plugins(self) -> None:
+        """Forget every plugin."""
         self._plugins.clear()
 
     def loaded_plugins(self) -> list[str]:
+        """Give the names of the plugins, in the order that they were added."""
         return list(self._plugins)
 
     def dump_loaded_plugins(self) -> None:
+        """Print the names of the plugins."""
         print(f"Loaded plugins: {', '.join(self._plugins)}")
 
     def setup_argument_parser(self, parser: ArgumentParser) -> None:
+        """Let each plugin add its flags to a parser."""
         for plugin in self._plugins.values():
             plugin.setup_argparse(parser)
 
     def configure(self, args: Namespace | Mapping[str, Any] | None = None, unknown_args: Sequence[str] = ()) -> None:
+        """Hand each plugin the parsed flags, and the words that the parser did not know."""
         for plugin in self._plugins.values():
             plugin.configure(vars(args) if isinstance(args, Namespace) else args or {}, list(unknown_args))
 
     def load_into_ctx(self, ctx: Any) -> None:
+        """Let each plugin register its foreign code in a context."""
         for plugin in self._plugins.values():
             plugin.load_into_ctx(ctx)

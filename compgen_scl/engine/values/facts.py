@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from compgen_scl.engine.values.errors import new_error
 
 Row = tuple[Any, ...]
+"""The values of one row of a relation, as plain Python values."""
 Fact = tuple[str, Row]
 """A relation's name and one of its rows."""
 

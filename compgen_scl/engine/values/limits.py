@@ -16,6 +16,8 @@ class LimitExceeded(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """How large a program may grow before it is refused. Pass one as `limits=` to a `Context` or a `Module`."""
+
     source: int = 2_000_000
     """Characters in one program text."""
     nesting: int = 50
@@ -48,6 +50,7 @@ class Limits:
                 raise new_error(f"the limit `{limit.name}` is {value!r}", "Give a whole number of at least 1.")
 
     def exceeded(self, limit: str, problem: str, span: Span | None = None, advice: str = "") -> ScallopError:
+        """Give the error for passing a limit, which says how to raise it."""
         value = getattr(self, limit)
         how = f"`limits=Limits({limit}=N)`, or `--limit {limit}=N` for the run command"
         hint = f"{advice}, or raise the limit with {how}." if advice else f"Raise the limit with {how}."

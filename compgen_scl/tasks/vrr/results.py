@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
+    """What `Run.judge` found in a picture."""
+
     positive: bool | None
     """The verdict. It is None if there is none, and then `doubts` says why."""
     guess: bool | None
@@ -29,4 +31,5 @@ class Judgement:
 
     @property
     def doubtful(self) -> bool:
+        """Whether there is no verdict."""
         return bool(self.doubts)

@@ -24,16 +24,20 @@ class CSVFileOptions:
     """Whether the lines that start with `#` are comments."""
 
     def with_deliminator(self, deliminator: str) -> CSVFileOptions:
+        """Give a copy with another character between cells."""
         return replace(self, deliminator=deliminator)
 
     def with_fields(self, fields: Sequence[str] | None) -> CSVFileOptions:
+        """Give a copy that reads other columns."""
         return replace(self, fields=fields)
 
     def with_keys(self, keys: str | Sequence[str] | None) -> CSVFileOptions:
+        """Give a copy with other key columns."""
         return replace(self, keys=keys)
 
     @property
     def key_names(self) -> Sequence[str]:
+        """The names of the key columns, as a sequence."""
         return [self.keys] if isinstance(self.keys, str) else self.keys or []
 
 

@@ -21,6 +21,8 @@ class Quantity:
 
 @dataclass(frozen=True, kw_only=True)
 class Solution:
+    """The answer that `Run.solve` gives to a word problem, and how it read the text."""
+
     answer: float
     probability: float
     """The answer's share of all the answers that the logic allows."""
@@ -35,6 +37,7 @@ class Solution:
 
     @property
     def doubtful(self) -> bool:
+        """Whether there is any reason not to trust the answer."""
         return bool(self.doubts)
 
 

@@ -55,6 +55,7 @@ class FieldNames:
 
 
 USUAL_NAMES = FieldNames()
+"""The default: fields are recognised by their usual names alone."""
 
 
 def how_to_name(role: str, names: Iterable[object]) -> str:

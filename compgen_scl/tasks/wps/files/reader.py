@@ -49,6 +49,7 @@ def read_unsolved(path: Path, names: FieldNames = USUAL_NAMES) -> list[Unsolved]
 
 
 def parse_problems(content: bytes, source: str, names: FieldNames = USUAL_NAMES) -> dict[str | None, list[Problem]]:
+    """Like `read_problems`, for a file's bytes. `source` is the file's name, which errors show."""
     with _naming(source):
         entries = _entries(content, source, names, needs_answers=True)
         # The quick checks run over the whole file first, so that an error in its last row shows at once.
@@ -71,6 +72,7 @@ def parse_problems(content: bytes, source: str, names: FieldNames = USUAL_NAMES)
 
 
 def parse_unsolved(content: bytes, source: str, names: FieldNames = USUAL_NAMES) -> list[Unsolved]:
+    """Like `read_unsolved`, for a file's bytes. `source` is the file's name, which errors show."""
     with _naming(source):
         entries = _entries(content, source, names, needs_answers=False)
         answers = read_answers(entries, needed=False)

@@ -83,7 +83,7 @@ class ProgramBuilder:
         Under a provenance with tags, each element is `(tag, row)`, with the tag None for a certain fact.
         """
         definition, numbered = self.definition, Numbered()
-        if definition.numbers_facts and relation not in self._source.certain:
+        if definition.facts_have_ids and relation not in self._source.certain:
             elems, numbered = split_numbers(relation, elems)
         source = self._source.with_facts(relation, definition.read_facts(relation, elems, disjunctions))
         self.definition = replace(definition, source=source, fact_numbers=(*definition.fact_numbers, *numbered))

@@ -122,7 +122,7 @@ class ContextRun:
         values = result.values[sample]
         tags = values.unbind() if self._gives_tensors(values) else self._as_python(values.tolist())
         tagged = [(tags[place], rows[place]) for place in self._listed(result, sample, keeps_zeros)]
-        if not self.definition.numbers_facts:
+        if not self.definition.facts_have_ids:
             return tagged
         numbered = in_numbers(self.proofs(relation, None, None), self.definition.fact_numbers, self.definition.program)
         return [((tag, numbered.get(row, [])), row) for tag, row in tagged]

@@ -108,6 +108,8 @@ class Declaration(AstNode):
 
 @dataclass(frozen=True)
 class ForeignAttributeProcessor:
+    """What `@foreign_attribute` makes of a function. Pass it to `Context.register_foreign_attribute`."""
+
     name: str
     processor: Callable[..., Any]
 

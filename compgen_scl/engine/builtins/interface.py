@@ -18,7 +18,7 @@ _FAMILIES |= {"SignedInteger": SIGNED, "UnsignedInteger": UNSIGNED, None: ANY, a
 
 @dataclass(frozen=True, eq=False)
 class GenericTypeParameter:
-    """One type of the family, the same wherever it stands in a signature."""
+    """Stands for any one type of a family, which must be the same wherever it appears in a signature."""
 
     family: Family = ANY
 
@@ -98,7 +98,10 @@ def _import(module: str, name: str) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class ForeignFunction(Foreign):
-    """A function that is called as `$name(...)`. An `ArithmeticError`, `ValueError` or `IndexError` means no value."""
+    """What `@foreign_function` makes of a function.
+
+    A call that raises `ArithmeticError`, `ValueError` or `IndexError` has no value, and its derivation is dropped.
+    """
 
     result: Type
     optional: tuple[Type, ...] = ()
@@ -117,7 +120,7 @@ class ForeignFunction(Foreign):
 
 @dataclass(frozen=True, eq=False)
 class ForeignPredicate(Foreign):
-    """A relation that Python computes: given the values of its parameters, it yields `(tag or None, outputs)`."""
+    """What `@foreign_predicate` makes of a generator. Given its parameters, it yields `(tag or None, outputs)`."""
 
     implementation: Callable[..., Iterable[tuple[Any, Row]]]
     outputs: tuple[Type, ...] = ()

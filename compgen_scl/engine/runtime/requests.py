@@ -43,14 +43,15 @@ class EncodedBatch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shared:
+class SharedRows:
     """Rows that every sample wants."""
 
     rows: tuple[Row, ...]
 
 
 Inputs = FactBatch | Callable[[Encoder], EncodedBatch]
-Outputs = Mapping[str, Sequence[Sequence[Row]] | Shared | None]
+"""A module gives a function that encodes its call, since a session replaces its encoder when its strings fill up."""
+Outputs = Mapping[str, Sequence[Sequence[Row]] | SharedRows | None]
 """For each relation, the rows that each sample wants, or None for all that could hold."""
 
 

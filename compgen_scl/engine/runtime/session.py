@@ -50,7 +50,7 @@ from compgen_scl.engine.runtime.first_use import compile_ahead
 from compgen_scl.engine.runtime.layout import BatchLayout
 from compgen_scl.engine.runtime.measurement import Measurement, current_measurement, timed
 from compgen_scl.engine.runtime.prepared import Outcome, PreparedBatch
-from compgen_scl.engine.runtime.requests import EncodedBatch, Inputs, Outputs, RelationResult, Shared
+from compgen_scl.engine.runtime.requests import EncodedBatch, Inputs, Outputs, RelationResult, SharedRows
 from compgen_scl.engine.values.arrays import Array, Tags, as_doubles, exponential, new_seed
 from compgen_scl.engine.values.errors import new_error, unsupported
 from compgen_scl.engine.values.facts import FactBatch, Row, Sample
@@ -79,7 +79,7 @@ class Session:
         self._step = Step(self.program)
         self._grounder = Grounder(self._step.program, self._semantics, self._rounds, self._draw_seed)
         self._caches = SessionCaches(self.program.limits.cache)
-        self._read_by_strata: list[Outcome] = []
+        self._read_by_aggregators: list[Outcome] = []
         """The tags that the current call's aggregators have read. Its results are no more precise than those."""
 
     def start_step(self) -> None:
@@ -107,13 +107,15 @@ class Session:
                         batch, call = self._grounded_call(batch, outputs, provenance)
                     else:
                         call = self._conditional_call(batch, outputs, evidence)
-                    read_by_strata = self._read_by_strata
+                    read_by_aggregators = self._read_by_aggregators
                 if call is None:
-                    widths = [len(rows.rows) if isinstance(rows, Shared) else 0 for rows in outputs.values()]
+                    widths = [len(rows.rows) if isinstance(rows, SharedRows) else 0 for rows in outputs.values()]
                     return [RelationResult([], batch.tags.reshape(0, width)) for width in widths]
-                outcome = reduce(Outcome.resting_on, read_by_strata, call.prepared.evaluate(batch, self._draw_seed))
+                outcome = reduce(
+                    Outcome.no_more_precise_than, read_by_aggregators, call.prepared.evaluate(batch, self._draw_seed)
+                )
         except LimitExceeded as exceeded:
-            raise self._blamed(exceeded, outputs) from None
+            raise self._limit_error(exceeded, outputs) from None
         except UnmetEvidence as unmet:
             assert evidence
             raise evidence.refusal(unmet, len(batch.samples)) from None
@@ -159,7 +161,7 @@ class Session:
 
     def _is_fixed(self, outputs: Outputs, others: Sequence[str] = ()) -> bool:
         """Whether the same facts always get the same circuit."""
-        are_shared = all(rows is None or isinstance(rows, Shared) for rows in outputs.values())
+        are_shared = all(rows is None or isinstance(rows, SharedRows) for rows in outputs.values())
         return are_shared and not self._grounder.reads_tags([*outputs, *others])
 
     def search(self, key: Hashable, make: Callable[[], LikeliestSearch]) -> LikeliestSearch:
@@ -187,12 +189,12 @@ class Session:
 
     def ground(self, inputs: Inputs, outputs: Outputs) -> tuple[EncodedBatch, list[Grounding]]:
         """Give a grounding for each sample, and the batch whose uncertain facts they number."""
-        with timed(), self._lock, self.blaming(outputs):
+        with timed(), self._lock, self.reporting_limits_for(outputs):
             return self._ground(self._encoded(inputs), outputs, self.provenance)
 
     def database(self, inputs: Inputs, relations: Sequence[str], profile: StatisticsByRule | None = None) -> Database:
         """Ground one sample anew, and give every table that the relations need. `profile` gets what each rule did."""
-        with self._lock, self.blaming(relations):
+        with self._lock, self.reporting_limits_for(relations):
             batch = self._encoded(inputs)
             [sample] = batch.samples
             return self._grounder.database(
@@ -215,9 +217,9 @@ class Session:
         return batch, []
 
     def _tags_so_far(self, batch: EncodedBatch, provenance: Provenance, groundings: Sequence[Grounding]) -> Tags:
-        """What an aggregator that reads tags sees: never logarithms, like the tags that it may give."""
+        """Evaluate the tags that an aggregator such as `top` reads. They are probabilities even under `log_space`."""
         outcome = self.prepare(batch, groundings, provenance, facts_vary=True).evaluate(batch, self._draw_seed)
-        self._read_by_strata.append(outcome)
+        self._read_by_aggregators.append(outcome)
         return self._as_probabilities(outcome.values)
 
     def _as_probabilities(self, tags: Tags) -> Tags:
@@ -235,7 +237,7 @@ class Session:
         return bool(self._are_zero(batch).any())
 
     def _without_zeros_on_cycles(self, batch: EncodedBatch, groundings: Sequence[Grounding]) -> EncodedBatch | None:
-        """A fact of probability 0 must not pass for a shortest derivation. None if there is no such fact."""
+        """Drop facts of probability 0 from cyclic samples, lest one pass for a shortest derivation. None if none."""
         cyclic = [grounding.circuit.is_cyclic for grounding in groundings]
         if not any(cyclic) or (kept := ~(self._are_zero(batch) & np.repeat(cyclic, batch.counts))).all():
             return None
@@ -244,14 +246,14 @@ class Session:
         return batch._replace(samples=samples, counts=counts, tags=batch.tags[np.flatnonzero(kept)])
 
     @contextmanager
-    def blaming(self, relations: Collection[str]) -> Iterator[None]:
+    def reporting_limits_for(self, relations: Collection[str]) -> Iterator[None]:
         """Turn a limit that is passed within the block into an error that names these relations."""
         try:
             yield
         except LimitExceeded as exceeded:
-            raise self._blamed(exceeded, relations) from None
+            raise self._limit_error(exceeded, relations) from None
 
-    def _blamed(self, exceeded: LimitExceeded, relations: Collection[str]) -> Exception:
+    def _limit_error(self, exceeded: LimitExceeded, relations: Collection[str]) -> Exception:
         """A circuit has no rules left in it, so one that is too large is put down to what was asked for."""
         program, (limit, problem, advice) = self.program, exceeded.args
         heads = [clause.head for stratum in program.strata for clause in stratum.clauses]
@@ -264,14 +266,14 @@ class Session:
     def _encoded(self, inputs: Inputs) -> EncodedBatch:
         if self._grounder.symbols.words > self.program.limits.cache:
             self._start_afresh()
-        self._read_by_strata, encoder = [], self._grounder.encoder
+        self._read_by_aggregators, encoder = [], self._grounder.encoder
         if not isinstance(inputs, FactBatch):
             return inputs(encoder)
         counts, shape = [len(sample.uncertain) for sample in inputs.samples], tuple(inputs.probabilities.shape)
         if shape != (sum(counts),):
             problem = f"there are {sum(counts)} uncertain facts, but probabilities of shape {shape}"
             raise new_error(problem, "Give one for each fact, sample after sample.")
-        samples = self._remembered(None, inputs.samples, encoder.samples)
+        samples = self._cached_encodings(None, inputs.samples, encoder.samples)
         return EncodedBatch(encoder, samples, counts, inputs.probabilities, inputs.facts_vary)
 
     def _wanted(self, outputs: Outputs, samples: int) -> tuple[list[bytes] | None, ...]:
@@ -279,16 +281,16 @@ class Session:
         for relation, rows in outputs.items():
             self.program.columns(relation)
             encode = partial(self._grounder.encoder.wanted, relation)
-            if isinstance(rows, Shared):
-                wanted.append(self._remembered(relation, [rows.rows], encode) * samples)
+            if isinstance(rows, SharedRows):
+                wanted.append(self._cached_encodings(relation, [rows.rows], encode) * samples)
             elif rows is None or len(rows) == samples:
-                wanted.append(None if rows is None else self._remembered(relation, rows, encode))
+                wanted.append(None if rows is None else self._cached_encodings(relation, rows, encode))
             else:
                 problem = f"there are {samples} samples, but output mappings of `{relation}` for {len(rows)}"
                 raise new_error(problem, "Give one list of rows for each sample, or one for all.")
         return tuple(wanted)
 
-    def _remembered(
+    def _cached_encodings(
         self, kind: str | None, items: Sequence[Any], encode: Callable[[list[Any]], list[bytes]]
     ) -> list[bytes]:
         """A tuple that comes again is known by its identity. Equality would be slow, and take -0.0 for 0.0."""

@@ -16,6 +16,8 @@ class LimitExceeded(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """How large a program may grow before it is refused. Pass one as `limits=` to a `Context` or a `Module`."""
+
     source: int = 2_000_000
     """Characters in one program text."""
     nesting: int = 50
@@ -54,6 +56,7 @@ class Limits:
         return self.tuples * 10 // max(columns, 10)
 
     def exceeded(self, limit: str, problem: str, span: Span | None = None, advice: str = "") -> ScallopError:
+        """Give the error for passing a limit, which says how to raise it."""
         value = getattr(self, limit)
         how = f"`limits=Limits({limit}=N)`, or `--limit {limit}=N` for the run command"
         hint = f"{advice}, or raise the limit with {how}." if advice else f"Raise the limit with {how}."

@@ -37,6 +37,7 @@ from compgen_scl.engine.circuit.exact.likeliest import LikeliestSearch
 from compgen_scl.engine.grounding.database import Database, Grounding, Rows
 from compgen_scl.engine.grounding.grounder import Grounder, OutputRequest
 from compgen_scl.engine.grounding.rules import StatisticsByRule
+from compgen_scl.engine.grounding.step import Step
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
@@ -73,10 +74,17 @@ class Session:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._grounder = Grounder(self.program, self._semantics, self._rounds, self._draw_seed)
+        self._step = Step(self.program)
+        self._grounder = Grounder(self._step.program, self._semantics, self._rounds, self._draw_seed)
         self._caches = SessionCaches(self.program.limits.cache)
         self._read_by_strata: list[Outcome] = []
         """The tags that the current call's aggregators have read. Its results are no more precise than those."""
+
+    def start_step(self) -> None:
+        """Forget all that came of tensors and foreign calls. Only the circuits that have been compiled stay."""
+        earlier = self._caches
+        self._start_afresh()
+        self._caches.share_circuits_of(earlier)
 
     # Running
 
@@ -194,8 +202,8 @@ class Session:
     ) -> tuple[EncodedBatch, list[Grounding]]:
         """All the rows of the `observed` relations follow the outputs."""
         self._caches.next_step()
-        relations, wanted = self._request(outputs, len(batch.samples))
-        request = OutputRequest((*relations, *observed), wanted + (None,) * len(observed))
+        wanted = self._wanted(outputs, len(batch.samples)) + (None,) * len(observed)
+        request = OutputRequest((*outputs, *observed), wanted, batch.facts_vary)
         while batch.samples:
             evaluate, probabilities = partial(self._tags_so_far, batch, provenance), partial(self._probabilities, batch)
             groundings = self._grounder.ground(batch.samples, request, evaluate, probabilities)
@@ -264,7 +272,7 @@ class Session:
         samples = self._remembered(None, inputs.samples, encoder.samples)
         return EncodedBatch(encoder, samples, counts, inputs.probabilities, inputs.facts_vary)
 
-    def _request(self, outputs: Outputs, samples: int) -> OutputRequest:
+    def _wanted(self, outputs: Outputs, samples: int) -> tuple[list[bytes] | None, ...]:
         wanted: list[list[bytes] | None] = []
         for relation, rows in outputs.items():
             self.program.columns(relation)
@@ -276,7 +284,7 @@ class Session:
             else:
                 problem = f"there are {samples} samples, but output mappings of `{relation}` for {len(rows)}"
                 raise new_error(problem, "Give one list of rows for each sample, or one for all.")
-        return OutputRequest(tuple(outputs), tuple(wanted))
+        return tuple(wanted)
 
     def _remembered(
         self, kind: str | None, items: Sequence[Any], encode: Callable[[list[Any]], list[bytes]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,13 +16,13 @@ from compgen_scl.cli.command import command
 from compgen_scl.engine.api.module_inputs import InputReader
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.devices import backend_for
-from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
+from compgen_scl.engine.backends.evaluators.base import EvaluationOptions, Evaluator
 from compgen_scl.engine.backends.evaluators.dispatch import evaluator
 from compgen_scl.engine.circuit.circuit import NOT, Circuit
 from compgen_scl.engine.circuit.exact.compiler import to_sum_product
 from compgen_scl.engine.grounding.encoding import Encoder
 from compgen_scl.engine.provenance.exact import Exact
-from compgen_scl.engine.runtime.requests import EncodedBatch, Shared
+from compgen_scl.engine.runtime.requests import EncodedBatch, SharedRows
 from compgen_scl.engine.values.arrays import new_seed
 from compgen_scl.engine.values.facts import as_row
 from eval import report
@@ -38,14 +39,14 @@ def circuit_and_tags(name: str, batch: int) -> tuple[Circuit, Tensor]:
     module, inputs = workload.module(engine, provenance="exact"), workload.inputs(1, 0)
     definition, disjunctions = module.ctx.definition, inputs.pop("disjunctions", {})
     session, arguments = definition.session(), workload.arguments
-    outputs = {arguments["output_relation"]: Shared(tuple(map(as_row, arguments["output_mapping"] or [()])))}
+    outputs = {arguments["output_relation"]: SharedRows(tuple(map(as_row, arguments["output_mapping"] or [()])))}
 
     def read(encoder: Encoder) -> EncodedBatch:
         return InputReader(encoder, definition.mappings, session.program.certain, False).read(inputs, disjunctions)
 
     encoded, groundings = session.ground(read, outputs)
     tags = encoded.tags.detach()[session.lay_out(encoded, groundings).positions]
-    with session.blaming(outputs):
+    with session.reporting_limits_for(outputs):
         circuit = to_sum_product(groundings[0].circuit, engine.Limits())
     return circuit, tags * torch.linspace(0.99, 0.9, batch)[:, None]
 
@@ -81,10 +82,25 @@ def in_our_kernels(circuit: Circuit, batch: int, device: str) -> Step:
     evaluate = evaluator(Exact(), CircuitBatch([circuit] * batch), options)
 
     def step(inputs: Keywords) -> Outcome:
-        evaluation = evaluate(inputs["tags"].numpy(force=True), new_seed)
-        return Outcome(evaluation.values, [evaluation.gradient(2 * evaluation.values)])
+        values = _Evaluated.apply(inputs["tags"], evaluate)
+        return Outcome(
+            values.numpy(force=True), [torch.autograd.grad(values.square().sum(), inputs["tags"])[0].numpy(force=True)]
+        )
 
     return step
+
+
+class _Evaluated(torch.autograd.Function):
+    """Our kernels pay for autograd, as KLay does."""
+
+    @staticmethod
+    def forward(context: Any, tags: Tensor, evaluate: Evaluator) -> Tensor:
+        context.evaluation = evaluate(tags.numpy(force=True), new_seed)
+        return torch.from_numpy(context.evaluation.values).to(tags)
+
+    @staticmethod
+    def backward(context: Any, gradients: Tensor) -> tuple[Tensor, None]:
+        return torch.from_numpy(context.evaluation.gradient(gradients.numpy(force=True))).to(gradients), None
 
 
 def repeated(tags: Tensor) -> Iterator[Keywords]:

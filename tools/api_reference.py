@@ -27,6 +27,15 @@ MODULES = [
 ]
 PACKAGES = ("compgen_scl",)
 """Only the classes of these packages have their members listed."""
+INTERNAL = {
+    "Context": {"current_run", "definition"},
+    "InputMapping": {"batch_size", "filters", "flattened", "group_numbers", "retained", "retaining", "without_axes"},
+    "Limits": {"exceeded", "rows_with"},
+    "Measurement": {"count_coverage", "count_rows"},
+    "Precision": {"of"},
+    "Settings": {"reasoning", "substitute", "with_reasoning"},
+}
+"""Members that only the package's other modules use. They are not promised."""
 _OPENING = """# API reference
 
 These are the public names. `python -m tools.api_reference` writes this page from their docstrings, so edit those."""
@@ -87,7 +96,8 @@ def _class(value: type) -> Entry:
     if constructor := members.get("__init__"):
         signature = constructor.signature.replace("__init__", value.__name__, 1)
         text = text and f"{text}\n\n{constructor.text}".strip()
-    public = [member for name, member in members.items() if not name.startswith(("_", "model_config"))]
+    hidden = INTERNAL.get(value.__name__, set()) | {"model_config"}
+    public = [member for name, member in members.items() if not name.startswith("_") and name not in hidden]
     return Entry(value.__name__, signature, text, members=sorted(public, key=lambda member: not member.is_field))
 
 

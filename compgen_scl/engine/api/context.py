@@ -114,7 +114,7 @@ class Context(ProgramBuilder):
     ) -> ProgramLayer:
         """Give a torch module that works as `Module` does. Facts and rules that this context gets later count too.
 
-        The arguments after the mappings only tune upstream.
+        The arguments after the mappings are accepted for compatibility with scallopy, and have no effect.
         """
         from compgen_scl.engine.api.layer import ProgramLayer
 
@@ -242,7 +242,7 @@ class Context(ProgramBuilder):
         return self.provenance in _PROBABILISTIC
 
     def supports_disjunctions(self) -> bool:
-        """Whether facts that exclude each other are never joined."""
+        """Whether the provenance respects exclusive groups."""
         return self.definition.provenance.semantics.has_worlds
 
 

@@ -83,7 +83,7 @@ class Definition:
         return self.choice.provenance
 
     @property
-    def numbers_facts(self) -> bool:
+    def facts_have_ids(self) -> bool:
         return isinstance(self.provenance, NumberedTopK)
 
     def session(
@@ -96,7 +96,7 @@ class Definition:
         semantics = self.provenance.semantics
         if semantics == POSSIBLE_WORLDS:
             return self
-        if not (semantics.tagged and semantics.negates) or semantics.costs or self.numbers_facts:
+        if not (semantics.tagged and semantics.negates) or semantics.costs or self.facts_have_ids:
             raise unsupported("the likeliest world under this provenance", "Use one of probabilities, such as `auto`.")
         return replace(self, choice=ProvenanceChoice("auto"))
 

@@ -25,7 +25,7 @@ from compgen_scl.engine.grounding.encoding import CERTAIN, Encoder
 from compgen_scl.engine.plan.schedule import needed_strata
 from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.runtime.evidence import BatchEvidence
-from compgen_scl.engine.runtime.requests import EncodedBatch, Outputs, RelationResult, Shared
+from compgen_scl.engine.runtime.requests import EncodedBatch, Outputs, RelationResult, SharedRows
 from compgen_scl.engine.runtime.world import World, likeliest_worlds
 from compgen_scl.engine.values.errors import new_error, warning
 from compgen_scl.engine.values.facts import Fact, FactBatch, Inference, Row, Sample, as_row
@@ -44,7 +44,7 @@ class HoldsDefinition(Protocol):
     def clone(self) -> Any: ...
 
 
-class _Loaded:
+class _CompiledLayer:
     """All that a layer works out from a definition. It is made again when the definition changes, or after pickling."""
 
     def __init__(self, definition: Definition, output_mappings: Mapping[str, Any], log_space: bool) -> None:
@@ -59,15 +59,15 @@ class _Loaded:
             for row in mapping.rows:
                 program.row(relation, row)
         for relation, wanted in self.outputs.items():
-            for row in wanted.rows if isinstance(wanted, Shared) else ():
+            for row in wanted.rows if isinstance(wanted, SharedRows) else ():
                 program.wanted_row(relation, row)
 
     @cached_property
-    def over_worlds(self) -> _Loaded:
+    def over_worlds(self) -> _CompiledLayer:
         definition = self.definition.over_worlds()
-        return self if definition is self.definition else _Loaded(definition, {}, self.session.log_space)
+        return self if definition is self.definition else _CompiledLayer(definition, {}, self.session.log_space)
 
-    def for_next_step(self) -> _Loaded:
+    def for_next_step(self) -> _CompiledLayer:
         """Itself, unless the program is neural. What a step has grounded is then dropped with the step's copy."""
         if not self.session.program.is_neural:
             return self
@@ -88,7 +88,7 @@ class _Loaded:
         if self._reader is None or self._reader.encoder is not encoder:
             certain = program.certain if definition.provenance.semantics.tagged else program.types
             self._reader = InputReader(encoder, definition.mappings, certain, self.session.log_space)
-        if definition.numbers_facts:
+        if definition.facts_have_ids:
             inputs, _ = split_inputs(inputs, program.certain)
         return self._reader.read(inputs, disjunctions or {})
 
@@ -117,33 +117,33 @@ class ProgramLayer(nn.Module):
         self.ctx, self._output_mappings, self._log_space = context, dict(output_mappings), log_space
         self._learnable: list[nn.Parameter] = []
         self._tags: nn.ParameterList
-        self._loaded: _Loaded | None = None
+        self._kept: _CompiledLayer | None = None
         if isinstance(semiring := context.definition.choice.name, nn.Module):
             self._semiring = semiring
-        self._current()
+        self._compiled()
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_loaded": None}
+        return super().__getstate__() | {"_kept": None}
 
-    def _current(self) -> _Loaded:
+    def _compiled(self) -> _CompiledLayer:
         definition = self.ctx.definition
-        if self._loaded is None or self._loaded.definition is not definition:
-            self._loaded, known = _Loaded(definition, self._output_mappings, self._log_space), set(self._learnable)
+        if self._kept is None or self._kept.definition is not definition:
+            self._kept, known = _CompiledLayer(definition, self._output_mappings, self._log_space), set(self._learnable)
             parameters = (tag for tag in definition.source.tensor_tags() if isinstance(tag, nn.Parameter))
             if new := [tag for tag in dict.fromkeys(parameters) if tag not in known]:
                 self._tags = nn.ParameterList([*(self._tags if known else ()), *new])
                 self._learnable += new
-        return self._loaded.for_next_step()
+        return self._kept.for_next_step()
 
-    def _finish_step(self, loaded: _Loaded) -> None:
+    def _finish_step(self, compiled: _CompiledLayer) -> None:
         """Keep `last_call`, but not the tensors of a call, which may only now have shown the program to be neural."""
-        if (kept := loaded.for_next_step()) is not self._loaded:
-            self._loaded = kept
+        if (kept := compiled.for_next_step()) is not self._kept:
+            self._kept = kept
 
     def _read(
-        self, loaded: _Loaded, inputs: Mapping[str, Any], disjunctions: Disjunctions, encoder: Encoder
+        self, compiled: _CompiledLayer, inputs: Mapping[str, Any], disjunctions: Disjunctions, encoder: Encoder
     ) -> EncodedBatch:
-        batch = loaded.read(inputs, disjunctions, encoder)
+        batch = compiled.read(inputs, disjunctions, encoder)
         if not self._learnable:
             return batch
         # Loading, `functional_call` and replication put other tensors in the parameters' places.
@@ -165,8 +165,8 @@ class ProgramLayer(nn.Module):
         """
         # Grounding depends on the data, so there is nothing in it for torch.compile to trace.
         if torch.compiler.is_compiling():
-            return torch.compiler.disable(_run)(self._run, disjunctions, output_relations, output_mappings, inputs)
-        run = _never_compiled() if "torch._dynamo" in sys.modules else _run
+            return torch.compiler.disable(_call)(self._run, disjunctions, output_relations, output_mappings, inputs)
+        run = _never_compiled() if "torch._dynamo" in sys.modules else _call
         return run(self._run, disjunctions, output_relations, output_mappings, inputs)
 
     def _run(
@@ -177,20 +177,20 @@ class ProgramLayer(nn.Module):
         inputs: Mapping[str, Any],
         evidence: BatchEvidence | None = None,
     ) -> Any:
-        loaded, mappings = self._current(), self._output_mappings
-        outputs = loaded.outputs
+        compiled, mappings = self._compiled(), self._output_mappings
+        outputs = compiled.outputs
         if relations is not None or chosen is not None or not mappings:
             mappings = self._chosen_outputs(relations, chosen)
-            outputs = loaded.wanted(mappings)
-        read = partial(self._read, loaded, inputs, disjunctions)
-        found = loaded.session.run(read, outputs, loaded.provenances[self.training], evidence)
+            outputs = compiled.wanted(mappings)
+        read = partial(self._read, compiled, inputs, disjunctions)
+        found = compiled.session.run(read, outputs, compiled.provenances[self.training], evidence)
         results = dict(zip(mappings, found, strict=True))
-        loaded.warn_of_missing(tuple(inputs), tuple(outputs))
-        loaded.last_call = {name: (result.without_values(), mappings[name]) for name, result in results.items()}
-        self._finish_step(loaded)
+        compiled.warn_of_missing(tuple(inputs), tuple(outputs))
+        compiled.last_call = {name: (result.without_values(), mappings[name]) for name, result in results.items()}
+        self._finish_step(compiled)
         absent = -torch.inf if self._log_space else 0
         by_name = {name: shaped(result, mappings[name], absent) for name, result in results.items()}
-        if loaded.definition.numbers_facts:
+        if compiled.definition.facts_have_ids:
             by_name = {
                 name: self._with_proofs(name, result, outputs[name], disjunctions, inputs)
                 for name, result in by_name.items()
@@ -206,7 +206,7 @@ class ProgramLayer(nn.Module):
         proofs = []
         for sample, found in enumerate(self.proofs(relation, None, disjunctions, **inputs)):
             own = in_numbers(found, [*definition.fact_numbers, *numbered.get(sample, ())], program)
-            rows = parts[0] if wanted is None else wanted.rows if isinstance(wanted, Shared) else wanted[sample]
+            rows = parts[0] if wanted is None else wanted.rows if isinstance(wanted, SharedRows) else wanted[sample]
             proofs.append([own.get(program.wanted_row(relation, row) or row, []) for row in rows])
         return (*parts, proofs)
 
@@ -240,18 +240,19 @@ class ProgramLayer(nn.Module):
     def likeliest_worlds(
         self, evidence: Evidence | Sequence[Evidence], /, disjunctions: Disjunctions = None, **inputs: Any
     ) -> list[World]:
-        """For each sample of a call, give the likeliest world in which the evidence holds. It is as for `given`."""
-        loaded = self._current().over_worlds
-        read = partial(self._read, loaded, inputs, disjunctions)
-        return likeliest_worlds(loaded.session, read, batch_evidence(evidence, loaded.definition))
+        """For each sample of a call, give the likeliest world in which the evidence, written as for `given`, holds."""
+        compiled = self._compiled().over_worlds
+        read = partial(self._read, compiled, inputs, disjunctions)
+        return likeliest_worlds(compiled.session, read, batch_evidence(evidence, compiled.definition))
 
     @property
     def precision(self) -> Precision | dict[str, Precision] | None:
-        """How the last call's probabilities were found, and their standard errors. A dict if the result was one.
+        """How the last call's probabilities were found, and their standard errors.
 
-        It is None before the first call, and under a provenance that does not aim at the true probability.
+        If the call gave a dict of relations, this is a dict too. It is None before the first call, and under a
+        provenance that does not aim at the true probability.
         """
-        found = {name: precision_of(*output) for name, output in self._current().last_call.items()}
+        found = {name: precision_of(*output) for name, output in self._compiled().last_call.items()}
         precisions = {name: precision for name, precision in found.items() if precision}
         return precisions if len(precisions) > 1 else next(iter(precisions.values()), None)
 
@@ -259,14 +260,14 @@ class ProgramLayer(nn.Module):
         self, relation: str, rows: Iterable[Any] | None = None, /, disjunctions: Disjunctions = None, **inputs: Any
     ) -> list[dict[Row, list[Proof]]]:
         """For each sample, give the k best proofs of each row of the relation. The inputs are those of a call."""
-        loaded, wanted = self._current(), None if rows is None else [as_row(row) for row in rows]
-        k = loaded.definition.choice.in_mode(self.training).k
-        return explain(loaded.session, partial(self._read, loaded, inputs, disjunctions), relation, wanted, k)
+        compiled, wanted = self._compiled(), None if rows is None else [as_row(row) for row in rows]
+        k = compiled.definition.choice.in_mode(self.training).k
+        return explain(compiled.session, partial(self._read, compiled, inputs, disjunctions), relation, wanted, k)
 
     def context_for(self, sample: int, /, disjunctions: Disjunctions = None, **inputs: Any) -> Any:
         """Give a `Context` with the facts of one sample of a call, to ask `why`, `why_not` or `profile`."""
-        loaded = self._current()
-        batch, _ = loaded.session.ground(partial(self._read, loaded, inputs, disjunctions), {})
+        compiled = self._compiled()
+        batch, _ = compiled.session.ground(partial(self._read, compiled, inputs, disjunctions), {})
         if sample not in range(len(batch.samples)):
             raise new_error(f"there is no sample {sample!r}", f"Give a position below {len(batch.samples)}.")
         given = batch.plain_tags()[0, sum(batch.counts[:sample]) :]
@@ -276,7 +277,7 @@ class ProgramLayer(nn.Module):
             group = ("input", label) if label >= 0 else None
             [row] = without_handles([row])
             facts[relation].append(InlineFact(row, None if label == CERTAIN else next(tags), group))
-        definition, source, context = loaded.definition, loaded.definition.source, self.ctx.clone()
+        definition, source, context = compiled.definition, compiled.definition.source, self.ctx.clone()
         for relation, own in facts.items():
             source = source.with_facts(relation, own)
         context.definition = replace(definition, source=source, choice=definition.choice.in_mode(self.training))
@@ -290,10 +291,10 @@ class ProgramLayer(nn.Module):
         With `wanted`, give just those rows for each sample, in that order. One that cannot be derived gets 0. This is
         the fastest way to call a module on facts that differ from sample to sample.
         """
-        loaded = self._current()
-        [result] = loaded.session.run(batch, {relation: wanted}, loaded.provenances[self.training])
-        loaded.last_call = {relation: (result.without_values(), [])}
-        self._finish_step(loaded)
+        compiled = self._compiled()
+        [result] = compiled.session.run(batch, {relation: wanted}, compiled.provenances[self.training])
+        compiled.last_call = {relation: (result.without_values(), [])}
+        self._finish_step(compiled)
         return Inference(wanted or [without_handles(rows.decoded) for rows in result.rows if rows], result.values)
 
     def prefetch(self, samples: Sequence[Sample], relation: str, wanted: Sequence[Sequence[Row]]) -> None:
@@ -301,24 +302,24 @@ class ProgramLayer(nn.Module):
         for start in range(0, len(samples), _PREFETCHED_AT_ONCE):
             part = slice(start, start + _PREFETCHED_AT_ONCE)
             tags = np.full(sum(len(sample.uncertain) for sample in samples[part]), -1.0 if self._log_space else 0.01)
-            self._current().session.ground(FactBatch(samples[part], tags), {relation: wanted[part]})
+            self._compiled().session.ground(FactBatch(samples[part], tags), {relation: wanted[part]})
 
     def derive(self, facts: Iterable[Fact], relation: str) -> Sequence[Row]:
         """Give the sorted rows of a relation that follow from some certain facts."""
-        session, sample = self._current().session, Sample(tuple(facts))
+        session, sample = self._compiled().session, Sample(tuple(facts))
         return without_handles(session.derive(sample, [relation])[0])
 
     def explain(self, batch: FactBatch, relation: str, rows: Sequence[Row], k: int) -> list[dict[Row, list[Proof]]]:
         """For each sample, give the k best proofs of each of the rows that has one, best first."""
-        return explain(self._current().session, batch, relation, rows, k)
+        return explain(self._compiled().session, batch, relation, rows, k)
 
 
-def _run(method: Callable[..., Any], *arguments: Any) -> Any:
+def _call(method: Callable[..., Any], *arguments: Any) -> Any:
     return method(*arguments)
 
 
 @cache
 def _never_compiled() -> Callable[..., Any]:
     """Made late, since it imports the compiler."""
-    run: Callable[..., Any] = torch.compiler.disable(_run)
+    run: Callable[..., Any] = torch.compiler.disable(_call)
     return run

@@ -11,21 +11,21 @@ from torch import Tensor
 
 from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.provenance.precision import Precision
-from compgen_scl.engine.runtime.requests import RelationResult, Shared
+from compgen_scl.engine.runtime.requests import RelationResult, SharedRows
 from compgen_scl.engine.values.arrays import as_python_list
 from compgen_scl.engine.values.facts import Row, as_row
 from compgen_scl.engine.values.tensors import without_handles
 
 
-def wanted_rows(mapping: Any, arity: int) -> Sequence[Sequence[Row]] | Shared | None:
+def wanted_rows(mapping: Any, arity: int) -> Sequence[Sequence[Row]] | SharedRows | None:
     if mapping is None:
         return None
     if not isinstance(mapping := as_python_list(mapping), list | range):
-        return Shared((as_row(mapping),))
+        return SharedRows((as_row(mapping),))
     lists = [each for each in map(as_python_list, mapping) if isinstance(each, list | range)]
     if len(lists) == len(mapping) and not all(_is_row(each, arity) for each in lists):
         return [list(map(as_row, rows)) for rows in lists]
-    return Shared(tuple(map(as_row, mapping)))
+    return SharedRows(tuple(map(as_row, mapping)))
 
 
 def _is_row(values: list[Any] | range, arity: int) -> bool:

@@ -15,7 +15,7 @@ from compgen_scl.engine.backends.evaluators.top_k import ProofEvaluator
 from compgen_scl.engine.backends.listing import listed
 from compgen_scl.engine.provenance.topk import TopK
 from compgen_scl.engine.runtime.prepared import PreparedBatch
-from compgen_scl.engine.runtime.requests import Inputs, Shared
+from compgen_scl.engine.runtime.requests import Inputs, SharedRows
 from compgen_scl.engine.runtime.session import Session
 from compgen_scl.engine.values.facts import Fact, Row
 
@@ -37,7 +37,7 @@ def explain(
 ) -> list[dict[Row, list[Proof]]]:
     """For each sample, the k best proofs of each row that has one, best first."""
     rows = rows and [session.program.wanted_row(relation, row) or row for row in rows]
-    batch, groundings = session.ground(inputs, {relation: None if rows is None else Shared(tuple(rows))})
+    batch, groundings = session.ground(inputs, {relation: None if rows is None else SharedRows(tuple(rows))})
     if not groundings:
         return []
     prepared = PreparedBatch(
@@ -47,7 +47,7 @@ def explain(
     tags, log_space = -tags if costs else tags, costs or session.log_space
     options = EvaluationOptions(CpuBackend, session.program.limits, log_space)
     circuits = [grounding.circuit for grounding in groundings]
-    with session.blaming([relation]):
+    with session.reporting_limits_for([relation]):
         proofs = ProofEvaluator(TopK(k), CircuitBatch(circuits), options).search(tags)
 
     explanations, probabilities = [], (np.exp(tags) if log_space else tags).tolist()

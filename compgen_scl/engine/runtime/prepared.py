@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     methods: Method | Array | None = None
     errors: Array | None = None
 
-    def resting_on(self, earlier: Outcome) -> Outcome:
+    def no_more_precise_than(self, earlier: Outcome) -> Outcome:
         """These results, marked as no more precise than any of the earlier ones that they were made from."""
         if self.methods is None or earlier.methods is None or earlier.methods is self.methods is Method.EXACT:
             return self

@@ -65,7 +65,7 @@ def likeliest_worlds(session: Session, inputs: Inputs, evidence: BatchEvidence) 
     exhaustive = groups.exhaustive(tags.astype(np.float32) if batch.tags.itemsize < 8 else tags)
 
     def search_for(grounding: Grounding, observations: Observations) -> LikeliestSearch:
-        with session.blaming(evidence.relations):
+        with session.reporting_limits_for(evidence.relations):
             formula = with_evidence(grounding.circuit, conditions(grounding, relations, observations))
             return LikeliestSearch(formula, limits)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import compgen_scl
 from compgen_scl.tasks.vrr.generator import generate
 from compgen_scl.tasks.wps.task import WordProblems
 from compgen_scl.training.evaluator import load
@@ -48,3 +49,15 @@ def test_a_stored_run_of_the_story_reader_gives_the_answers_that_it_gave_then(mo
 
     assert [(each.predicted, each.details) for each in now] == [(each["predicted"], each["details"]) for each in then]
     assert [each.probability for each in now] == pytest.approx([each["probability"] for each in then], abs=1e-4)
+
+
+def test_a_stored_run_whose_program_had_a_tag_that_was_never_saved_keeps_it_fixed(monkeypatch):
+    folder = RunFolder(STORED / "own_task_2a7a37a")
+    monkeypatch.syspath_prepend(folder.path)
+    then = [json.loads(line) for line in (folder.path / "predictions.jsonl").read_text().splitlines()]
+
+    task = compgen_scl.Run(folder.path, task="trusting:Trusting").task
+    now = predict(task, task.load_data(task.settings).splits)["train"]
+
+    assert [made.probability for made in now] == pytest.approx([made["probability"] for made in then])
+    assert [tag.requires_grad for tag in task.model.logic.parameters()] == [False]

@@ -20,6 +20,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from compgen_scl.engine import Module
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.registry import short_name
 from compgen_scl.tasks.task import Task
@@ -42,6 +43,7 @@ class Checkpoint:
     progress: dict[str, Any] | None = None
     """The trainer's own record, if the run can go on from here."""
     adam: dict[int, dict[str, Tensor]] = field(default_factory=dict)
+    is_from_0_1: bool = False
 
 
 class Checkpoints:
@@ -54,8 +56,9 @@ class Checkpoints:
     def read(self, to_resume: bool = False) -> Checkpoint:
         """Give the latest weights. With `to_resume`, `write` then leaves the first weights in place."""
         header, weights = self._read(WEIGHTS)
+        is_from_0_1 = "checksum" not in header
         if self._folder.is_finished() or not (self._folder.path / CHECKPOINT).exists():
-            return Checkpoint(weights, header["state"], str(header.get("position")))
+            return Checkpoint(weights, header["state"], str(header.get("position")), is_from_0_1=is_from_0_1)
         if to_resume:
             self._digests = {name: _digest(tensor) for name, tensor in weights.items()}
         header, tensors = self._read(CHECKPOINT)
@@ -66,12 +69,19 @@ class Checkpoints:
                 adam.setdefault(int(parameter), {})[name] = tensor
             else:
                 weights[key.removeprefix(_CHANGED)] = tensor
-        return Checkpoint(weights, header["state"], str(header.get("position")), header.get("progress"), adam)
+        position = str(header.get("position"))
+        return Checkpoint(weights, header["state"], position, header.get("progress"), adam, is_from_0_1)
 
     def load(self, task: Task[Any], checkpoint: Checkpoint) -> None:
         # A weight may have a second name that the run did not save it under, as a program's learnable tag does.
         wanted, saved = task.saved_weights(), checkpoint.weights.keys()
         loaded = {wanted[name].data_ptr() for name in saved & wanted.keys()}
+        if checkpoint.is_from_0_1:
+            # Then a loaded program was no torch module, so its own parameters were neither trained nor saved.
+            programs = [module for module in task.model.modules() if isinstance(module, Module)]
+            for parameter in (parameter for program in programs for parameter in program.parameters()):
+                if parameter.data_ptr() not in loaded:
+                    loaded.add(parameter.requires_grad_(False).data_ptr())
         if saved <= wanted.keys() and all(weight.data_ptr() in loaded for weight in wanted.values()):
             with suppress(RuntimeError):
                 task.model.load_state_dict(checkpoint.weights, strict=False)
@@ -112,7 +122,7 @@ class Checkpoints:
                 tensors = {key: saved.get_tensor(key).clone() for key in saved.keys()}  # noqa: SIM118
         except SafetensorError as error:
             raise InputError(f"{file} is damaged ({error}); {RESTORE}") from None
-        if "checksum" in header and header.pop("checksum") != _checksum(header, tensors):
+        if "checksum" in header and header["checksum"] != _checksum(header, tensors):
             raise InputError(f"{file} is damaged (its content does not match its checksum); {RESTORE}")
         if header.get("task") != self._task or not isinstance(header.get("state"), dict):
             raise InputError(f"{file} does not hold the weights of a {self._task} run; {RESTORE}")
@@ -121,6 +131,7 @@ class Checkpoints:
 
 def _checksum(header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> str:
     contents = [[name, str(tensor.dtype), tensor.shape, _digest(tensor).hex()] for name, tensor in tensors.items()]
+    header = {key: value for key, value in header.items() if key != "checksum"}
     return hashlib.sha256(json.dumps([header, sorted(contents)]).encode()).hexdigest()
 
 

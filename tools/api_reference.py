@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from compgen_scl.engine.builtins.decorators import TagType
 from compgen_scl.engine.values.types import Scalar
 
 ROOT = Path(__file__).parents[1]
@@ -109,12 +110,14 @@ def _constants() -> dict[str, Entry]:
 
 
 def entries(module_name: str) -> list[Entry]:
-    module, found, types, aliases = import_module(module_name), [], [], []
+    module, found, types, tag_types, aliases = import_module(module_name), [], [], [], []
     first_names: dict[int, str] = {}
     for name in module.__all__:
         value = getattr(module, name)
         if isinstance(value, Scalar | frozenset):
             types.append(f"`{name}`")
+        elif isinstance(value, TagType):
+            tag_types.append(f"`{name}`")
         elif first_names.setdefault(id(value), name) != name:
             aliases.append(f"`{name}` is `{first_names[id(value)]}`")
         elif inspect.ismodule(value):
@@ -128,6 +131,8 @@ def entries(module_name: str) -> list[Entry]:
     if types:
         purpose = "Column types, and families of them, for `add_relation` and the annotations of foreign code"
         found.append(Entry("Types", "", f"{purpose}: {', '.join(types)}."))
+    if tag_types:
+        found.append(Entry("Tag types", "", f"{', '.join(tag_types)}. {TagType.__doc__}"))
     if aliases:
         found.append(Entry("Aliases", "", f"As in scallopy, {', '.join(aliases)}."))
     return found

@@ -25,13 +25,16 @@ class DeclaredType(str, AstNode):
         return lambda: question == f"is_{self.lower()}"
 
     def name(self) -> str:
+        """Give the name as a plain string."""
         return str(self)
 
     def to_python_type(self) -> type:
+        """Give the Python type of its values: `int`, `float`, `bool`, or else `str`."""
         scalar = SCALARS.get(self)
         return int if scalar in INTEGER else float if scalar in FLOAT else bool if scalar is Scalar.bool else str
 
     def parse_value(self, text: str) -> Any:
+        """Read a value of this type from text."""
         type = self.to_python_type()
         if type is bool:
             return str(text).lower() == "true"

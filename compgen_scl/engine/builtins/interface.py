@@ -74,6 +74,7 @@ class Foreign:
 
     @property
     def may_take_tensors(self) -> bool:
+        """Whether any of its parameters can be a `Tensor`."""
         return any(Scalar.Tensor in candidates_of(type) for type in self.parameters)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -115,6 +116,7 @@ class ForeignFunction(Foreign):
 
     @property
     def result_types(self) -> tuple[Type, ...]:
+        """The type of its result, as a tuple of one."""
         return (self.result,)
 
 
@@ -133,4 +135,5 @@ class ForeignPredicate(Foreign):
 
     @property
     def result_types(self) -> tuple[Type, ...]:
+        """The types of its outputs."""
         return self.outputs

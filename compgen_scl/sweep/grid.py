@@ -7,8 +7,8 @@ Training every rate on every seed would nearly double a sweep, so the rates race
 2. Every other rate gets the same trial, and is dropped at the first seed on which it is not clearly ahead of the middle
    rate's worst. "Clearly" matters, since a higher rate is often ahead at the start and no better at the end.
 3. The winner is trained to the end on every seed.
-4. If one seed then ends far below another, the rate has failed late. Each other rate in turn is trained on that seed,
-   and if it does clearly better there, on the rest. The rate with the better worst seed is kept.
+4. If one seed then ends far below another, the rate has failed late. The next lower rate, or the next higher if there
+   is none, is trained on that seed and, if it does clearly better, on the rest. The better worst seed decides.
 
 Nothing here has state: what is needed next follows from the outcomes so far, so a resumed sweep makes the same choice.
 """
@@ -39,6 +39,7 @@ class Grid:
 
     variants: tuple[Variant, ...]
     learning_rates: tuple[float, ...]
+    """In rising order."""
     seeds: tuple[int, ...]
     flags: dict[str, Any] = field(default_factory=dict)
     """The values of the flags in which it differs from the sweep's other grids."""
@@ -62,7 +63,7 @@ class Grid:
         return self._choose(variant, outcomes)[0]
 
     def runner_ups(self, variant: Variant, outcomes: Outcomes) -> list[SweepRun]:
-        """Give the whole runs at other rates than the chosen one, which there are only after a late failure."""
+        """Give the whole runs at another rate than the chosen one, which there are only after a late failure."""
         finals, runs = self._choose(variant, outcomes)
         return [run for run in runs if run not in finals]
 
@@ -87,36 +88,34 @@ class Grid:
 
     def _choose(self, variant: Variant, outcomes: Outcomes) -> tuple[list[SweepRun], list[SweepRun]]:
         """Give the runs of the best rate so far, and all the whole runs that are needed to choose it."""
-        if not (ranked := self._ranked_rates(variant, outcomes)):
+        if (rate := self._winning_rate(variant, outcomes)) is None:
             return [], []
+        runs = self.runs(variant, rate)
+        if self.first_seed_chooses or len(self.learning_rates) == 1 or any(run not in outcomes for run in runs):
+            return runs, runs
+        scores = [worst_on_dev(run, outcomes) for run in runs]
+        if max(scores) - min(scores) <= WIDE_GAP:
+            return runs, runs
 
-        def score(run: SweepRun) -> float:
-            return worst_on_dev(run, outcomes)
+        place = self.learning_rates.index(rate)
+        rivals = self.runs(variant, self.learning_rates[place - 1 if place else 1])
+        on_worst_seed = rivals[scores.index(min(scores))]
+        if worst_on_dev(on_worst_seed, outcomes) <= min(scores) + CLEAR_LEAD:
+            return runs, [*runs, on_worst_seed]
+        rival_holds = all(worst_on_dev(run, outcomes) > min(scores) for run in rivals)
+        return rivals if rival_holds else runs, [*runs, *rivals]
 
-        chosen = self.runs(variant, ranked[0])
-        needed = list(chosen)
-        for rate in [] if self.first_seed_chooses else ranked[1:]:
-            weakest = min(chosen, key=score)
-            if any(run not in outcomes for run in needed) or max(map(score, chosen)) - score(weakest) <= WIDE_GAP:
-                break
-            rivals = self.runs(variant, rate)
-            probe = rivals[chosen.index(weakest)]
-            needed += rivals if score(probe) > score(weakest) + CLEAR_LEAD else [probe]
-            if set(rivals) <= set(needed) and min(map(score, rivals)) > score(weakest):
-                chosen = rivals
-        return chosen, needed
-
-    def _ranked_rates(self, variant: Variant, outcomes: Outcomes) -> list[float]:
-        """Give the learning rates from best to worst by their trials, or none until those have ended."""
+    def _winning_rate(self, variant: Variant, outcomes: Outcomes) -> float | None:
+        """Give the learning rate whose trial went best, or None until all trials have ended."""
         trials = self.trials(variant, outcomes)
         if any(trial not in outcomes for trial in trials):
-            return []
+            return None
 
         def merit(trial: Job) -> tuple[float, float]:
             head_start = CLEAR_LEAD if isinstance(trial, Trial) and trial.learning_rate == self._middle_rate else 0
             return round(worst_on_dev(trial, outcomes) + head_start, 9), -self._off_middle(trial.learning_rate)
 
-        return [trial.learning_rate for trial in sorted(trials, key=merit, reverse=True)] or [*self.learning_rates]
+        return max(trials, key=merit).learning_rate if trials else self.learning_rates[0]
 
     @property
     def _middle_rate(self) -> float:

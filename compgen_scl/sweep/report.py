@@ -85,7 +85,7 @@ def _learning_rates(grids: Sequence[Grid], outcomes: Outcomes) -> Iterator[str]:
         yield (
             "A cell has a figure for each seed that was tried. A rate is judged by its worst, and must lead the middle "
             f"rate by {100 * CLEAR_LEAD:g} points. If its whole runs then end over {100 * WIDE_GAP:g} points apart, "
-            "the other rates get another chance."
+            "a neighbouring rate gets another chance."
         )
         if late := tables.late_failure_table(raced, outcomes):
             yield _markdown(late)

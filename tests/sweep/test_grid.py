@@ -69,7 +69,7 @@ def test_no_race_costs_more_than_a_whole_run_of_each_rate_on_one_seed():
 
 @pytest.mark.parametrize(
     ("others", "chosen", "runs"),
-    [((0.88, 0.9, 0.9), MIDDLE, 6), ((0.9, 0.5, 0.9), HIGH, 5), ((0.3, 0.9, 0.9), HIGH, 9), (None, HIGH, 5)],
+    [((0.88, 0.9, 0.9), MIDDLE, 6), ((0.9, 0.5, 0.9), HIGH, 4), ((0.3, 0.9, 0.9), HIGH, 6), (None, HIGH, 4)],
 )
 def test_a_rate_that_fails_late_on_one_seed_gives_way_to_one_that_holds(others, chosen, runs):
     final = {LOW: others, MIDDLE: others, HIGH: (0.95, 0.5, 0.95)}

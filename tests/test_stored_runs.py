@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from compgen_scl import Run
+import compgen_scl
 from compgen_scl.tasks.vrr.generator import generate
 from compgen_scl.tasks.wps.task import WordProblems
 from compgen_scl.training.evaluator import load
@@ -51,11 +51,23 @@ def test_a_stored_run_of_the_story_reader_gives_the_answers_that_it_gave_then(mo
     assert [each.probability for each in now] == pytest.approx([each["probability"] for each in then], abs=1e-4)
 
 
+def test_a_stored_run_whose_program_had_a_tag_that_was_never_saved_keeps_it_fixed(monkeypatch):
+    folder = RunFolder(STORED / "own_task_2a7a37a")
+    monkeypatch.syspath_prepend(folder.path)
+    then = [json.loads(line) for line in (folder.path / "predictions.jsonl").read_text().splitlines()]
+
+    task = compgen_scl.Run(folder.path, task="trusting:Trusting").task
+    now = predict(task, task.load_data(task.settings).splits)["train"]
+
+    assert [made.probability for made in now] == pytest.approx([made["probability"] for made in then])
+    assert [tag.requires_grad for tag in task.model.logic.parameters()] == [False]
+
+
 @pytest.mark.parametrize("run", ["wps", "wps_story"])
 def test_a_stored_run_that_learned_no_confidence_gives_no_guess_as_an_answer(run, monkeypatch):
     if run == "wps_story":
         pytest.importorskip("peft", reason="needs peft, from the encoder extra")
     monkeypatch.chdir(STORED / run)
-    solution = Run(".").solve("Ann has 4 boxes of 6 pencils. How many pencils does she have?")
+    solution = compgen_scl.Run(".").solve("Ann has 4 boxes of 6 pencils. How many pencils does she have?")
     assert (solution.answer, solution.doubtful) == (None, True)
     assert "--perception story" in solution.doubts[0]

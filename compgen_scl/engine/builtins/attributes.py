@@ -25,13 +25,16 @@ class DeclaredType(str, AstNode):
         return lambda: question == f"is_{self.lower()}"
 
     def name(self) -> str:
+        """Give the name as a plain string."""
         return str(self)
 
     def to_python_type(self) -> type:
+        """Give the Python type of its values: `int`, `float`, `bool`, or else `str`."""
         scalar = SCALARS.get(self)
         return int if scalar in INTEGER else float if scalar in FLOAT else bool if scalar is Scalar.bool else str
 
     def parse_value(self, text: str) -> Any:
+        """Read a value of this type from text."""
         type = self.to_python_type()
         if type is bool:
             return str(text).lower() == "true"
@@ -83,7 +86,7 @@ class Declaration(AstNode):
 
     def relation_decls(self) -> list[_Relation]:
         relations = (item for item in self._items if isinstance(item, ast.RelationType))
-        return [_Relation(_Identifier(each.name.text), list(map(_binding, each.columns))) for each in relations]
+        return [_Relation(_Identifier(item.name.text), list(map(_binding, item.columns))) for item in relations]
 
     def relation_decl(self, position: int) -> _Relation:
         return self.relation_decls()[position]
@@ -108,6 +111,8 @@ class Declaration(AstNode):
 
 @dataclass(frozen=True)
 class ForeignAttributeProcessor:
+    """What `@foreign_attribute` makes of a function. Pass it to `Context.register_foreign_attribute`."""
+
     name: str
     processor: Callable[..., Any]
 
@@ -119,8 +124,8 @@ class ForeignAttributeProcessor:
         except Exception as error:
             problem = f"`@{self.name}` refuses this: {str(error) or type(error).__name__}"
             raise new_error(problem, "Check the attribute's arguments, and the declaration after it.", span) from error
-        made = [each for each in (given if isinstance(given, list) else [given]) if each is not None]
-        if not all(isinstance(each, Foreign) for each in made):
+        made = [code for code in (given if isinstance(given, list) else [given]) if code is not None]
+        if not all(isinstance(code, Foreign) for code in made):
             hint = "Return a foreign function, a foreign predicate, a list of them, or None."
             raise new_error(f"`@{self.name}` returned {given!r:.60}", hint, span)
         return made

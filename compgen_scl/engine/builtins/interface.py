@@ -18,7 +18,7 @@ _FAMILIES |= {"SignedInteger": SIGNED, "UnsignedInteger": UNSIGNED, None: ANY, a
 
 @dataclass(frozen=True, eq=False)
 class GenericTypeParameter:
-    """One type of the family, the same wherever it stands in a signature."""
+    """Stands for any one type of a family, which must be the same wherever it appears in a signature."""
 
     family: Family = ANY
 
@@ -74,6 +74,7 @@ class Foreign:
 
     @property
     def may_take_tensors(self) -> bool:
+        """Whether any of its parameters can be a `Tensor`."""
         return any(Scalar.Tensor in candidates_of(type) for type in self.parameters)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -98,7 +99,10 @@ def _import(module: str, name: str) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class ForeignFunction(Foreign):
-    """Where it raises an `ArithmeticError`, `ValueError` or `IndexError`, it has no value."""
+    """What `@foreign_function` makes of a function.
+
+    A call that raises `ArithmeticError`, `ValueError` or `IndexError` has no value, and its derivation is dropped.
+    """
 
     result: Type
     optional: tuple[Type, ...] = ()
@@ -112,12 +116,13 @@ class ForeignFunction(Foreign):
 
     @property
     def result_types(self) -> tuple[Type, ...]:
+        """The type of its result, as a tuple of one."""
         return (self.result,)
 
 
 @dataclass(frozen=True, eq=False)
 class ForeignPredicate(Foreign):
-    """Given its parameters, it yields `(tag or None, outputs)`."""
+    """What `@foreign_predicate` makes of a generator. Given its parameters, it yields `(tag or None, outputs)`."""
 
     implementation: Callable[..., Iterable[tuple[Any, Row]]]
     outputs: tuple[Type, ...] = ()
@@ -130,4 +135,5 @@ class ForeignPredicate(Foreign):
 
     @property
     def result_types(self) -> tuple[Type, ...]:
+        """The types of its outputs."""
         return self.outputs

@@ -43,6 +43,8 @@ def evaluate_tensors(prepared: PreparedBatch, batch: EncodedBatch, draw_seed: Ca
 
 
 class _KernelFunction(torch.autograd.Function):
+    """The values have been computed already. This only attaches their backward pass."""
+
     @staticmethod
     def forward(ctx: Any, tags: Tensor, done: tuple[PreparedBatch, Evaluation, Tensor]) -> Tensor:
         ctx.prepared, ctx.evaluation, values = done

@@ -21,6 +21,8 @@ class Quantity:
 
 @dataclass(frozen=True, kw_only=True)
 class Solution:
+    """The answer that `Run.solve` gives to a word problem, and how it read the text."""
+
     answer: float | None
     """None if the run is not sure enough. Then `doubts` says why, and the working is left to `guess`."""
     confidence: float | None = None
@@ -40,6 +42,7 @@ class Solution:
 
     @property
     def doubtful(self) -> bool:
+        """Whether there is any reason not to trust the answer."""
         return bool(self.doubts)
 
 

@@ -27,6 +27,8 @@ from compgen_scl.tasks.wps.stories import generate_stories
 _UPDATES = (1, 2, 5, 10, 20)
 _MOST_STORIES = 50
 _MOST_TO_CALIBRATE = 2000
+_ORDINARY_COPIES = 3
+"""The harder dev problems outnumber the ordinary ones, and would leave a reader unsure of any story."""
 _BEYOND_CHANGES = (
     "this does not look like a story of gains and losses, which is all that this run knows; "
     "for products, quotients and comparisons, train a new run with --perception story"
@@ -41,6 +43,8 @@ class ReadingTask(Task[Problem]):
     settings: WpsSettings
     size_name = "updates in a generated story"
     prediction_batch_size = 32
+    least_confidence: float
+    """What an answer needs. Each reader's was chosen on dev problems, as `python -m eval.solving --half dev` scores."""
 
     def __init__(self, settings: WpsSettings) -> None:
         super().__init__(settings)
@@ -77,14 +81,17 @@ class ReadingTask(Task[Problem]):
         train = _distinct([*splits.get("train", ()), *bundled["train"]])
         # Nothing tells what a user's own logic can reach.
         scope = {} if settings.program else fit_scope(train, settings.operations)
-        dev = _distinct(each for data in (splits, bundled) for name in filter(is_dev, data) for each in data[name])
-        dev = _distinct([*dev, *self.harder_dev_problems()])
-        dev = [each for each in dev if chance_of_beyond(scope, each.text) < 0.5]
+        dev = [each for data in (splits, bundled) for name in filter(is_dev, data) for each in data[name]]
+        harder = self.harder_dev_problems()
+        copies = dict.fromkeys(dev, _ORDINARY_COPIES if harder else 1)
+        dev = [each for each in _distinct([*dev, *harder]) if chance_of_beyond(scope, each.text) < 0.5]
         dev = dev if len(dev) <= _MOST_TO_CALIBRATE else Random(0).sample(dev, _MOST_TO_CALIBRATE)
         size = self.prediction_batch_size
         examined = [each for start in range(0, len(dev), size) for each in self.examine(dev[start : start + size])]
         self._examined = dict(zip(dev, examined, strict=True))
-        self.confidence = calibrated(scope, ((problem.text, each) for problem, each in self._examined.items()))
+        self.confidence = calibrated(
+            scope, ((problem.text, self._examined[problem]) for problem in dev for _ in range(copies.get(problem, 1)))
+        )
 
     def harder_dev_problems(self) -> list[Problem]:
         """The bundled dev splits hold few mistakes to learn from, so a reader that is quick may calibrate on more."""
@@ -109,7 +116,7 @@ class ReadingTask(Task[Problem]):
         self.calibrate({})
         assert self.confidence is not None
         attempt = self.attempt(text)
-        confidence, doubt = self.confidence.decide(text, attempt.evidence, self._beyond)
+        confidence, doubt = self.confidence.decide(text, attempt.evidence, self._beyond, self.least_confidence)
         likeliest = attempt.likeliest()
         if likeliest and not doubt:
             return replace(likeliest, confidence=confidence)
@@ -130,7 +137,8 @@ class ReadingTask(Task[Problem]):
     def _would_answer(self, text: str, examined: Examined) -> bool | None:
         if self.confidence is None:
             return None
-        return self.confidence.decide(text, examined.evidence, self._beyond).doubt is None and is_answerable(text)
+        decision = self.confidence.decide(text, examined.evidence, self._beyond, self.least_confidence)
+        return decision.doubt is None and is_answerable(text)
 
 
 def warn_of_long_stories(quantities: Iterable[int], most: int) -> None:

@@ -22,6 +22,7 @@ _STORY_DEFAULTS = {
     "learning_rate": 1.2e-3,
     "ignore_weight": 0.2,
     "operations": True,
+    "bfloat16": True,
 }
 _OF_CLAUSES = (
     *("clauses", "prior", "exploration", "word_noise", "lexicon", "hints"),
@@ -32,7 +33,7 @@ _OF_CLAUSES = (
 class WpsSettings(Settings):
     DATASETS: ClassVar[tuple[str, ...]] = ("bundled", "paper", "mawps", "benchmarks", "generated")
     PATHS: ClassVar[tuple[str, ...]] = ("encoder",)
-    FORMERLY: ClassVar[Mapping[str, Any]] = {"operations": False}
+    FORMERLY: ClassVar[Mapping[str, Any]] = {"operations": False, "bfloat16": False}
 
     data: str | tuple[str, ...] = Field(
         "bundled",
@@ -51,6 +52,9 @@ class WpsSettings(Settings):
     encoder: str | None = Field(None, description="a pretrained text encoder: a Hugging Face model's name, or a folder")
     operations: bool = Field(
         False, description="with --perception story, also learn products, quotients and comparisons"
+    )
+    bfloat16: bool = Field(
+        False, description="with --perception story, let the frozen encoder use bfloat16 on a CPU that has it built in"
     )
     provenance: str = "difftopkproofs"
     epochs: int = 20
@@ -89,6 +93,8 @@ class WpsSettings(Settings):
             raise ValueError(f"{written} belongs to --perception clauses; leave it out for --perception story")
         if self.perception == "clauses" and self.operations:
             raise ValueError("--operations needs --perception story; the clause reader only adds and subtracts")
+        if self.perception == "clauses" and self.bfloat16:
+            raise ValueError("--bfloat16 belongs to --perception story; leave it out for --perception clauses")
         return self
 
     @property

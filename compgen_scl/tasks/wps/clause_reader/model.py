@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +18,7 @@ from compgen_scl.tasks.wps.clause_reader.logic.relevance import Relevance
 from compgen_scl.tasks.wps.clause_reader.logic.story_facts import Judgements, story_facts, whole_sample
 from compgen_scl.tasks.wps.clause_reader.networks.encoder import ClauseEncoder
 from compgen_scl.tasks.wps.clause_reader.networks.features import EncodedStory, Features, Vocabulary
-from compgen_scl.tasks.wps.clause_reader.networks.perception import Beliefs, ClauseNetwork
+from compgen_scl.tasks.wps.clause_reader.networks.perception import Beliefs, ClauseNetwork, read_together
 from compgen_scl.tasks.wps.settings import WpsSettings
 
 
@@ -80,7 +80,7 @@ class WordProblemModel(nn.Module):
         copies = len(self.readers)
         features = Features.of(stories, next(self.parameters()).device)
         views = None if self.encoder is None else self.encoder([each for story in stories for each in story.templates])
-        beliefs = Beliefs(*map(torch.cat, zip(*(reader(features, views) for reader in self.readers), strict=True)))
+        beliefs = read_together(cast(Sequence[ClauseNetwork], self.readers), features, views)
         if any(belief.isnan().any() for belief in beliefs):
             raise InputError("the networks have diverged; train with a lower --learning-rate")
         candidates = [story.candidates for story in stories] * copies

@@ -42,6 +42,7 @@ _MOST_TEXTS_KEPT = 16_384
 
 class ClauseReading(ReadingTask):
     model: WordProblemModel
+    least_confidence = 0.7
     threads = 1  # The tensors are so small that more threads only slow training down.
 
     def __init__(

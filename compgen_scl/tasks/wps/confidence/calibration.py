@@ -15,9 +15,6 @@ from compgen_scl.tasks.wps.answering.ranking import Answer
 from compgen_scl.tasks.wps.confidence.logistic import NamedValues, fit_weights, logit, sigmoid
 from compgen_scl.tasks.wps.confidence.scope import logit_of_beyond
 
-LEAST_CONFIDENCE = 0.8
-"""Chosen on the dev halves of the benchmarks, with `python -m eval.solving --half dev`."""
-
 _DECAY = 0.5
 _SURE = 1e-3
 _QUESTION_MARK = re.compile(r"\w[^\w?]*\?")
@@ -43,8 +40,11 @@ class Confidence(BaseModel):
     scope: dict[str, FiniteFloat]
     calibration: dict[str, FiniteFloat]
 
-    def decide(self, text: str, evidence: NamedValues, beyond: str) -> Decision:
-        """`evidence` is empty if the logic found no answer. `beyond` is what to say of a problem out of scope."""
+    def decide(self, text: str, evidence: NamedValues, beyond: str, least: float) -> Decision:
+        """Allow an answer whose confidence is `least` or more.
+
+        `evidence` is empty if the logic found no answer. `beyond` is what to say of a problem out of scope.
+        """
         confidence = sigmoid(logit(self.calibration, _with_scope(self.scope, text, evidence))) if evidence else 0.0
         if len(_QUESTION_MARK.findall(text)) > 1:
             return Decision(confidence, "the text asks more than one question; ask one at a time")
@@ -52,7 +52,7 @@ class Confidence(BaseModel):
             return Decision(min(confidence, 1 - chance), beyond)
         if not evidence:
             return Decision(confidence, NO_READING)
-        if confidence >= LEAST_CONFIDENCE:
+        if confidence >= least:
             return Decision(confidence, None)
         share = math.floor(100 * confidence)
         return Decision(confidence, f"the run is not sure; it expects such a reading to be right {share}% of the time")

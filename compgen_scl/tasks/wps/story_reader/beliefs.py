@@ -38,6 +38,9 @@ class Trait(IntEnum):
 
 
 PART_LOGITS = 3
+COUNTS, IS_SOURCE, IS_STATE = range(PART_LOGITS)
+IS_RATE, IS_TOTAL, IS_BOTH = (PART_LOGITS + trait for trait in (Trait.RATE, Trait.TOTAL, Trait.BOTH))
+"""These six are columns of the logits."""
 SOURCES, SINKS = [Part.START, Part.INCREASE], [Part.DECREASE, Part.END]
 STATES, UPDATES = [Part.START, Part.END], [Part.INCREASE, Part.DECREASE]
 ROLES = {Part.START: "holds", Part.INCREASE: "increase", Part.DECREASE: "decrease", Part.END: "holds"}

@@ -34,6 +34,7 @@ from compgen_scl.tasks.wps.story_reader.passage import (
 _PAUSES = frozenset({".", "?", ",", "and", "but", "who", "which", "how", "#"})
 _FEWER = frozenset({"fewer", "less"})
 _MORE_OR_FEWER = _FEWER | {"more"}
+_STAND_INS = frozenset({"them", "those", "these"})
 _MONEY = "dollars"
 _REACH = 4
 
@@ -72,12 +73,13 @@ class Cues:
     def __init__(self, passage: Passage) -> None:
         self._passage = passage
         self._question = passage.question[question_word(passage.question) :]
-        self._clauses, self._nouns = {}, {}
+        self._clauses, self._nouns, self._following = {}, {}, {}
         for sentence in passage.sentences:
             for at, token in enumerate(sentence):
                 if isinstance(token, Number):
                     is_money = at > 0 and sentence[at - 1] in CURRENCIES
                     self._clauses[token] = clause_around(sentence, at)
+                    self._following[token] = sentence[at + 1 :]
                     self._nouns[token] = _MONEY if is_money else counted_noun(sentence[at + 1 :])
         compared = [comparison for sentence in passage.sentences for comparison in _comparisons(sentence)]
         self.comparisons = {number: cue for number, cue, _ in compared}
@@ -120,6 +122,25 @@ class Cues:
         asked = {stem_of(word) for word in map(lower, self._question) if _is_content(word)}
         echoes = {number: _stems(clause) & asked for number, clause in self._clauses.items()}
         return {number: stems - asked.intersection(*echoes.values()) for number, stems in echoes.items()}
+
+    @cached_property
+    def things(self) -> dict[Number, str | None]:
+        """What each number is said to count: "pears" in both "4 pears" and "4 of the pears"."""
+        return {
+            number: self._nouns[number] or (counted_noun(after[2:]) if after[:1] == ("of",) else None)
+            for number, after in self._following.items()
+        }
+
+    @cached_property
+    def leaning(self) -> set[Number]:
+        """The numbers that leave their noun to an earlier one, as in "gave 4 away" and "4 of them"."""
+        found = set()
+        for number, after in self._following.items():
+            first, second, *_ = *map(lower, after[:2]), "", ""
+            is_bare = second in _STAND_INS if first == "of" else first != "more" and not _is_content(first)
+            if is_bare and not self._nouns[number]:
+                found.add(number)
+        return found
 
     @cached_property
     def of_anchors(self) -> list[list[Cue]]:

@@ -29,7 +29,7 @@ class StoryAttempt(ProblemAttempt):
         [table] = model([self._passage])
         [ranked] = self._logic.answers([self._passage], [table])
         self._table = self._logic.for_answering(table)
-        super().__init__(ranked, story_evidence(self._passage, table, ranked, self._logic.ignore_weight))
+        super().__init__(ranked, story_evidence(self._passage, table, ranked, self._logic.ignore_weight(table)))
 
     def _working(self, answer: Answer) -> Working | None:
         kind, _ = answer.rows[0]

@@ -16,19 +16,18 @@ import torch
 from torch import Tensor, nn
 
 from compgen_scl.tasks.wps.language.tokens import CURRENCIES
-from compgen_scl.tasks.wps.story_reader.beliefs import PART_LOGITS, Trait, log_weights
+from compgen_scl.tasks.wps.story_reader.beliefs import IS_RATE, IS_SOURCE, IS_STATE, PART_LOGITS, Trait, log_weights
 from compgen_scl.tasks.wps.story_reader.cues import Cue, cues_of
 from compgen_scl.tasks.wps.story_reader.passage import Number, Passage, lower
 
 _WORDS_BEFORE, _WORDS_AFTER = 4, 3
 _BUCKETS = 2**15
-_IS_SOURCE, _IS_STATE, _IS_RATE = 1, 2, PART_LOGITS + Trait.RATE
 _SURELY_A_STATE = 1.5
 _FIRST_VOTES = {
-    (Cue.DISTRIBUTES.name, _IS_RATE): 2.0,
-    (f"?{Cue.DISTRIBUTES.name}", _IS_RATE): 2.0,
-    (Cue.COUNTS_UNITS.name, _IS_RATE): -2.0,
-    (f"?{Cue.COUNTS_UNITS.name}", _IS_RATE): -2.0,
+    (Cue.DISTRIBUTES.name, IS_RATE): 2.0,
+    (f"?{Cue.DISTRIBUTES.name}", IS_RATE): 2.0,
+    (Cue.COUNTS_UNITS.name, IS_RATE): -2.0,
+    (f"?{Cue.COUNTS_UNITS.name}", IS_RATE): -2.0,
 }
 """A rate and its count can always change places. Training starts from the number with "each" being the rate."""
 
@@ -40,22 +39,24 @@ class Lexicon(nn.Module):
         votes = torch.zeros(_BUCKETS, PART_LOGITS + (len(Trait) if operations else 0))
         for (feature, logit), vote in _FIRST_VOTES.items() if operations else ():
             votes[_bucket(feature), logit] = vote
-        self.votes = nn.EmbeddingBag.from_pretrained(votes[:, _IS_SOURCE:].contiguous(), freeze=False, mode="sum")
+        self.votes = nn.EmbeddingBag.from_pretrained(votes[:, IS_SOURCE:].contiguous(), freeze=False, mode="sum")
 
     def forward(self, passages: Sequence[Passage]) -> list[Tensor]:
         """Give each passage's table of `log_weights`, with its numbers in the order of the text."""
-        tables = log_weights(self._logits(passages)).split([len(passage.numbers) + 1 for passage in passages])
-        orders = ([*map(passage.numbers.index, passage.as_written), -1] for passage in passages)
-        return [table[order] for table, order in zip(tables, orders, strict=True)]
+        return _in_text_order(passages, log_weights(self._logits(passages)))
+
+    def logits(self, passages: Sequence[Passage]) -> list[Tensor]:
+        """Give each passage's (numbers + 1, logits), with its numbers in the order of the text."""
+        return _in_text_order(passages, self._logits(passages))
 
     def updates(self, passage: Passage) -> set[Number]:
         """Guess which numbers tell of a change."""
-        is_state = self._logits([passage])[:-1, _IS_STATE].tolist()
+        is_state = self._logits([passage])[:-1, IS_STATE].tolist()
         found = {number for number, logit in zip(passage.numbers, is_state, strict=True) if logit < _SURELY_A_STATE}
         return found - cues_of(passage).comparisons.keys() if self._operations else found
 
     def rates(self, passage: Passage) -> set[Number]:
-        is_rate = self._logits([passage])[:-1, _IS_RATE].tolist()
+        is_rate = self._logits([passage])[:-1, IS_RATE].tolist()
         return {number for number, logit in zip(passage.numbers, is_rate, strict=True) if logit > 0}
 
     def _logits(self, passages: Sequence[Passage]) -> Tensor:
@@ -72,6 +73,12 @@ class Lexicon(nn.Module):
         device = self.votes.weight.device
         words = torch.tensor([word for bag in bags for word in bag], dtype=torch.long, device=device)
         return self.votes(words, torch.tensor([0, *accumulate(map(len, bags[:-1]))], device=device))
+
+
+def _in_text_order(passages: Sequence[Passage], rows: Tensor) -> list[Tensor]:
+    tables = rows.split([len(passage.numbers) + 1 for passage in passages])
+    orders = ([*map(passage.numbers.index, passage.as_written), -1] for passage in passages)
+    return [table[order] for table, order in zip(tables, orders, strict=True)]
 
 
 @lru_cache(maxsize=16_384)

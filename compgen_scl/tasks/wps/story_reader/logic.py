@@ -13,13 +13,14 @@ from compgen_scl.tasks.wps.answering.ranking import Answer, ranked_answers
 from compgen_scl.tasks.wps.problems import SCALE
 from compgen_scl.tasks.wps.settings import WpsSettings
 from compgen_scl.tasks.wps.story_reader.balance import balance_facts
-from compgen_scl.tasks.wps.story_reader.beliefs import Part
+from compgen_scl.tasks.wps.story_reader.beliefs import Part, Trait, yes
 from compgen_scl.tasks.wps.story_reader.operations import Outcome, balance_weights, operation_facts
 from compgen_scl.tasks.wps.story_reader.passage import Passage
 
 # What one step never shows cannot be learned, so these weights were chosen on dev problems.
 _RARE_OPERATIONS = {"chain of rates": 0.1, "reversed difference": 0.3}
-_EXTRA_TERM = 0.1
+_EXTRA_TERM = 0.05
+_IGNORED_BESIDE_A_RATE = 0.15
 # A schoolbook that gives whole numbers wants a whole answer, and a division seldom comes out exact by chance.
 _FRACTION, _EXACT_QUOTIENT = 0.005, 10.0
 
@@ -30,7 +31,7 @@ class StoryLogic:
     def __init__(self, settings: WpsSettings) -> None:
         self.balance = settings.load_program(program_path("story.scl"))
         self.operations = settings.load_program(program_path("operations.scl")) if settings.operations else None
-        self._beam, self.ignore_weight = settings.beam, settings.ignore_weight
+        self._beam, self._ignore_weight = settings.beam, settings.ignore_weight
 
     def balance_facts(self, passages: Sequence[Passage], tables: Sequence[Tensor]) -> FactBatch:
         weights = tables if self.operations is None else list(map(balance_weights, passages, tables))
@@ -39,10 +40,14 @@ class StoryLogic:
     def operation_facts(self, passages: Sequence[Passage], tables: Sequence[Tensor]) -> FactBatch:
         return operation_facts(passages, tables, self._beam)
 
+    def ignore_weight(self, table: Tensor) -> float:
+        """One-step problems suggest that any third number is a distractor, and most of all beside a product."""
+        has_rate = self.operations is not None and bool((table[:, yes(Trait.RATE)] > 0.5).any())
+        return self._ignore_weight * (_IGNORED_BESIDE_A_RATE if has_rate else 1)
+
     def for_answering(self, table: Tensor) -> Tensor:
-        """One-step problems suggest that any third number is a distractor. `--ignore-weight` offsets that."""
         weighted = table.clone()
-        weighted[:, Part.UNRELATED] *= self.ignore_weight
+        weighted[:, Part.UNRELATED] *= self.ignore_weight(table)
         return weighted
 
     def answers(self, passages: Sequence[Passage], tables: Sequence[Tensor]) -> list[list[Answer]]:

@@ -12,14 +12,18 @@ from torch import Tensor, nn
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps.language.numbers import with_twice_as_a_number
 from compgen_scl.tasks.wps.settings import WpsSettings
-from compgen_scl.tasks.wps.story_reader.beliefs import log_weights
+from compgen_scl.tasks.wps.story_reader import bfloat16
+from compgen_scl.tasks.wps.story_reader.agreement import in_agreement
+from compgen_scl.tasks.wps.story_reader.beliefs import IS_BOTH, IS_RATE, IS_TOTAL, log_weights
 from compgen_scl.tasks.wps.story_reader.encoder import StoryEncoder
 from compgen_scl.tasks.wps.story_reader.lexicon import Lexicon
 from compgen_scl.tasks.wps.story_reader.logic import StoryLogic
 from compgen_scl.tasks.wps.story_reader.passage import Passage, read_passage
 from compgen_scl.tasks.wps.story_reader.views import operand_views, update_views
 
-_WHOLE_WEIGHT = 0.4
+_WHOLE_WEIGHT, _WHOLE_WEIGHT_WITH_OPERATIONS = 0.4, 0.5
+_LEXICON_WEIGHTS = {IS_RATE: 0.3, IS_TOTAL: 0.3, IS_BOTH: 1.0}
+"""How much of the lexicon's logits is added to the encoder's, which has no view on the last."""
 _MOST_NUMBERS_AT_ONCE = 6
 
 
@@ -28,6 +32,8 @@ class StoryModel(nn.Module):
         super().__init__()
         self.lexicon = Lexicon(settings.operations)
         self.encoder = encoder
+        if settings.bfloat16 and bfloat16.is_native(settings.device):
+            bfloat16.round_frozen_maps(encoder.network)
         self.logic = StoryLogic(settings)
         self._operations = settings.operations
 
@@ -51,9 +57,12 @@ class StoryModel(nn.Module):
         ]
         distinct = list(dict.fromkeys(chain(*views, *wholes)))
         read = dict(zip(distinct, self.encoder(distinct), strict=True))
-        logits = [
-            _mean(seen, read).lerp(_mean(whole, read), _WHOLE_WEIGHT) for seen, whole in zip(views, wholes, strict=True)
-        ]
+        share = _WHOLE_WEIGHT_WITH_OPERATIONS if self._operations else _WHOLE_WEIGHT
+        logits = [_mean(seen, read).lerp(_mean(whole, read), share) for seen, whole in zip(views, wholes, strict=True)]
+        if self._operations:
+            weights = logits[0].new_tensor([_LEXICON_WEIGHTS.get(column, 0.0) for column in range(logits[0].shape[1])])
+            opinions = zip(passages, logits, self.lexicon.logits(passages), strict=True)
+            logits = [in_agreement(passage, encoded + weights * voted) for passage, encoded, voted in opinions]
         if any(each.isnan().any() for each in logits):
             raise InputError("the networks have diverged; train with a lower --learning-rate")
         return [precise(log_weights(each)).exp() for each in logits]

@@ -39,6 +39,7 @@ class _AdaptedEncoder(BaseModel):
 
 class StoryReading(ReadingTask):
     model: StoryModel
+    least_confidence = 0.8
 
     def __init__(self, settings: WpsSettings, encoder: StoryEncoder) -> None:
         super().__init__(settings)
@@ -87,10 +88,13 @@ class StoryReading(ReadingTask):
 
     def examine(self, batch: Sequence[Problem]) -> list[Examined]:
         passages = [self.model.passage(problem.text) for problem in batch]
-        tables, ignore_weight = self.model(passages), self.settings.ignore_weight
-        stories = zip(batch, passages, tables, self.model.logic.answers(passages, tables), strict=True)
+        tables, logic = self.model(passages), self.model.logic
+        stories = zip(batch, passages, tables, logic.answers(passages, tables), strict=True)
         return [
-            Examined(_prediction(problem, passage, table, ranked), story_evidence(passage, table, ranked, ignore_weight))
+            Examined(
+                _prediction(problem, passage, table, ranked),
+                story_evidence(passage, table, ranked, logic.ignore_weight(table)),
+            )
             for problem, passage, table, ranked in stories
         ]
 

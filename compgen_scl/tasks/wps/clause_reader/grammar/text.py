@@ -9,11 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-
-from spacy.attrs import IS_PUNCT
-from spacy.pipeline import Sentencizer
-from spacy.tokens import Doc
-from spacy.vocab import Vocab
+from itertools import pairwise
 
 from compgen_scl.tasks.wps.language.function_words import (
     DETERMINERS,
@@ -29,7 +25,6 @@ from compgen_scl.tasks.wps.language.stems import stem_of
 from compgen_scl.tasks.wps.language.tokens import STOPS, tokenise
 
 _ALWAYS_CAPITAL = TITLES | {"i"}
-_SENTENCIZER = Sentencizer(punct_chars=list(STOPS))
 
 
 @dataclass(frozen=True)
@@ -64,13 +59,9 @@ def read_sentences(text: str) -> Iterator[Sentence]:
         token.capitalize() if i in names or token.lower() in _ALWAYS_CAPITAL else token.lower()
         for i, token in enumerate(tokens)
     ]
-    document = Doc(
-        Vocab(lex_attr_getters={IS_PUNCT: STOPS.__contains__}),
-        cased,
-        sent_starts=[i in unmarked or None for i in range(len(cased))],
-    )
-    for sentence in _SENTENCIZER(document).sents:
-        if words := tuple(read_word(token.text) for token in sentence if token.text != "."):
+    after_a_stop = {i for i in range(1, len(tokens)) if tokens[i - 1] in STOPS and tokens[i] not in STOPS}
+    for start, end in pairwise(sorted({0, *unmarked, *after_a_stop, len(tokens)})):
+        if words := tuple(read_word(token) for token in cased[start:end] if token != "."):
             yield words
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -17,6 +18,7 @@ from compgen_scl.tasks.wps.clause_reader.networks.features import (
     Vocabulary,
     WordShape,
 )
+from compgen_scl.tasks.wps.clause_reader.networks.recurrence import bilstm_states
 from compgen_scl.tasks.wps.settings import WpsSettings
 
 EMBEDDING_SIZE = 256
@@ -81,11 +83,11 @@ class ClauseNetwork(nn.Module):
         self.offset_prior: Tensor
         self.register_buffer("offset_prior", offset_prior, persistent=False)
 
-    def forward(self, clauses: Features, views: Tensor | None = None) -> Beliefs:
-        """With a pretrained encoder's (clauses, size), the BiLSTM is left only the names to find."""
-        if self.training and self.settings.word_noise:
-            clauses = self._with_noise(clauses)
-        states = self._read(clauses)
+    def forward(self, clauses: Features, states: Tensor, views: Tensor | None = None) -> Beliefs:
+        """`states` is the BiLSTM's (clauses, words, state).
+
+        With `views`, a pretrained encoder's (clauses, size), the BiLSTM is left only the names to find.
+        """
         at_quantity = states[(clauses.offset == 0) & clauses.present.bool()]
         scores = self._judge(clauses, at_quantity) if views is None else self.probe(views)
         scores = scores + _SIGN_SCALE * self.dealings(clauses.sign[:, 0])
@@ -98,8 +100,10 @@ class ClauseNetwork(nn.Module):
         roles, names, transfers = (logits.to(precise).softmax(-1) for logits in (roles, names, transfers))
         return Beliefs(roles, names, transfers)
 
-    def _with_noise(self, clauses: Features) -> Features:
+    def with_noise(self, clauses: Features) -> Features:
         """Mask and delete words. The answer stays, so a role cannot come to hang on a "now" or a "more"."""
+        if not (self.training and self.settings.word_noise):
+            return clauses
         masked, deleted = torch.rand(2, *clauses.word.shape, device=clauses.word.device)
         elided = (torch.rand_like(masked[:, :1]) < _ELISION) & clauses.elidable.bool()
         kept = ((deleted > _DELETION) | (clauses.offset == 0) | (clauses.thing > 0)) & ~elided
@@ -110,18 +114,14 @@ class ClauseNetwork(nn.Module):
             thing=clauses.thing * kept,
         )
 
-    def _read(self, clauses: Features) -> Tensor:
-        """Give the BiLSTM's (clauses, words, state). Absent words are moved to the end, where they affect nothing."""
-        count, length = clauses.word.shape
-        positions = torch.arange(length, device=clauses.word.device)
-        channels = functional.dropout(self.words.weight.new_ones(count, 1, EMBEDDING_SIZE), _DROPOUT, self.training)
-        inputs = self.words(clauses.word) + self.words(clauses.stem) + self.shapes(clauses.shape)
-        inputs = (inputs + self.offsets(clauses.offset + FARTHEST)) * channels
-        states = []
-        for lstm, rank in (self.forwards, positions), (self.backwards, -positions):
-            order = rank.where(clauses.present.bool(), length).argsort(stable=True)
-            states.append(_reorder(lstm(_reorder(inputs, order))[0], order.argsort()))
-        return torch.cat(states, -1)
+    def embed(self, clauses: Features) -> Tensor:
+        """Give (present words, size), for the BiLSTM."""
+        clause, at = clauses.present.nonzero().unbind(1)
+        channels = self.words.weight.new_ones(len(clauses.word), EMBEDDING_SIZE)
+        entries = torch.stack([clauses.word[clause, at], clauses.stem[clause, at]])
+        inputs = self.words(entries).sum(0) + self.shapes(clauses.shape[clause, at])
+        inputs = inputs + self.offsets(clauses.offset[clause, at] + FARTHEST)
+        return inputs * functional.dropout(channels, _DROPOUT, self.training).index_select(0, clause)
 
     def _judge(self, clauses: Features, at_quantity: Tensor) -> Tensor:
         """Give (clauses, judgements), from (clauses, state)."""
@@ -148,10 +148,16 @@ class ClauseNetwork(nn.Module):
         return logits + _NAMED_IN_QUESTION_BONUS * functional.pad(asked, (1, 0))
 
 
-def _reorder(values: Tensor, order: Tensor) -> Tensor:
-    """Permute the words of (clauses, words, size) by (clauses, words)."""
-    starts = torch.arange(0, order.numel(), order.shape[1], device=order.device)
-    return values.flatten(0, 1).index_select(0, (order + starts[:, None]).flatten()).view_as(values)
+def read_together(readers: Sequence[ClauseNetwork], clauses: Features, views: Tensor | None) -> Beliefs:
+    """Give the beliefs of each reader, one after another along the first axis."""
+    shown = [reader.with_noise(clauses) for reader in readers]
+    states = bilstm_states(
+        [(reader.forwards, reader.backwards) for reader in readers],
+        [reader.embed(seen) for reader, seen in zip(readers, shown, strict=True)],
+        torch.stack([seen.present.bool() for seen in shown]),
+    )
+    beliefs = (reader(seen, read, views) for reader, seen, read in zip(readers, shown, states, strict=True))
+    return Beliefs(*map(torch.cat, zip(*beliefs, strict=True)))
 
 
 def _embedding(entries: int, size: int, deviation: float) -> nn.Embedding:

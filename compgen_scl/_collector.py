@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,3 +22,8 @@ def rare_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+def skip_last_collections() -> None:
+    """For a process that is ours alone. On its way out, it would walk all of torch for half a second."""
+    atexit.register(gc.freeze)

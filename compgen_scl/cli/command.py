@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import json
 import os
 import sys
@@ -13,6 +11,7 @@ from collections.abc import Callable, Sequence
 from io import TextIOWrapper
 from typing import Any, Protocol
 
+from compgen_scl._collector import skip_last_collections
 from compgen_scl._console import log
 from compgen_scl.errors import InputError
 
@@ -33,8 +32,8 @@ def command(body: Callable[[Sequence[str]], int | None]) -> Command:
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         usual, warnings.formatwarning = warnings.formatwarning, _plain_warning
-        if argv is None:  # The process is ours. Its last collections would walk all of torch, for half a second.
-            atexit.register(gc.freeze)
+        if argv is None:
+            skip_last_collections()
         try:
             status = body(sys.argv[1:] if argv is None else argv)
             if sys.stdout is None:  # It was closed before Python started, and `print` has dropped the result.

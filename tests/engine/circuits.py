@@ -9,6 +9,7 @@ import torch
 
 from compgen_scl.engine import Limits
 from compgen_scl.engine.backends.batch import CircuitBatch
+from compgen_scl.engine.backends.cpu import CpuBackend
 from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
 from compgen_scl.engine.backends.evaluators.dispatch import evaluator
 from compgen_scl.engine.circuit.builder import CircuitBuilder
@@ -33,9 +34,9 @@ PROVENANCES = [*SEMIRINGS, "exact", "difftopkproofs"]
 _SELECTIVE = "diffnandminprob", "diffmaxmultprob", "diffminmaxprob"
 
 
-def random_circuit(rng, most_inputs=6, most_blocks=7):
+def random_circuit(rng, most_inputs=6, most_blocks=7, inputs=None):
     """With cycles, negation and exclusive groups."""
-    builder, inputs = CircuitBuilder(), rng.randint(2, most_inputs)
+    builder, inputs = CircuitBuilder(), inputs or rng.randint(2, most_inputs)
     builder.inputs(inputs, np.array(rng.choices([UNGROUPED, UNGROUPED, FIRST_INPUT, FIRST_INPUT + 1], k=inputs)))
     nodes = list(range(FIRST_INPUT, builder.nodes))
     for _ in range(rng.randint(2, most_blocks)):
@@ -58,9 +59,9 @@ def random_tags(rng, circuit, ties):
     return [draw() / (groups.count(group) if group != UNGROUPED else 1) for group in groups]
 
 
-def random_batch(seed, ties=False):
+def random_batch(seed, ties=False, inputs=None):
     rng = random.Random(seed)
-    first, second = random_circuit(rng), random_circuit(rng)
+    first, second = random_circuit(rng, inputs=inputs), random_circuit(rng)
     circuits, inputs = [first, second, first], max(first.inputs, second.inputs)
     tags = [random_tags(rng, circuit, ties) + [0.5] * (inputs - circuit.inputs) for circuit in circuits]
     return circuits, torch.tensor(tags, dtype=torch.float64, requires_grad=True)
@@ -77,10 +78,14 @@ class Evaluated(torch.autograd.Function):
         return torch.from_numpy(context.evaluation.gradient(gradients.numpy())), None
 
 
+def evaluator_of(backend, provenance, circuits, log_space=False, rewrites=True):
+    batch = CircuitBatch([provenance.rewrite(circuit, Limits()) if rewrites else circuit for circuit in circuits])
+    return evaluator(provenance, batch, EvaluationOptions(backend, Limits(), log_space))
+
+
 def run(backend, provenance, circuits, tags, log_space=False, rewrites=True):
     """Give (samples, outputs), as probabilities."""
-    batch = CircuitBatch([provenance.rewrite(circuit, Limits()) if rewrites else circuit for circuit in circuits])
-    evaluate = evaluator(provenance, batch, EvaluationOptions(backend, Limits(), log_space))
+    evaluate = evaluator_of(backend, provenance, circuits, log_space, rewrites)
     return Evaluated.apply(tags.log(), evaluate).exp() if log_space else Evaluated.apply(tags, evaluate)
 
 
@@ -91,6 +96,15 @@ def assert_same(got, want, tags, gradients=True):
     assert ours.isfinite().all()
     if gradients:
         torch.testing.assert_close(ours, theirs)
+
+
+def check_against_cpu(backend, name, seed, k=2, inputs=None, copies=1):
+    """For what the reference cannot give: the same random draws, or a circuit of many inputs."""
+    (circuits, tags), results = random_batch(seed, inputs=inputs), []
+    for contender in (backend, CpuBackend):
+        torch.manual_seed(seed)
+        results.append(run(contender, find_provenance(name, k, worlds=256), circuits * copies, tags.repeat(copies, 1)))
+    assert_same(*results, tags)
 
 
 def check_against_reference(run, name, seed, log_space=False):

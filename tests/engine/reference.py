@@ -56,7 +56,7 @@ def exact(circuit, tags):
     )
 
 
-def top_k(circuit, tags, k, exclusive):
+def top_k_proofs(circuit, tags, k):
     """A proof is a set of (input, whether it holds). Of proofs that cost the same, the one found first is kept."""
     groups, chances = circuit.wiring.groups.tolist(), tags.tolist()
 
@@ -82,7 +82,11 @@ def top_k(circuit, tags, k, exclusive):
         return beam[:k]
 
     leaves = [[], [frozenset()], *([frozenset({(fact, True)})] for fact in range(circuit.inputs))]
-    outputs = evaluate(circuit, leaves, gate_value, [])
+    return evaluate(circuit, leaves, gate_value, [])
+
+
+def top_k(circuit, tags, k, exclusive):
+    outputs = top_k_proofs(circuit, tags, k)
     return sum(
         chance * torch.tensor([any(proof <= set(enumerate(holds)) for proof in proofs) for proofs in outputs])
         for chance, holds in worlds(circuit, tags, exclusive)

@@ -1,22 +1,38 @@
 """Every back end against the plain reference, on seeded random circuits."""
 
 import os
+import random
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from compgen_scl.engine import Limits
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.cpu import CpuBackend
-from compgen_scl.engine.backends.devices import backend_for
+from compgen_scl.engine.backends.listing import listed
 from compgen_scl.engine.backends.tensors import TorchEvaluator
-from compgen_scl.engine.circuit.circuit import NOT
+from compgen_scl.engine.circuit.builder import CircuitBuilder
+from compgen_scl.engine.circuit.circuit import NOT, OR
+from compgen_scl.engine.provenance.exact import Exact
 from compgen_scl.engine.provenance.registry import find_provenance
-from tests.engine.circuits import PROVENANCES, SEMIRINGS, check_against_reference, random_batch, run
+from compgen_scl.engine.provenance.topk import TopK
+from tests.engine import reference
+from tests.engine.circuits import (
+    PROVENANCES,
+    SEMIRINGS,
+    check_against_cpu,
+    check_against_reference,
+    evaluator_of,
+    random_batch,
+    random_circuit,
+    random_tags,
+    run,
+)
 
 SEEDS = range(48)
 
@@ -26,12 +42,67 @@ def test_the_random_circuits_have_cycles_negation_and_groups():
     assert sum(each.is_cyclic and NOT in each.wiring.kinds and each.wiring.groups.any() for each in circuits) > 5
 
 
+@pytest.fixture(scope="module")
+def backend(device):
+    """A GPU gets every pass, however small, and nothing stands in for it if it fails."""
+    if not device.startswith("cuda"):
+        return CpuBackend
+    from compgen_scl.engine.backends.cuda import CudaBackend
+
+    return partial(CudaBackend, gpu=torch.device(device).index or 0)
+
+
+@pytest.mark.gpu
 @pytest.mark.slow
 @pytest.mark.parametrize("log_space", [False, True])
 @pytest.mark.parametrize("name", PROVENANCES)
-def test_the_kernels_match_the_reference(name, log_space, device):
+def test_the_kernels_match_the_reference(name, log_space, backend):
     for seed in SEEDS[:: 1 + 2 * log_space]:
-        check_against_reference(partial(run, backend_for(device)), name, seed, log_space)
+        check_against_reference(partial(run, backend), name, seed, log_space)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["difftopkproofs", "diffsamplekproofs", "exact", "diffminmaxprob", "sampledworlds"])
+def test_a_gpu_matches_the_cpu_on_a_large_batch_of_wide_circuits(name, backend):
+    if backend is CpuBackend:
+        pytest.skip("needs a GPU, and `--device cuda`")
+    for seed in range(4):
+        check_against_cpu(backend, name, seed, inputs=200, copies=100)
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 5])
+def test_wide_circuits_keep_the_references_proofs(k):
+    """They have rows of several vectors, and more gates in a stage than a run takes."""
+    for seed in range(6):
+        rng = random.Random(seed)
+        circuit = random_circuit(rng, most_blocks=300, inputs=250) if seed else many_alike_gates(rng)
+        tags = np.array([random_tags(rng, circuit, ties=False)])
+        found = listed(evaluator_of(CpuBackend, TopK(k), [circuit]).search(tags), 0)
+        got = [
+            [{*((fact, True) for fact in held), *((fact, False) for fact in failed)} for held, failed in own]
+            for own in found
+        ]
+        assert got == reference.top_k_proofs(circuit, tags[0], k)
+
+
+def many_alike_gates(rng):
+    builder = CircuitBuilder()
+    builder.inputs(200, np.zeros(200, int))
+    left, right = ([builder.any_of(rng.sample(range(first, first + 100), 3)) for _ in range(150)] for first in (2, 102))
+    terms = list(zip(left, right, strict=True))
+    return builder.finish([builder.sum_of(rng.sample(terms, rng.randint(1, 12)), OR) for _ in range(150)])
+
+
+@pytest.mark.parametrize("copies", [1, 2, 9, 19])
+def test_a_samples_sums_are_the_same_in_any_batch(copies):
+    circuits, tags = random_batch(3)
+    tags = torch.cat([tags * 0.9**copy for copy in range(copies)]).float()
+    together = run(CpuBackend, Exact(), circuits * copies, tags)
+    [gradients] = torch.autograd.grad(together.sum(), tags)
+    for sample, circuit in enumerate(circuits * copies):
+        alone = run(CpuBackend, Exact(), [circuit], tags[sample : sample + 1, : circuit.inputs])
+        assert torch.equal(alone[0], together[sample, : circuit.outputs])
+        assert torch.equal(torch.autograd.grad(alone.sum(), tags)[0][sample], gradients[sample])
 
 
 @pytest.mark.slow
@@ -45,7 +116,7 @@ def test_torch_operations_match_the_reference(name, device):
         check_against_reference(in_torch, name, seed)
 
 
-@pytest.mark.parametrize("name", ["difftopkproofs", "diffsamplekproofs", "diffaddmultprob", "sampledworlds"])
+@pytest.mark.parametrize("name", ["difftopkproofs", "diffsamplekproofs", "diffaddmultprob", "exact", "sampledworlds"])
 def test_two_threads_give_what_one_does(name, monkeypatch):
     circuits, tags = random_batch(4)
     monkeypatch.setattr("compgen_scl.engine.backends.threads._WORK_FOR_A_THREAD", 1)

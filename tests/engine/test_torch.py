@@ -18,7 +18,6 @@ from torch.nn.parallel import DistributedDataParallel
 
 import compgen_scl
 from compgen_scl.engine import InputMapping, Module, ScallopError
-from compgen_scl.engine.backends import devices
 from compgen_scl.engine.jit import decorators, disk_cache
 from tests.engine.running import DIGIT_SUM, digit_sum, value_and_gradient
 
@@ -192,15 +191,6 @@ def test_two_distributed_processes_average_their_gradients(tmp_path, monkeypatch
     torch.multiprocessing.spawn(gradient_on_rank, (tmp_path,), nprocs=2)
     gradients = [float((tmp_path / rank).read_text()) for rank in "01"]
     assert gradients == pytest.approx([chances(2, 3).sum().item() / 2] * 2)
-
-
-def test_a_gpu_without_the_extra_gets_the_cpu_kernels_and_one_warning(monkeypatch):
-    monkeypatch.setattr(devices, "find_spec", lambda name: None)
-    devices._has_cuda_extra.cache_clear()
-    with pytest.warns(UserWarning, match="`cuda` extra") as warned:
-        assert not any(devices.has_own_kernels("cuda") for _ in range(2))
-    devices._has_cuda_extra.cache_clear()
-    assert len(warned) == 1
 
 
 @pytest.mark.slow

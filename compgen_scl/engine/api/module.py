@@ -64,7 +64,7 @@ class Module(ProgramLayer):
         foreign_predicates: Iterable[ForeignPredicate] = (),
         foreign_attributes: Iterable[ForeignAttributeProcessor] = (),
     ) -> None:
-        """`early_discard`, `dispatch`, `sparse_jacobian`, `retain_graph` and the `jit` arguments have no effect here."""
+        """`early_discard`, `dispatch`, `sparse_jacobian`, `retain_graph` and `jit*` have no effect here."""
         if provenance is None:
             provenance = "auto" if (k, train_k, test_k) == (None, None, None) else "difftopkproofs"
         context = Context(

@@ -6,19 +6,9 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.kernels.proofs import Format
+from compgen_scl.engine.backends.kernels.proof_rows import Proofs
 from compgen_scl.engine.backends.slots import SlotPlan
 from compgen_scl.engine.values.arrays import Array
-
-
-class Proofs(NamedTuple):
-    format: Format
-    bits: Array
-    """(samples, outputs, proofs, words), best first."""
-    counts: Array
-    """(samples, outputs)"""
-    most: int
-    """No output has more."""
 
 
 class Pass(NamedTuple):
@@ -39,7 +29,8 @@ class Backend(ABC):
     """The kernels, over one batch of circuits.
 
     All arrays are contiguous, and in the host's memory. `tags` is (samples, inputs), and `output_gradients` is
-    (samples, outputs). A method that is given `output_gradients` gives the gradient of the tags in place of its values.
+    (samples, outputs) of the same dtype, which is float64 unless the method is `calculate`. A method that is given
+    `output_gradients` gives the gradient of the tags in place of its values.
     """
 
     def __init__(self, batch: CircuitBatch) -> None:
@@ -50,14 +41,21 @@ class Backend(ABC):
         """The outputs under a built-in semiring."""
 
     @abstractmethod
-    def search(self, plan: SlotPlan, tags: Array, log_space: bool, seed: int) -> tuple[Proofs, Array]:
-        """The outputs' best proofs, and for each sample whether a larger k might find more."""
+    def search(self, plan: SlotPlan, tags: Array, log_space: bool, seed: int) -> Proofs:
+        """The outputs' best proofs. Their `bits` and `counts` may stay in the processor's own memory, for `count`."""
+
+    def on_host(self, proofs: Proofs) -> Proofs:
+        """The same proofs, in arrays that Python can read."""
+        return proofs
 
     @abstractmethod
     def count(
         self, proofs: Proofs, tags: Array, log_space: bool, siblings: Array, output_gradients: Array | None
     ) -> Array:
-        """The probability that one of each output's proofs holds. `siblings` is from `ExclusiveGroups`."""
+        """The probability that one of each output's proofs holds.
+
+        `siblings` is from `ExclusiveGroups`, or is (0, 0) if every input counts as independent.
+        """
 
     @abstractmethod
     def weigh_worlds(self, words: int, seed: int, tags: Array, output_gradients: Array | None = None) -> Array:

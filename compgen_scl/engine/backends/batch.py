@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from compgen_scl.engine.backends.kernels.primitives import pointer_to
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED, ZERO, Circuit, Wiring, wiring_at
 from compgen_scl.engine.jit import subroutine
 from compgen_scl.engine.values.arrays import Array
@@ -27,7 +28,8 @@ class PackedCircuits(NamedTuple):
 
 @subroutine
 def wiring_of(circuits: PackedCircuits, sample: int) -> Wiring:
-    return wiring_at(circuits.code, circuits.starts[circuits.which[sample]])
+    """It has pointers for its arrays."""
+    return wiring_at(pointer_to(circuits.code), circuits.starts[circuits.which[sample]])
 
 
 class CircuitBatch:

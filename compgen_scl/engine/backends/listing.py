@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compgen_scl.engine.backends.base import Proofs
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.kernels.proofs import WORD
+from compgen_scl.engine.backends.kernels.proof_rows import WORD, Proofs
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED
 from compgen_scl.engine.circuit.exact.compiler import to_sum_product

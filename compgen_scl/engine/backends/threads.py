@@ -13,7 +13,8 @@ from functools import cache
 from itertools import pairwise
 
 _WORK_FOR_A_THREAD = 100_000
-"""In steps of a few nanoseconds: less is done before another thread has woken."""
+"""In nanoseconds: less is done before another thread has woken."""
+_PIECES_EACH = 8
 
 
 @cache
@@ -25,17 +26,21 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def in_parallel(work: Callable[[int, int], None], samples: int, steps: int, pieces_each: int = 8) -> None:
-    """Call `work(first, end)` on pieces that cover the samples. A thread that finishes early takes more of them."""
-    threads = min(samples, steps // _WORK_FOR_A_THREAD)
+def in_parallel(work: Callable[[int, int], None], samples: int, nanoseconds: int, grain: int = 1) -> None:
+    """Call `work(first, end)` on pieces that cover the samples, and that start at multiples of `grain`.
+
+    A thread that finishes early takes more of them, so one that starts late, or shares its core, holds up little.
+    """
+    grains = -(-samples // grain)
+    threads = most_pieces = min(grains, nanoseconds // _WORK_FOR_A_THREAD)
     if threads > 1:
         torch = sys.modules.get("torch")
         threads = min(threads, torch.get_num_threads() if torch else os.cpu_count() or 1)
     if threads < 2:
         work(0, samples)
         return
-    count = min(samples, threads * pieces_each, steps // _WORK_FOR_A_THREAD)
-    pieces = iter(list(pairwise(samples * piece // count for piece in range(count + 1))))
+    count = min(most_pieces, threads * _PIECES_EACH)
+    pieces = iter(list(pairwise(min(grains * piece // count * grain, samples) for piece in range(count + 1))))
 
     def take_pieces() -> None:
         for piece in pieces:

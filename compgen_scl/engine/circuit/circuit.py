@@ -56,6 +56,9 @@ class Wiring(NamedTuple):
     """A circuit as kernels read it. Nodes are ZERO, ONE, the inputs and the gates, numbered in that order."""
 
     first_gate: int
+    input_count: int
+    gate_count: int
+    output_count: int
     groups: Array
     """(inputs,): for each input, the first node of its exclusive group, or UNGROUPED."""
     starts: Array
@@ -85,6 +88,9 @@ def wiring_at(code: Array, at: int) -> Wiring:
     outputs = factors + 2 * as_int64(code[at + 2])
     return Wiring(
         FIRST_INPUT + inputs,
+        inputs,
+        gates,
+        as_int64(code[at + 3]),
         code[at + HEADER : starts],
         code[starts:kinds],
         code[kinds : kinds + gates],
@@ -110,7 +116,7 @@ def block_end(wiring: Wiring, gate: int) -> int:
     """Give the end of the *block* that starts at this gate. A block is a whole cycle, or one gate that is on none."""
     end = gate + 1
     if wiring.depths[gate]:
-        while end < len(wiring.kinds) and wiring.depths[end] and wiring.stages[end] == wiring.stages[gate]:
+        while end < wiring.gate_count and wiring.depths[end] and wiring.stages[end] == wiring.stages[gate]:
             end += 1
     return end
 

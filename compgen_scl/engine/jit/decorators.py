@@ -13,10 +13,11 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from compgen_scl._collector import rare_collections
 from compgen_scl.engine.jit.disk_cache import enable_checked_caching, taking_turns
+from compgen_scl.engine.jit.inlining import InliningCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -35,12 +36,19 @@ def lean_kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Let kernels call a function, on the CPU or a GPU. Called from Python, or by the simulator, it stays Python."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return _inlined(function)
 
 
 def summing_subroutine(function: Function) -> Function:
     """The same, for one whose sums may be taken in any order, which lets them use vector instructions."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS, fastmath={"reassoc"})(function))
+    return _inlined(function, fastmath={"reassoc"})
+
+
+def _inlined(function: Function, **options: Any) -> Function:
+    options |= {"forceinline": True, **_OPTIONS}
+    on_cpu = options | {"pipeline_class": InliningCompiler}
+    overload(function, on_cpu, strict=False, target="cpu")(lambda *_, **__: function)
+    return cast(Function, register_jitable(**options)(function))
 
 
 def cached(jit: Callable[[Any], Any], function: Function) -> Function:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
@@ -24,7 +25,8 @@ def enable_checked_caching(dispatcher: Any) -> None:
     dispatcher.enable_caching()
     cache = dispatcher._cache  # Numba has no public way to change how entries are stored.
     cache._cache_file = _CheckedFiles(cache._cache_file)
-    cache.load_overload = partial(_load, cache)
+    if isinstance(dispatcher, CPUDispatcher):
+        cache.load_overload = partial(_load, cache)
 
 
 def _load(cache: Any, signature: Any, context: Any) -> Any:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from compgen_scl.engine.backends import devices
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.devices import has_own_kernels
 from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions, Evaluator
 from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
 from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
@@ -24,7 +24,10 @@ def runs_in_kernels(provenance: Provenance) -> bool:
 
 
 def backend_name(provenance: Provenance, device: str) -> str:
-    return "torch" if not runs_in_kernels(provenance) else "cuda" if has_own_kernels(device) else "cpu"
+    """What has evaluated the provenance so far. Small work stays on the CPU, even where the tags are on a GPU."""
+    if not runs_in_kernels(provenance):
+        return "torch"
+    return "cuda" if device.startswith("cuda") and devices.GPU.is_in_use else "cpu"
 
 
 def evaluator(provenance: Provenance, batch: CircuitBatch, options: EvaluationOptions) -> Evaluator:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from compgen_scl.engine.backends.base import Proofs
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions, as_contiguous
 from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
 from compgen_scl.engine.backends.evaluators.semirings import SemiringEvaluator
+from compgen_scl.engine.backends.kernels.proof_rows import Proofs
 from compgen_scl.engine.backends.listing import formulas_of
 from compgen_scl.engine.backends.slots import plan_slots
 from compgen_scl.engine.provenance.exact import SUM_AND_PRODUCT
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _FIRST_K = 16
 _MOST_PROOFS_TO_EXPAND = 10
 """Past this, a decision diagram is quicker than inclusion-exclusion."""
+_NO_GROUPS = np.empty((0, 0), np.int64)
 
 
 class ProofEvaluator:
@@ -40,10 +41,11 @@ class ProofEvaluator:
         is_exclusive = (
             self._plan.format.words > self._plan.format.literal_words and self._provenance.exclusive is not False
         )
-        siblings = self._groups.siblings(tags) if is_exclusive else self._groups.no_siblings
+        siblings = self._groups.siblings(tags) if is_exclusive else _NO_GROUPS
 
         def by_diagrams() -> SemiringEvaluator:
-            formulas = formulas_of(proofs, backend.batch, siblings != self._groups.no_siblings, options.limits)
+            members = siblings != self._groups.no_siblings if is_exclusive else np.zeros(tags.shape, np.bool_)
+            formulas = formulas_of(backend.on_host(proofs), backend.batch, members, options.limits)
             return SemiringEvaluator(SUM_AND_PRODUCT, formulas, options)
 
         def count(output_gradients: Array | None = None) -> Array:
@@ -58,14 +60,14 @@ class ProofEvaluator:
 
     def search(self, tags: Array, seed: int = 0) -> Proofs:
         """A large k is reached by doubling, so that it costs only as much as there are proofs to fill it."""
-        plan, k, (_, limits, log_space) = self._plan, self._provenance.k, self._options
+        plan, k, (_, limits, log_space), tags = self._plan, self._provenance.k, self._options, as_contiguous(tags)
         while True:
-            proofs, filled = self._backend.search(plan, tags, log_space, seed)
-            if plan.k == k or not filled.any():
+            proofs = self._backend.search(plan, tags, log_space, seed)
+            if plan.k == k or not proofs.filled.any():
                 break
             plan = self._plan = plan_slots(self._backend.batch, min(2 * plan.k, k), limits)
         if proofs.most > _MOST_PROOFS_TO_EXPAND and proofs.counts.size:
-            return proofs._replace(most=int(proofs.counts.max()))
+            return proofs._replace(most=int(self._backend.on_host(proofs).counts.max()))
         return proofs
 
 

@@ -74,13 +74,13 @@ def _is_first_member(wiring: Wiring, fact: int) -> bool:
 
 @subroutine
 def _row_of(wiring: Wiring, pick: int) -> int:
-    return FIRST_INPUT + pick + (len(wiring.kinds) if pick >= len(wiring.groups) else 0)
+    return FIRST_INPUT + pick + (wiring.gate_count if pick >= wiring.input_count else 0)
 
 
 @subroutine
 def _list_picks(worlds: Worlds, wiring: Wiring, tags: Array) -> int:
     """Fill in `picks` and `chances`, and give the number of variables."""
-    picks, chances, inputs, variables = worlds.picks, worlds.chances, len(wiring.groups), 0
+    picks, chances, inputs, variables = worlds.picks, worlds.chances, wiring.input_count, 0
     for fact in range(inputs):
         first = fact if _is_first_member(wiring, fact) else as_int64(wiring.groups[fact]) - FIRST_INPUT
         if first == fact:
@@ -213,7 +213,7 @@ def _evaluate_gates(nodes: Array, wiring: Wiring) -> None:
     for word in range(nodes.shape[1]):
         nodes[ZERO, word], nodes[ONE, word] = 0, -1
     first = 0
-    while first < len(wiring.kinds):
+    while first < wiring.gate_count:
         # Take the fewest gates that read no later one: a single gate, or a cycle.
         end, gate = first + 1, first
         while gate < end:
@@ -240,7 +240,7 @@ def _draw_worlds(worlds: Worlds, wiring: Wiring, tags: Array, floor: float) -> N
     for word in range(len(worlds.weights)):
         for bit in range(WORLDS_IN_A_WORD):
             worlds.weights[word, bit] = 1
-    for fact in range(len(wiring.groups)):
+    for fact in range(wiring.input_count):
         if _is_first_member(wiring, fact):
             _draw_variable(worlds, wiring, fact, flattening, floor)
     _evaluate_gates(worlds.nodes, wiring)
@@ -249,11 +249,11 @@ def _draw_worlds(worlds: Worlds, wiring: Wiring, tags: Array, floor: float) -> N
 @subroutine
 def _differentiate(worlds: Worlds, wiring: Wiring, output_gradients: Array, gradients: Array) -> None:
     """A fact's gradient is how much more the worlds are worth where it is picked than where nothing is."""
-    picks, rewards, inputs, total = worlds.picks, worlds.rewards, len(wiring.groups), 0.0
+    picks, rewards, inputs, total = worlds.picks, worlds.rewards, wiring.input_count, 0.0
     for word in range(len(rewards)):
         for bit in range(WORLDS_IN_A_WORD):
             rewards[word, bit] = -output_gradients[len(output_gradients) - 1]
-    for output in range(len(wiring.outputs)):
+    for output in range(wiring.output_count):
         if output_gradients[output]:
             _add_where(rewards, worlds.nodes[as_int64(wiring.outputs[output])], output_gradients[output])
     for word in range(len(rewards)):
@@ -283,7 +283,7 @@ def weigh_worlds(
 ) -> None:
     """Add these worlds' share to one sample's results: see `Backend.weigh_worlds`."""
     matters = False
-    for output in range(len(wiring.outputs)):
+    for output in range(wiring.output_count):
         matters |= wiring.outputs[output] != ZERO and (not backward or output_gradients[output] != 0)
     if not matters:
         return
@@ -291,7 +291,7 @@ def weigh_worlds(
     if backward:
         _differentiate(worlds, wiring, output_gradients, results[0])
         return
-    for output in range(-1, len(wiring.outputs)):
+    for output in range(-1, wiring.output_count):
         node, column = (as_int64(wiring.outputs[output]), output) if output >= 0 else (ONE, results.shape[1] - 1)
         total, squares = _sums_where(worlds.weights, worlds.nodes[node])
         results[WEIGHTS, column] += total

@@ -203,9 +203,9 @@ def test_a_read_only_installation_caches_kernels_for_the_user_or_not_at_all(tmp_
     (tmp_path / "blocked").touch()
     script = """if True:
         import numpy
-        from compgen_scl.engine.circuit.pruning import by_gate
-        by_gate(numpy.zeros((1, 3), "int32"), 1)
-        print(len(by_gate.stats.cache_hits))
+        from compgen_scl.engine.circuit.pruning import group_by_gate
+        group_by_gate(numpy.zeros((1, 3), "int32"), numpy.zeros(3, "int32"), numpy.zeros(2, "int32"))
+        print(len(group_by_gate.stats.cache_hits))
     """
 
     def hits(cache):

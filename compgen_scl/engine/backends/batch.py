@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compgen_scl.engine.backends.kernels.primitives import pointer_to
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED, ZERO, Circuit, Wiring, wiring_at
 from compgen_scl.engine.jit import subroutine
+from compgen_scl.engine.jit.primitives import pointer_to
 from compgen_scl.engine.values.arrays import Array
 
 

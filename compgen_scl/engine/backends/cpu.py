@@ -12,10 +12,10 @@ from compgen_scl.engine.backends import cpu_kernels, effort
 from compgen_scl.engine.backends.base import Backend, Pass
 from compgen_scl.engine.backends.kernels import counting, worlds
 from compgen_scl.engine.backends.kernels.arithmetic import SUM_PRODUCT
-from compgen_scl.engine.backends.kernels.primitives import LANES, SLACK
 from compgen_scl.engine.backends.kernels.proof_rows import Proofs
 from compgen_scl.engine.backends.slots import SlotPlan, room_to_search
 from compgen_scl.engine.backends.threads import in_parallel
+from compgen_scl.engine.jit.primitives import LANES, SLACK
 from compgen_scl.engine.values.arrays import Array
 
 _MOST_LANES = 64

@@ -9,12 +9,12 @@ from functools import cache
 from compgen_scl.engine.backends.base import Pass
 from compgen_scl.engine.backends.batch import PackedCircuits, wiring_of
 from compgen_scl.engine.backends.kernels import arithmetic, counting, proof_rows, sums, worlds
-from compgen_scl.engine.backends.kernels.primitives import LANES, Pointer, aligned, expect_short_loops, pointer_to
 from compgen_scl.engine.backends.kernels.proof_rows import Proofs
 from compgen_scl.engine.backends.kernels.proofs import search_run
 from compgen_scl.engine.backends.slots import SlotPlan, search_of
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ZERO, block_end
 from compgen_scl.engine.jit import as_int64, lean_kernel, subroutine
+from compgen_scl.engine.jit.primitives import LANES, Pointer, aligned, expect_short_loops, pointer_to
 from compgen_scl.engine.values.arrays import Array
 
 FEWEST_LANES = 3

@@ -13,13 +13,13 @@ from numba import cuda
 from compgen_scl.engine.backends.base import Pass
 from compgen_scl.engine.backends.batch import PackedCircuits, wiring_of
 from compgen_scl.engine.backends.kernels import arithmetic, counting, proof_rows, worlds
-from compgen_scl.engine.backends.kernels.primitives import pointer_to
 from compgen_scl.engine.backends.kernels.proof_rows import Proofs
 from compgen_scl.engine.backends.kernels.proofs import search_run
 from compgen_scl.engine.backends.schedule import LayerSchedule
 from compgen_scl.engine.backends.slots import SlotPlan, search_of
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ZERO
 from compgen_scl.engine.jit import as_int64, cached
+from compgen_scl.engine.jit.primitives import pointer_to
 from compgen_scl.engine.values.arrays import Array
 
 _kernel = partial(cached, cuda.jit)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.kernels.primitives import LANES
 from compgen_scl.engine.backends.kernels.proof_rows import Proofs
 from compgen_scl.engine.backends.slots import SlotPlan
+from compgen_scl.engine.jit.primitives import LANES
 
 
 def to_calculate(batch: CircuitBatch, is_backward: bool) -> int:

@@ -9,7 +9,6 @@ import numpy as np
 
 from compgen_scl.engine.backends.batch import CircuitBatch, PackedCircuits, wiring_of
 from compgen_scl.engine.backends.kernels.few_proofs import MOST_TERMS
-from compgen_scl.engine.backends.kernels.primitives import CHUNK, Pointer, expect_short_loops, pointer_to
 from compgen_scl.engine.backends.kernels.proof_rows import (
     BITS,
     BY_KEYS,
@@ -40,6 +39,7 @@ from compgen_scl.engine.circuit.circuit import (
     wiring_at,
 )
 from compgen_scl.engine.jit import as_int64, lean_kernel, subroutine
+from compgen_scl.engine.jit.primitives import CHUNK, Pointer, expect_short_loops, pointer_to
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.limits import LimitExceeded, Limits
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import numpy as np
 
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, NOT, ONE, OR, PARTIAL, UNGROUPED, ZERO, Circuit, Term
-from compgen_scl.engine.circuit.pruning import LEAF, by_gate, prune
+from compgen_scl.engine.circuit.pruning import LEAF, Pruner
 from compgen_scl.engine.jit import lean_kernel
 from compgen_scl.engine.values.arrays import Array
 
@@ -169,24 +169,12 @@ class CircuitBuilder:
 
     # Finishing
 
-    def pruner(self, kept_inputs: int = 0) -> Callable[[Array], tuple[Circuit, Array]]:
-        """Give a function that extracts the circuit whose outputs are some nodes, given as an int64 array.
-
-        It also gives the builder's node for each input of that circuit. Inputs that no output needs are left out,
-        except for the first `kept_inputs`.
-        """
+    def pruner(self, kept_inputs: int = 0) -> Pruner:
         self._flush()
-        starts, factors = by_gate(np.concatenate([_NO_TERMS, *self._blocks]), self.nodes)
-        kinds, groups = np.array(self._kinds, np.uint8), np.full(self.nodes, UNGROUPED, np.int32)
+        groups = np.full(self.nodes, UNGROUPED, np.int32)
         for first, labels in self._groups:
             groups[first : first + len(labels)] = labels
-        work = np.zeros((7, self.nodes + 1), np.int32)
-
-        def pruned(outputs: Array) -> tuple[Circuit, Array]:
-            code, inputs = prune(kinds, groups, starts, factors, outputs, kept_inputs, work)
-            return Circuit.of(code), inputs
-
-        return pruned
+        return Pruner(np.array(self._kinds, np.uint8), groups, np.concatenate([_NO_TERMS, *self._blocks]), kept_inputs)
 
     def finish(self, outputs: Sequence[int] | Array) -> Circuit:
         """Extract a circuit that keeps all the inputs. They must have been added before any gate."""

@@ -12,16 +12,6 @@ from compgen_scl.engine.jit.decorators import subroutine
 as_int64 = cast(Callable[[Any], int], np.int64)
 """Read an unsigned number as a signed one. Numba would make the sum of a signed and an unsigned number a float."""
 
-_DE_BRUIJN = 0x03F79D71B4CB0A89
-_BIT_NUMBERS = np.argsort([(_DE_BRUIJN << bit) % 2**64 >> 58 for bit in range(64)]).astype(np.uint8)
-
-
-@subroutine
-def lowest_bit(word: Any) -> int:
-    """The number of a word's lowest set bit."""
-    bits = np.uint64(word)
-    return as_int64(_BIT_NUMBERS[((bits & (~bits + np.uint64(1))) * np.uint64(_DE_BRUIJN)) >> np.uint64(58)])
-
 
 @subroutine
 def mixed(state: Any, word: Any) -> Any:

@@ -21,7 +21,7 @@ from compgen_scl.engine.backends.cpu import CpuBackend
 from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
 from compgen_scl.engine.backends.evaluators.dispatch import evaluator, runs_in_kernels
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, OR, UNGROUPED, Circuit
-from compgen_scl.engine.circuit.pruning import prune
+from compgen_scl.engine.circuit.pruning import copy_gates
 from compgen_scl.engine.jit.decorators import awaits_compiling
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.base import Provenance
@@ -38,7 +38,7 @@ def compile_ahead(provenance: Provenance) -> None:
         return
     _has_looked = True
     # Where Python is embedded in an application, its executable is that application.
-    if awaits_compiling(prune) and (os.cpu_count() or 1) > 1 and Path(sys.executable).name.startswith("python"):
+    if awaits_compiling(copy_gates) and (os.cpu_count() or 1) > 1 and Path(sys.executable).name.startswith("python"):
         task = pickle.dumps((provenance, "float32" if "torch" in sys.modules else "float64"))
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         with suppress(OSError):

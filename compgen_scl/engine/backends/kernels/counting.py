@@ -18,14 +18,6 @@ from typing import NamedTuple
 
 from compgen_scl.engine.backends.base import Pass
 from compgen_scl.engine.backends.kernels.arithmetic import LOG_FLOOR, log_complement
-from compgen_scl.engine.backends.kernels.primitives import (
-    Pointer,
-    bit_count,
-    greater,
-    lesser,
-    pointer_to,
-    trailing_zeros,
-)
 from compgen_scl.engine.backends.kernels.proof_rows import (
     ODD_BITS,
     UNROLLED_K,
@@ -37,6 +29,14 @@ from compgen_scl.engine.backends.kernels.proof_rows import (
 )
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, Wiring
 from compgen_scl.engine.jit import as_int64, subroutine
+from compgen_scl.engine.jit.primitives import (
+    Pointer,
+    bit_count,
+    greater,
+    lesser,
+    pointer_to,
+    trailing_zeros,
+)
 from compgen_scl.engine.values.arrays import Array
 
 _FLOOR = 2.0**-300

@@ -15,7 +15,6 @@ from __future__ import annotations
 
 import math
 
-from compgen_scl.engine.backends.kernels.primitives import CHUNK, Pointer, exceeds, greater, lesser, unite
 from compgen_scl.engine.backends.kernels.proof_rows import (
     ORIGINS,
     UNROLLED_K,
@@ -25,6 +24,7 @@ from compgen_scl.engine.backends.kernels.proof_rows import (
 )
 from compgen_scl.engine.circuit.circuit import factors_of, terms_of
 from compgen_scl.engine.jit import as_int64, subroutine
+from compgen_scl.engine.jit.primitives import CHUNK, Pointer, exceeds, greater, lesser, unite
 
 _RIGHT_PLACE, _LEFT_PLACE, _TERM = 1, 4, 16
 """What a step in each adds to an origin."""

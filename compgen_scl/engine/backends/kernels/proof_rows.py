@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from compgen_scl.engine.backends.kernels.arithmetic import log_complement
-from compgen_scl.engine.backends.kernels.primitives import CHUNK, Pointer, exceeds, greater, pointer_to, unite
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, UNGROUPED, ZERO, Wiring
 from compgen_scl.engine.jit import as_int64, mixed, subroutine
+from compgen_scl.engine.jit.primitives import CHUNK, Pointer, exceeds, greater, pointer_to, unite
 from compgen_scl.engine.values.arrays import Array
 
 WORD = 62

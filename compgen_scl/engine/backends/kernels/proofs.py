@@ -21,7 +21,6 @@ from typing import NamedTuple
 import numpy as np
 
 from compgen_scl.engine.backends.kernels.few_proofs import UNDECIDED, choose_by_keys
-from compgen_scl.engine.backends.kernels.primitives import Pointer, bit_count, trailing_zeros, unite
 from compgen_scl.engine.backends.kernels.proof_rows import (
     BITS,
     BY_KEYS,
@@ -42,6 +41,7 @@ from compgen_scl.engine.backends.kernels.proof_rows import (
 )
 from compgen_scl.engine.circuit.circuit import UNGROUPED, factors_of, terms_of
 from compgen_scl.engine.jit import as_int64, mixed, subroutine
+from compgen_scl.engine.jit.primitives import Pointer, bit_count, trailing_zeros, unite
 
 _RANK, _SIGNATURE, _LEFT, _RIGHT = range(CANDIDATE_FIELDS)
 """A candidate is one vector of these. Its rank is its cost, with noise if proofs are drawn."""

@@ -9,9 +9,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from compgen_scl.engine.backends.kernels.primitives import LANES, Pointer, add_products, greater, lesser
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, NOT, ONE, ZERO, Wiring, factors_of, terms_of
 from compgen_scl.engine.jit import as_int64, subroutine
+from compgen_scl.engine.jit.primitives import LANES, Pointer, add_products, greater, lesser
 
 
 class LaneRows(NamedTuple):

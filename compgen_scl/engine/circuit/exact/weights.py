@@ -20,7 +20,8 @@ from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import NOT, ONE, OR, PARTIAL, ZERO
 from compgen_scl.engine.circuit.exact.diagram import DEFAULT, FIRST_DECISION, HIGH, LEVEL, LOW, Diagram
 from compgen_scl.engine.circuit.exact.order import Levels, Order, SpreadGroups
-from compgen_scl.engine.jit import as_int64, kernel, lowest_bit, subroutine
+from compgen_scl.engine.jit import as_int64, kernel, subroutine
+from compgen_scl.engine.jit.primitives import trailing_zeros
 from compgen_scl.engine.values.arrays import Array
 
 _NEXT_NODE, _NEXT_TERM = range(2)
@@ -66,7 +67,7 @@ def _add_term(gates: _NewGates, gate: int, left: int, right: int) -> int:
 def _closing(gates: _NewGates, chance: int, closed: int, latest_members: Array, none_so_far: Array) -> int:
     """Multiply in, for each open group that is `closed` here, the chance that none of its members so far holds."""
     while closed:
-        factor = as_int64(none_so_far[latest_members[lowest_bit(closed)]])
+        factor = as_int64(none_so_far[latest_members[trailing_zeros(closed)]])
         chance, closed = _add_term(gates, _gate(gates, PARTIAL), chance, factor), closed & closed - 1
     return chance
 

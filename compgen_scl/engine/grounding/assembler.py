@@ -74,7 +74,7 @@ class CompiledExpressions:
         self._reals = self.registers.view(np.float64)
 
     def __call__(self, database: Database, rows: Array) -> list[Array]:
-        overflowed = np.empty_like(rows)
+        rows, overflowed = np.ascontiguousarray(rows), np.empty(rows.shape, np.int64)
         kept, overflow_count = machine.execute(self.instructions, self.registers, self._reals, rows, overflowed)
         if overflow_count:
             self._check(database, overflowed[:overflow_count])

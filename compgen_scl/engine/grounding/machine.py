@@ -11,6 +11,7 @@ from __future__ import annotations
 import numpy as np
 
 from compgen_scl.engine.jit import as_int64, lean_kernel, subroutine
+from compgen_scl.engine.jit.primitives import expect_short_loops, pointer_to
 from compgen_scl.engine.values.arrays import Array
 
 COPY, REQUIRE, JUMP, JUMP_UNLESS, EQUAL, UNEQUAL, LESS, AT_MOST = range(8)
@@ -88,21 +89,23 @@ def _truncated(value: float, kind: int, low: int, high: int) -> int:
 
 
 @lean_kernel
-def execute(instructions: Array, registers: Array, reals: Array, rows: Array, overflowed: Array) -> tuple[int, int]:
+def execute(instructions: Array, integers: Array, floats: Array, rows: Array, overflowed: Array) -> tuple[int, int]:
     """Move the rows that pass to the front of `rows`, and copy those that overflow. Give the number of each.
 
     `instructions` is (instructions, 7): the operation, the kind, the target register, two operand registers, and the
-    least and greatest value that a signed result may have. `reals` is the memory of `registers`, viewed as floats.
+    least and greatest value that a signed result may have. `integers` and `floats` are two views of the registers.
     """
+    expect_short_loops()
+    registers, reals, cells, width = pointer_to(integers), pointer_to(floats), pointer_to(rows), rows.shape[1]
     kept = overflow_count = 0
     for row in range(len(rows)):
-        for column in range(rows.shape[1]):
-            registers[column] = rows[row, column]
+        for column in range(width):
+            registers[column] = cells[row * width + column]
         counter, defined, overflows = 0, True, False
         while defined and counter < len(instructions):
-            operation, kind, target = instructions[counter, 0], instructions[counter, 1], instructions[counter, 2]
-            a, b = instructions[counter, 3], instructions[counter, 4]
-            low, high = instructions[counter, 5], instructions[counter, 6]
+            fields = pointer_to(instructions)[counter * INSTRUCTION_FIELDS :]
+            operation, kind, target = fields[0], fields[1], fields[2]
+            a, b, low, high = fields[3], fields[4], fields[5], fields[6]
             left, right, counter = registers[a], registers[b], counter + 1
             if operation == COPY:
                 registers[target] = left
@@ -134,11 +137,11 @@ def execute(instructions: Array, registers: Array, reals: Array, rows: Array, ov
                 defined = defined and low <= registers[target] <= high
                 overflows = not defined and right != 0 and (operation != SUBTRACT or low < 0)
         if overflows:
-            for column in range(rows.shape[1]):
-                overflowed[overflow_count, column] = rows[row, column]
+            for column in range(width):
+                pointer_to(overflowed)[overflow_count * width + column] = cells[row * width + column]
             overflow_count += 1
         elif defined:
-            for column in range(rows.shape[1]):
-                rows[kept, column] = registers[column]
+            for column in range(width):
+                cells[kept * width + column] = registers[column]
             kept += 1
     return kept, overflow_count

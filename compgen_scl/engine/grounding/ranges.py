@@ -9,7 +9,7 @@ import numpy as np
 from compgen_scl.engine.analysis.program import Program
 from compgen_scl.engine.builtins import standard
 from compgen_scl.engine.grounding.database import Database
-from compgen_scl.engine.grounding.hashing import CHUNK, key_value
+from compgen_scl.engine.grounding.hashing import CHUNK, key_value, keyed
 from compgen_scl.engine.grounding.symbols import UNSIGNED_64, Symbols
 from compgen_scl.engine.grounding.table import terms_key
 from compgen_scl.engine.jit import as_int64, lean_kernel
@@ -46,7 +46,7 @@ class RangeJoin:
         self._kept, self._is_taken, self._width = kept, is_taken, width
 
     def __call__(self, database: Database, rows: Array) -> Iterator[Array]:
-        lengths, row, done = np.empty(len(rows), np.int64), 0, 0
+        rows, lengths, row, done = np.ascontiguousarray(rows), np.empty(len(rows), np.int64), 0, 0
         database.visit(total := _range_lengths(rows, self._key, self._sign_flip, self._is_inclusive, lengths))
         for first in range(0, total, CHUNK):
             pairs = np.empty((min(CHUNK, total - first), self._width), np.int64)
@@ -57,9 +57,9 @@ class RangeJoin:
 @lean_kernel
 def _range_lengths(rows: Array, key: Array, sign_flip: int, is_inclusive: int, lengths: Array) -> int:
     """Write the length of each row's range, and give their sum. `sign_flip` is the sign bit for unsigned bounds."""
-    total = 0
+    bounds, total = keyed(rows, key), 0
     for row in range(len(rows)):
-        low, high = key_value(rows, row, key, 0), key_value(rows, row, key, 1)
+        low, high = key_value(bounds, row, 0), key_value(bounds, row, 1)
         distance = as_int64(min(np.uint64(high) - np.uint64(low), np.uint64(_LONGEST_RANGE)))
         lengths[row] = distance + is_inclusive if low ^ sign_flip <= high ^ sign_flip else 0
         total += lengths[row]
@@ -71,12 +71,13 @@ def _count_up(
     rows: Array, row: int, done: int, key: Array, lengths: Array, kept: Array, is_taken: bool, pairs: Array
 ) -> tuple[int, int]:
     """Fill `pairs`, skipping the first `done` numbers of the first `row`. Give the `row` and `done` to resume from."""
+    bounds = keyed(rows, key)
     for pair in range(len(pairs)):
         while done == lengths[row]:
             row, done = row + 1, 0
         for place in range(len(kept)):
             pairs[pair, place] = rows[row, kept[place]]
         if is_taken:
-            pairs[pair, len(kept)] = as_int64(np.uint64(key_value(rows, row, key, 0)) + np.uint64(done))
+            pairs[pair, len(kept)] = as_int64(np.uint64(key_value(bounds, row, 0)) + np.uint64(done))
         done += 1
     return row, done

@@ -76,9 +76,8 @@ class AntiJoinStage(TableStage):
 
     def __call__(self, database: Database, rows: Array) -> list[Array]:
         if self.factor == NO_COLUMN:
-            table, found = database.tables[self.relation], np.empty(len(rows), np.int64)
-            index = table.index(self.known)
-            hashing.find(rows, self.key, table.buffer, index.key, index.slots, found)
+            table = database.tables[self.relation]
+            found = table.index(self.known).find(rows, self.key, table.buffer)
             return [rows.compress(found == hashing.ABSENT, axis=0)]
         rows[:, self.factor] = database.negation_table(self.relation, self.known).nodes_of(rows, self.key, absent=ONE)
         return [rows.compress(rows[:, self.factor] != ZERO, axis=0)]

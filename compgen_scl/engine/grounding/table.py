@@ -27,7 +27,7 @@ _NO_SLOTS = np.zeros(1, np.int32)
 def key_of(parts: Iterable[tuple[int, int, Scalar | None]]) -> Array:
     """Build a key. Each part is a column, a constant to use if that column is NO_COLUMN, and the value's type."""
     rows = [(column, constant, _NEGATIVE_ZERO * (type in FLOAT)) for column, constant, type in parts]
-    return np.array(rows, np.int64).reshape(-1, 3)
+    return np.array(rows, np.int64).reshape(-1, hashing.KEY_FIELDS)
 
 
 def terms_key(terms: Iterable[Term], columns: Sequence[str], symbols: Symbols) -> Array:
@@ -60,6 +60,12 @@ def _slots_for(rows: int) -> Array:
     return np.zeros(max(_FEWEST_SLOTS, 1 << (3 * rows).bit_length()), np.int32)
 
 
+def _positions(rows: Array, key: Array, table: Array, table_key: Array, slots: Array) -> Array:
+    found = np.empty(len(rows), np.int64)
+    hashing.find(np.ascontiguousarray(rows), key, table, table_key, slots, found)
+    return found
+
+
 class Index:
     """A hash index that finds a table's rows by their values in some columns."""
 
@@ -76,6 +82,10 @@ class Index:
             self.size = size
         return self
 
+    def find(self, rows: Array, key: Array, table: Array) -> Array:
+        """Give the position of each row's first match in the table, or ABSENT."""
+        return _positions(rows, key, table, self.key, self.slots)
+
     def pairs(
         self,
         rows: Array,
@@ -89,6 +99,7 @@ class Index:
     ) -> Iterator[Array]:
         """Join rows with the table, as `hashing.join` does. Each chunk that is yielded overwrites the one before."""
         buffer, row, match = np.empty((min(hashing.CHUNK, len(rows) * end), width), np.int64), 0, hashing.ABSENT
+        rows = np.ascontiguousarray(rows)
         while row < len(rows):
             made, row, match = hashing.join(
                 rows,
@@ -177,9 +188,7 @@ class Table:
 
     def find(self, rows: Array, key: Array | None = None) -> Array:
         """Give the position of each row in the table, or ABSENT."""
-        found = np.empty(len(rows), np.int64)
-        hashing.find(rows, self.key if key is None else key, self.buffer, self.key, self.slots, found)
-        return found
+        return _positions(rows, self.key if key is None else key, self.buffer, self.key, self.slots)
 
     def nodes_of(self, rows: Array, key: Array | None, absent: int) -> Array:
         """Give the node of each row, or `absent` for a row that the table lacks."""
@@ -205,5 +214,5 @@ class Table:
         self.reserve(len(rows))
         key = self.key if key is None else key
         self.size = hashing.intern(
-            rows, key, left, right, self.buffer, self.key, self.size, self.slots, first_gate, terms
+            np.ascontiguousarray(rows), key, left, right, self.buffer, self.size, self.slots, first_gate, terms
         )

@@ -112,7 +112,7 @@ def _run_plan(tape: Tape, first_step: int, end_step: int, state: RoundState) -> 
         slots = array_at(hashed[SLOTS], (hashed[SLOT_COUNT],), np.int32)
         rows = array_at(chunks[side], (count, width), np.int64)
         results = array_at(chunks[1 - side], (MOST_ROWS, step[WIDTH]), np.int64)
-        fields = machine.INSTRUCTION_FIELDS if operation == COMPUTE else 3
+        fields = machine.INSTRUCTION_FIELDS if operation == COMPUTE else hashing.KEY_FIELDS
         key = array_at(constants[step[KEY] :], ((step[TABLE_KEY] - step[KEY]) // fields, fields), np.int64)
         table_key = array_at(constants[step[TABLE_KEY] :], ((step[KEPT] - step[TABLE_KEY]) // 3, 3), np.int64)
         kept, taken = constants[step[KEPT] : step[TAKEN]], constants[step[TAKEN] : step[END]]
@@ -147,7 +147,7 @@ def _run_plan(tape: Tape, first_step: int, end_step: int, state: RoundState) -> 
             for slot in range(len(slots) if step[TABLE] == INTERMEDIATE else 0):
                 slots[slot] = 0
             table[SIZE] = hashing.intern(
-                rows, key, step[LEFT], step[RIGHT], buffer, table_key, size, slots, state.first_gate + gates,
+                rows, key, step[LEFT], step[RIGHT], buffer, size, slots, state.first_gate + gates,
                 state.terms[terms : terms + new_terms],
             )  # fmt: skip
             for _ in range(table[SIZE] - size if new_terms else 0):

@@ -96,7 +96,7 @@ class RecordedRules:
             step[kernel.OPTION] = kernel.CERTAIN if stage.factors is None else OR if stage.is_head else PARTIAL
             step[kernel.LEFT], step[kernel.RIGHT] = [NO_COLUMN, NO_COLUMN, *(stage.factors or ())][-2:]
             step[kernel.WIDTH] = len(stage.key) + 1
-            arrays[:2] = stage.key, self._table_key(stage.relation, range(len(stage.key)))
+            arrays[0] = stage.key
         elif isinstance(stage, AntiJoinStage):
             name: _TableName = stage.relation
             columns, table_key = stage.known, self._table_key(stage.relation, stage.known).copy()

@@ -16,7 +16,7 @@ from compgen_scl.engine.grounding.encoding import CERTAIN, Encoder
 from compgen_scl.engine.runtime.requests import EncodedBatch
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.errors import new_error
-from compgen_scl.engine.values.facts import exclusive_groups, tagged_row
+from compgen_scl.engine.values.facts import columns_of, exclusive_groups, tagged_row
 
 Groups = Sequence[Sequence[int]]
 
@@ -111,24 +111,22 @@ class InputReader:
         if set(map(type, elements)) != {tuple} or set(map(len, elements)) != {2}:
             elements = [tagged_row(relation, element) for element in elements]
         group_labels = self.encoder.labels(relation, _group_numbers(relation, groups, lengths))
-        given, rows = zip(*elements, strict=True) if elements else ((), ())
+        given, rows = columns_of(elements, 2)
         if type(None) in set(map(type, given)):
             group_labels[[tag is None for tag in given]] = CERTAIN
-            given = tuple(tag for tag in given if tag is not None)
-        table, tags = (
-            self.encoder.table(relation, rows, group_labels),
-            _stacked(relation, list(given)) if given else None,
-        )
+            given = [tag for tag in given if tag is not None]
+        table = self.encoder.table(relation, rows, group_labels)
+        tags = _stacked(relation, given) if given else None
 
-        owners, doubted = np.arange(len(batch)).repeat(lengths), group_labels != CERTAIN
-        counts, mapping = np.bincount(owners[doubted], minlength=len(batch)).tolist(), self._mappings.get(relation)
+        owners, is_uncertain = np.arange(len(batch)).repeat(lengths), group_labels != CERTAIN
+        counts, mapping = np.bincount(owners[is_uncertain], minlength=len(batch)).tolist(), self._mappings.get(relation)
         if tags is not None and mapping and mapping.filters:
             kept = np.concatenate([self._kept(mapping.without_axes(), own[None])[0] for own in tags.split(counts)])
-            stays = ~doubted
-            stays[doubted] = kept
+            stays = ~is_uncertain
+            stays[is_uncertain] = kept
             table, tags = table[stays], _taken(tags, np.flatnonzero(kept))
             lengths, counts = (
-                np.bincount(owners[mask], minlength=len(batch)).tolist() for mask in (stays, stays & doubted)
+                np.bincount(owners[mask], minlength=len(batch)).tolist() for mask in (stays, stays & is_uncertain)
             )
         is_from_floats = bool(given) and not isinstance(given[0], Tensor)
         return _Input(self.encoder.split(table, lengths), counts, tags, is_from_floats=is_from_floats)

@@ -54,6 +54,8 @@ class CircuitBatch:
     def replaced(self, rewrite: Callable[[Circuit], Circuit]) -> CircuitBatch:
         """The same samples, with each distinct circuit rewritten once."""
         rewritten = list(map(rewrite, self.circuits))
+        if rewritten == self.circuits:
+            return self
         return CircuitBatch([rewritten[number] for number in self.which.tolist()])
 
     @cached_property

@@ -20,7 +20,7 @@ Literals = tuple[list[int], list[int]]
 
 def listed(proofs: Proofs, sample: int) -> Iterator[list[Literals]]:
     """Yield the proofs of each of a sample's outputs, best first."""
-    negation, words, _ = proofs.format
+    negation, words = proofs.format.negation, proofs.format.literal_words
     for bits, count in zip(proofs.bits[sample], proofs.counts[sample].tolist(), strict=True):
         holds = (bits[:count, :words, None] >> np.arange(WORD) & 1).reshape(count, words * WORD)
         yield [

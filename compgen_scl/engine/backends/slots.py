@@ -64,9 +64,9 @@ class SlotPlan(NamedTuple):
 
 
 def plan_slots(batch: CircuitBatch, k: int, limits: Limits) -> SlotPlan:
-    negation, groups = _survey(batch.code, batch.starts)
+    negation, groups, has_lone_facts = _survey(batch.code, batch.starts)
     literal_words = -(-(batch.inputs << negation) // WORD)
-    format = Format(negation, literal_words, literal_words + -(-groups // WORD))
+    format = Format(negation, literal_words, literal_words + -(-groups // WORD), has_lone_facts or negation > 0)
     _check_size(batch.nodes * literal_words, limits)
     sizes = (FIRST_INPUT + 2 * each.inputs + 4 * each.gate_count + each.term_count for each in batch.circuits)
     offsets = np.array([0, *accumulate(sizes)], np.int64)
@@ -80,7 +80,7 @@ def plan_slots(batch: CircuitBatch, k: int, limits: Limits) -> SlotPlan:
 def room_to_search(plan: SlotPlan, nodes: int, workers: int) -> tuple[int, int]:
     """The integers and the floats that one sample needs."""
     slots = plan.slots + workers * SPARE_SLOTS * plan.k
-    return slots * (plan.width + 1) + 3 * nodes + workers * (2 * plan.k + 1) * CANDIDATE_FIELDS, UNROLLED_K * nodes
+    return slots * (plan.width + 1) + 4 * nodes + workers * (2 * plan.k + 1) * CANDIDATE_FIELDS, UNROLLED_K * nodes
 
 
 @subroutine
@@ -92,10 +92,11 @@ def search_of(
     notes = notes_at(pointer_to(plan.notes)[plan.offsets[circuits.which[sample]] :], wiring)
     nodes, slots = wiring.first_gate + wiring.gate_count, plan.slots + workers * SPARE_SLOTS * plan.k
     costs = rows[slots * plan.width :]
-    counts, candidates = costs[slots:], costs[slots + 3 * nodes + worker * (2 * plan.k + 1) * CANDIDATE_FIELDS :]
+    counts, candidates = costs[slots:], costs[slots + 4 * nodes + worker * (2 * plan.k + 1) * CANDIDATE_FIELDS :]
     return Search(
         plan.format, plan.k, sample_seed(seed, sample), wiring, notes, plan.width, rows, costs, counts, keys,
-        counts[nodes:], counts[2 * nodes :], candidates, plan.slots + worker * SPARE_SLOTS * plan.k,
+        counts[nodes:], counts[2 * nodes :], counts[3 * nodes :], candidates,
+        plan.slots + worker * SPARE_SLOTS * plan.k,
     )  # fmt: skip
 
 
@@ -107,17 +108,18 @@ def _check_size(words: int, limits: Limits) -> None:
 
 
 @lean_kernel
-def _survey(code: Array, starts: Array) -> tuple[int, int]:
-    """Whether any circuit negates, and the most groups in one."""
-    negation = most = 0
+def _survey(code: Array, starts: Array) -> tuple[int, int, bool]:
+    """Whether any circuit negates, the most groups in one, and whether any input is in no group."""
+    negation, most, has_lone_facts = 0, 0, False
     for circuit in range(len(starts) - 1):
         wiring, groups = wiring_at(pointer_to(code), starts[circuit]), 0
         for gate in range(wiring.gate_count):
             negation |= wiring.kinds[gate] == NOT
         for fact in range(wiring.input_count):
             groups += wiring.groups[fact] == FIRST_INPUT + fact
+            has_lone_facts |= wiring.groups[fact] == UNGROUPED
         most = max(most, groups)
-    return negation, most
+    return negation, most, has_lone_facts
 
 
 @subroutine

@@ -11,36 +11,48 @@ time. The order depends on the sample alone.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from compgen_scl.engine.grounding.encoding import CERTAIN, GROUP, INDEPENDENT, RELATION, VALUES
+from compgen_scl.engine.grounding.sorting import sorted_order
+from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.values.arrays import Array
+from compgen_scl.engine.values.types import Scalar
 
 FEWEST_FACTS = 100
 """A smaller sample is grounded in about the time that it takes to order it."""
 _MOST_PASSES = 32
 
 
-class OrderedSample(NamedTuple):
-    facts: bytes
-    origins: Array
-    """For each uncertain fact, its position among those of the sample as it was given."""
+def in_standard_order(table: Array, lengths: Sequence[int], is_name: Array) -> tuple[Array, list[Array]]:
+    """Reorder the facts of some encoded samples, which `table` has one after another. It may be overwritten.
+
+    `is_name` marks the cells that have been renamed. Give the new table and, for each sample, the position that each of
+    its uncertain facts had among those of the sample as it was given.
+    """
+    bounds = [0, *accumulate(lengths)]
+    for start, end in pairwise(bounds) if is_name.any() else ():
+        _renumber(table[start:end], is_name[start:end])
+    samples, is_uncertain = np.arange(len(lengths)).repeat(lengths), table[:, GROUP] != CERTAIN
+    order = sorted_order([samples, table[:, RELATION], *table[:, VALUES:].T, np.minimum(table[:, GROUP], 0)])
+    table, before = table.take(order, axis=0), np.append(0, is_uncertain.cumsum())
+    origins = (before[order] - before[bounds][samples])[is_uncertain[order]]
+
+    # A sample's groups are numbered again, in the order of their first members.
+    [members] = (table[:, GROUP] > INDEPENDENT).nonzero()
+    groups = Table((Scalar.i64, Scalar.i64))
+    numbers = groups.number(np.column_stack([samples[members], table[members, GROUP]]))
+    table[members, GROUP] = numbers - groups.rows[:, 0].searchsorted(np.arange(len(lengths)))[samples[members]]
+    return table, [origins[start:end] for start, end in pairwise(before[bounds].tolist())]
 
 
-def in_standard_order(table: Array, is_name: Array) -> OrderedSample:
-    """`table` is one encoded sample, which this overwrites, and `is_name` marks its cells that have been renamed."""
-    if is_name.any():
-        first = table[is_name].min()
-        table[is_name] = first + _ranks(_colours(table, is_name, table[is_name] - first))[table[is_name] - first]
-    order = np.lexsort([np.minimum(table[:, GROUP], 0), *table[:, VALUES:].T[::-1], table[:, RELATION]])
-    is_uncertain = table[:, GROUP] != CERTAIN
-    table, origins = table[order], (is_uncertain.cumsum() - 1)[order][is_uncertain[order]]
-    is_grouped = table[:, GROUP] > INDEPENDENT
-    _, first_members, groups = np.unique(table[is_grouped, GROUP], return_index=True, return_inverse=True)
-    table[is_grouped, GROUP] = first_members[groups]
-    return OrderedSample(table.tobytes(), origins)
+def _renumber(table: Array, is_name: Array) -> None:
+    if len(names := table[is_name]):
+        first = names.min()
+        table[is_name] = first + _ranks(_colours(table, is_name, names - first))[names - first]
 
 
 def _colours(table: Array, is_name: Array, names: Array) -> Array:

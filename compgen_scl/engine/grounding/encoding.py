@@ -17,7 +17,7 @@ from compgen_scl.engine.analysis.program import Program
 from compgen_scl.engine.grounding.symbols import NATIVE, Symbols
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.errors import new_error
-from compgen_scl.engine.values.facts import Fact, Sample
+from compgen_scl.engine.values.facts import Fact, Sample, columns_of
 from compgen_scl.engine.values.types import BOUNDS, FLOAT, Scalar
 
 RELATION, GROUP, VALUES = 0, 1, 2
@@ -101,7 +101,7 @@ class Encoder:
         types, shapes = self.program.columns(relation), set(map(type, rows))
         if shapes == {tuple} and set(map(len, rows)) != {len(types)}:
             return False
-        columns = list(zip(*rows, strict=True)) if shapes == {tuple} else [rows]
+        columns: Sequence[Sequence[Any]] = columns_of(rows, len(types)) if shapes == {tuple} else [rows]
         if len(columns) != len(types):
             return False
         for place, (values, scalar) in enumerate(zip(columns, types, strict=True)):

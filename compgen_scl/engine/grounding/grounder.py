@@ -216,12 +216,16 @@ class Grounder:
         self, analysis: _OutputAnalysis, ground: _GroundKeys, keys: Sequence[_CacheKey]
     ) -> list[Grounding]:
         least = 8 * self.encoder.width * canonical.FEWEST_FACTS
-        ordered = [analysis.renamer.reordered(key[0]) if len(key[0]) >= least and not key[1] else None for key in keys]
-        groundings = ground([(own.facts, *key[1:]) if own else key for key, own in zip(keys, ordered, strict=True)])
-        return [
-            grounding.from_positions(own.origins) if own else grounding
-            for grounding, own in zip(groundings, ordered, strict=True)
-        ]
+        places = [place for place, (facts, codes, _) in enumerate(keys) if len(facts) >= least and not codes]
+        if not places:
+            return ground(keys)
+        ordered, keys = analysis.renamer.reordered([keys[place][0] for place in places]), list(keys)
+        for place, sample in zip(places, ordered, strict=True):
+            keys[place] = sample.facts, *keys[place][1:]
+        groundings = ground(keys)
+        for place, sample in zip(places, ordered, strict=True):
+            groundings[place] = groundings[place].from_positions(sample.origins)
+        return groundings
 
     def _ground_keys(self, analysis: _OutputAnalysis, keys: Sequence[_CacheKey]) -> list[Grounding]:
         return self._ground([_Job(_SampleKey(facts, codes), rows) for facts, codes, rows in keys], analysis, None)

@@ -12,7 +12,7 @@ the next one, and for the first of a chain also the last. Every array must be co
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def _keys_equal(rows: KeyedRows, row: int, table: KeyedRows, table_row: int) -> 
 
 
 @subroutine
-def _first_slot(digest: int, slots: Array) -> int:
+def _first_slot(digest: Any, slots: Array) -> int:
     return as_int64(mixed(digest, 0) >> np.uint64(32)) & (len(slots) - 1)
 
 

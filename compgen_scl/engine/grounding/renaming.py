@@ -8,19 +8,27 @@ Values that the program itself mentions are left alone.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from compgen_scl.engine.grounding.canonical import OrderedSample, in_standard_order
+from compgen_scl.engine.grounding.canonical import in_standard_order
 from compgen_scl.engine.grounding.encoding import RELATION, VALUES, Encoder
 from compgen_scl.engine.grounding.hashing import ABSENT
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import Table
 from compgen_scl.engine.plan.names import Domain
+from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.types import Scalar
 
 _FIRST_NAME, _LAST_NAME = -(2**62), -(2**61)
 """The range of the new numbers. A domain is not renamed if one of its constants lies in it."""
+
+
+class OrderedSample(NamedTuple):
+    facts: bytes
+    origins: Array
+    """For each uncertain fact, its position among those of the sample as it was given."""
 
 
 class Renamer:
@@ -51,8 +59,11 @@ class Renamer:
         cells[places] = numbers - firsts[sample_of_cell] + _FIRST_NAME
         return self._encoder.split(table, lengths)
 
-    def reordered(self, renamed: bytes) -> OrderedSample:
-        """Give a sample that has been renamed with its facts, and its names, in a standard order."""
-        table, _ = self._encoder.joined([renamed])
-        is_name = (self._domains[table[:, RELATION]] != ABSENT) & (table >= _FIRST_NAME) & (table < _LAST_NAME)
-        return in_standard_order(table, is_name)
+    def reordered(self, renamed: Sequence[bytes]) -> list[OrderedSample]:
+        """Give samples that have been renamed with their facts, and their names, in a standard order."""
+        table, lengths = self._encoder.joined(renamed)
+        is_name = (table >= _FIRST_NAME) & (table < _LAST_NAME)
+        if is_name.any():
+            is_name &= self._domains[table[:, RELATION]] != ABSENT
+        table, origins = in_standard_order(table, lengths, is_name)
+        return list(map(OrderedSample, self._encoder.split(table, lengths), origins))

@@ -8,7 +8,7 @@ import numpy as np
 
 from compgen_scl.engine.values.arrays import Array
 
-_FEWEST_TO_PACK = 10_000
+_FEWEST_TO_PACK = 2_000
 
 
 def sorted_order(keys: Sequence[Array]) -> Array:

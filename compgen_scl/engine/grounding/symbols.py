@@ -12,7 +12,7 @@ import numpy as np
 
 from compgen_scl.engine.grounding.sorting import sorted_order
 from compgen_scl.engine.values.arrays import Array
-from compgen_scl.engine.values.facts import Row
+from compgen_scl.engine.values.facts import Row, columns_of
 from compgen_scl.engine.values.types import FLOAT, NUMBER, ParsedEntity, Scalar
 
 NATIVE = NUMBER - {Scalar.i128, Scalar.u128} | {Scalar.bool}
@@ -62,7 +62,7 @@ class Symbols:
         return int(self.encode([value], type)[0])
 
     def encode_rows(self, rows: Sequence[Row], types: Sequence[Scalar], into: Array) -> None:
-        for place, (values, type) in enumerate(zip(zip(*rows, strict=True), types, strict=False)):
+        for place, (values, type) in enumerate(zip(columns_of(rows, len(types)), types, strict=True)):
             into[:, place] = self.encode(values, type)
 
     def decode(self, column: Array, type: Scalar) -> list[Any]:

@@ -52,6 +52,11 @@ class Inference:
     """(samples, most rows): column j belongs to `rows[sample][j]`, and is 0 past a sample's last row."""
 
 
+def columns_of(rows: Sequence[Row], width: int) -> list[list[Any]]:
+    """`zip(*rows)` would make an object for each row, which soon sets off a full garbage collection."""
+    return [list(map(operator.itemgetter(place), rows)) for place in range(width)]
+
+
 def tagged_row(relation: str, element: Any) -> tuple[Any, Row]:
     if not isinstance(element, tuple | list) or len(element) != 2:
         hint = "Give each as `(tag, row)`, or mark the relation as non-probabilistic."

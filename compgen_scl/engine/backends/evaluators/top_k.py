@@ -14,6 +14,7 @@ from compgen_scl.engine.backends.evaluators.semirings import SemiringEvaluator
 from compgen_scl.engine.backends.kernels.proof_rows import Proofs
 from compgen_scl.engine.backends.listing import formulas_of
 from compgen_scl.engine.backends.slots import plan_slots
+from compgen_scl.engine.circuit.copies import without_copies
 from compgen_scl.engine.provenance.exact import SUM_AND_PRODUCT
 from compgen_scl.engine.provenance.precision import Method
 from compgen_scl.engine.provenance.topbottom import TopBottomK
@@ -31,6 +32,7 @@ _NO_GROUPS = np.empty((0, 0), np.int64)
 
 class ProofEvaluator:
     def __init__(self, provenance: TopK, batch: CircuitBatch, options: EvaluationOptions) -> None:
+        batch = batch.replaced(without_copies)
         self._provenance, self._backend, self._options = provenance, options.backend(batch), options
         self._plan = plan_slots(batch, min(provenance.k, _FIRST_K), options.limits)
         self._groups = ExclusiveGroups(batch, options.log_space)

@@ -134,4 +134,4 @@ def choose_by_keys(search: Search, gates: Pointer, count: int) -> None:
     for place in range(count):
         gate = as_int64(gates[place])
         search.counts[first_gate + gate] = _store(search, gate, keys[UNROLLED_K * gate :])
-        search.stamps[first_gate + gate] = 0
+        search.stamps[first_gate + gate], search.footprints[first_gate + gate] = 0, -1

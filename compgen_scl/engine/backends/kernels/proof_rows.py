@@ -47,6 +47,8 @@ class Format(NamedTuple):
     literal_words: int
     words: int
     """The groups' words included."""
+    has_lone_literals: bool
+    """Whether any literal has no group's bit: its input is in none, or it is a negation."""
 
 
 class Proofs(NamedTuple):
@@ -103,6 +105,8 @@ class Search(NamedTuple):
     """(nodes,): when each last changed, as sweep * nodes + node."""
     news: Pointer
     """(nodes,): a bit for each proof that this change brought."""
+    footprints: Pointer
+    """(nodes,): a bit for each lone literal and each group in its proofs, folded into one word. -1 if unknown."""
     candidates: Pointer
     """((2 * k + 1) * CANDIDATE_FIELDS,)"""
     spare: int
@@ -156,6 +160,14 @@ def set_count(search: Search, node: int, count: int) -> None:
     costs, search.counts[node] = search.costs[first_slot(search, node) :], count
     for place in range(UNROLLED_K):
         search.keys[UNROLLED_K * node + place] = float(costs[place]) * ORIGINS if place < count else math.inf
+    format, footprint = search.format, 0
+    for place in range(count):
+        row = row_of(search, first_slot(search, node) + place)
+        if format.has_lone_literals:
+            footprint |= row[SIGNATURE] | (row[SIGNATURE] & ODD_BITS) >> format.negation
+        for word in range(format.literal_words, format.words):
+            footprint |= row[BITS + word]
+    search.footprints[node] = footprint
 
 
 @subroutine

@@ -28,8 +28,10 @@ from compgen_scl.engine.backends.kernels.proof_rows import (
     CANDIDATE_FIELDS,
     EMPTY_PROOF,
     FIRST_LITERAL,
+    ORIGINS,
     SIGNATURE,
     UNITS_IN_A_NAT,
+    UNROLLED_K,
     WORD,
     Search,
     contains,
@@ -41,7 +43,7 @@ from compgen_scl.engine.backends.kernels.proof_rows import (
 )
 from compgen_scl.engine.circuit.circuit import UNGROUPED, factors_of, terms_of
 from compgen_scl.engine.jit import as_int64, mixed, subroutine
-from compgen_scl.engine.jit.primitives import Pointer, bit_count, trailing_zeros, unite
+from compgen_scl.engine.jit.primitives import Pointer, bit_count, greater, trailing_zeros, unite
 
 _RANK, _SIGNATURE, _LEFT, _RIGHT = range(CANDIDATE_FIELDS)
 """A candidate is one vector of these. Its rank is its cost, with noise if proofs are drawn."""
@@ -168,6 +170,8 @@ def _offer(
         if entangled:
             if costs[left] >= bound:
                 break
+            if costs[right] >= bound:
+                is_due, is_last_right = False, True
             if is_due:
                 cost -= _shared_cost(search, left, right)
                 is_due = cost < bound and _can_both_hold(search, left, right)
@@ -249,27 +253,39 @@ def _news(search: Search, count: int, first_known: int, end_known: int) -> int:
 
 
 @subroutine
+def _least_cost(search: Search, left: int, right: int, entangled: bool) -> float:
+    """No union of the factors' proofs costs less. It reads only their keys, which lie close together."""
+    lefts, rights = search.keys[UNROLLED_K * left], search.keys[UNROLLED_K * right]
+    return (greater(lefts, rights) if entangled else lefts + rights) / ORIGINS
+
+
+@subroutine
 def _choose_by_offers(search: Search, gate: int, sweep: int) -> bool:
     """Give whether the gate's proofs changed.
 
     A cycle's first sweep, 0, takes its later gates as absent. Each other sweep looks only at the terms with a factor
     that has changed since the gate's last turn.
     """
-    wiring, stamps = search.wiring, search.stamps
+    wiring, stamps, footprints = search.wiring, search.stamps, search.footprints
     node, nodes = wiring.first_gate + gate, wiring.first_gate + wiring.gate_count
     own, known, since = first_slot(search, node), search.counts[node] if sweep else 0, (sweep - 1) * nodes + node
     count, is_recalled, again = known, False, True
+    bound = search.costs[own + known - 1] if known == search.k and not search.seed else _NO_BOUND
     while again:
         reopened = False
         for term in terms_of(wiring, gate):
             left, right = factors_of(wiring, term)
-            if (stamps[left] >= since) | (stamps[right] >= since) if sweep else (left < node) & (right < node):
+            is_due = (stamps[left] >= since) | (stamps[right] >= since) if sweep else (left < node) & (right < node)
+            if not is_due:
+                continue
+            entangled = (search.notes.entangled[term] != 0) & (footprints[left] & footprints[right] != 0)
+            if _least_cost(search, left, right, entangled) < float(bound):
                 if not is_recalled:
                     _recall(search, known, own)
                     is_recalled = True
                 lefts, rights = _proofs_since(search, left, since), _proofs_since(search, right, since)
-                entangled = search.notes.entangled[term] != 0
                 count, reopened = _offer(search, count, search.k, lefts, rights, entangled, reopened)
+                bound = _bound(search, count, search.k)
         since, again = 0, reopened and not search.seed
 
     if not sweep:

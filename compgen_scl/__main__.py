@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from compgen_scl import __version__
-from compgen_scl._collector import rare_collections, skip_last_collections
+from compgen_scl._collector import take_over_collector
 
 __all__: list[str] = []
 
@@ -38,11 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help="see below; each has its own --help")
     name = parser.parse_args(words[:1] or ["--help"]).command
-    if argv is None and name != "python":  # That one's process is its script's.
-        skip_last_collections()
-    with rare_collections():
-        command = import_module(f"compgen_scl.{name}")
-    return command.main(words[1:])
+    if argv is None:
+        take_over_collector()
+    return import_module(f"compgen_scl.{name}").main(words[1:])
 
 
 if __name__ == "__main__":

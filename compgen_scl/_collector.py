@@ -7,7 +7,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_RARELY = 1_000_000
+_SELDOM, _RARELY = 100_000, 1_000_000
+"""New objects between collections. Python's own figure is a few hundred or thousand."""
 
 
 @contextmanager
@@ -24,6 +25,17 @@ def rare_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def skip_last_collections() -> None:
-    """For a process that is ours alone. On its way out, it would walk all of torch for half a second."""
+@contextmanager
+def importing() -> Iterator[None]:
+    """What a block of imports makes is there to stay, so it goes straight to the collector's oldest generation."""
+    with rare_collections():
+        yield
+        if not gc.get_freeze_count():  # Unfreezing would undo the host's own freeze.
+            gc.freeze()
+            gc.unfreeze()
+
+
+def take_over_collector() -> None:
+    """For a process that is ours alone: collect seldom, and not on the way out, which takes half a second."""
+    gc.set_threshold(_SELDOM)
     atexit.register(gc.freeze)

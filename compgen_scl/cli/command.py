@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from io import TextIOWrapper
 from typing import Any, Protocol
 
-from compgen_scl._collector import skip_last_collections
+from compgen_scl._collector import take_over_collector
 from compgen_scl._console import log
 from compgen_scl.errors import InputError
 
@@ -33,7 +33,7 @@ def command(body: Callable[[Sequence[str]], int | None]) -> Command:
             sys.stdout.reconfigure(errors="backslashreplace")
         usual, warnings.formatwarning = warnings.formatwarning, _plain_warning
         if argv is None:
-            skip_last_collections()
+            take_over_collector()
         try:
             status = body(sys.argv[1:] if argv is None else argv)
             if sys.stdout is None:  # It was closed before Python started, and `print` has dropped the result.

@@ -6,9 +6,10 @@ Each name is imported when it is first used, so that a program without tensors r
 from __future__ import annotations
 
 import typing as _typing
+from functools import cache as _cache
 from importlib import import_module as _import_module
 
-from compgen_scl._collector import rare_collections as _rare_collections
+from compgen_scl._collector import importing as _importing
 
 if _typing.TYPE_CHECKING:
     from compgen_scl.engine.api.exports import *  # noqa: F403
@@ -34,10 +35,15 @@ __all__ = [  # noqa: RUF022, F405
 _NEED_TORCH = "Module", "ForwardFunction", "ScallopForwardFunction"
 
 
+@_cache
+def _names_in(module: str) -> dict[str, _typing.Any]:
+    with _importing():
+        return vars(_import_module(f"{__name__}.api.{module}"))
+
+
 def __getattr__(name: str) -> _typing.Any:
     if not name.startswith("_"):
-        with _rare_collections():
-            home = vars(_import_module(f"{__name__}.api.{'module' if name in _NEED_TORCH else 'exports'}"))
+        home = _names_in("module" if name in _NEED_TORCH else "exports")
         if name in _NEED_TORCH or name in home:
             return globals().setdefault(name, home["Module" if name in _NEED_TORCH else name])
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from compgen_scl.engine.builtins.fact_files import CSVFileOptions
+from compgen_scl.engine.builtins.fact_files.options import CSVFileOptions
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values.errors import Span, new_error, unknown, unsupported
 

@@ -32,7 +32,6 @@ from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.analysis.strata import stratify
 from compgen_scl.engine.analysis.tags import divisions_behind_tags, rounded_tag
 from compgen_scl.engine.builtins import standard
-from compgen_scl.engine.builtins.fact_files import read_facts
 from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.syntax.files import read_text
@@ -195,6 +194,8 @@ def _facts(
     for facts in lowered.fact_sets:
         stated[facts.name.text] += _typed_facts(facts, types)
     for name, options, span in attributes.files:
+        from compgen_scl.engine.builtins.fact_files.reader import read_facts
+
         if (path := Path(options.path)) not in source.file_texts:
             source.file_texts[path] = read_text(path, span)
         read = read_facts(source.file_texts[path], options, types[name], field_names.get(name, ()), source.limits, span)

@@ -16,6 +16,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,7 +27,6 @@ from compgen_scl.engine.grounding.agenda import Agenda
 from compgen_scl.engine.grounding.aggregates import ground_aggregation
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.possibility import drop_impossible_rows
-from compgen_scl.engine.grounding.rounds.tape import RecordedRules
 from compgen_scl.engine.grounding.rules import BatchTooLarge, RuleGrounder, RuleStatistics, StatisticsByRule
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN
@@ -36,6 +36,9 @@ from compgen_scl.engine.syntax.tree import Atom, Not
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.errors import Span
 from compgen_scl.engine.values.limits import LimitExceeded
+
+if TYPE_CHECKING:
+    from compgen_scl.engine.grounding.rounds.tape import RecordedRules
 
 _ROUNDS_BEFORE_THE_KERNEL = 24
 _MOST_RULES_FOR_THE_KERNEL = 64
@@ -115,6 +118,8 @@ class StratumGrounder:
         if self._rounds_so_far < _ROUNDS_BEFORE_THE_KERNEL or len(rules) > _MOST_RULES_FOR_THE_KERNEL:
             return None
         if self._recorded is None or self._recorded.plan_count != sum(len(rule.plans) for rule in rules):
+            from compgen_scl.engine.grounding.rounds.tape import RecordedRules
+
             self._recorded = RecordedRules(rules, self.stratum.relations, self._schedule)
         return None if self._recorded.is_empty else self._recorded
 

@@ -4,8 +4,3 @@
 into columns of text, and `cells` turns each of those into an array of values. The relation's types settle most doubts.
 Where a line could still be read in two ways, it is refused with its number, and never guessed at or dropped.
 """
-
-from compgen_scl.engine.builtins.fact_files.options import CSVFileOptions
-from compgen_scl.engine.builtins.fact_files.reader import read_facts
-
-__all__ = ["CSVFileOptions", "read_facts"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, ONE, ZERO, Circuit
-from compgen_scl.engine.jit import kernel
+from compgen_scl.engine.jit import as_int64, lean_kernel
 from compgen_scl.engine.values.arrays import Array
 
 _BITS = 63
@@ -41,7 +41,8 @@ class Order:
     def __init__(self, circuit: Circuit, inputs: Array) -> None:
         """`inputs` lists all the circuit's input nodes, from the diagram's root downwards."""
         self.circuit = circuit
-        self.levels = Levels(*_levels(inputs.astype(np.int32), circuit.variables))
+        self.levels = Levels(inputs.astype(np.int32), *np.empty((3, len(inputs)), np.int32))
+        _find_runs(self.levels, circuit.variables, np.full(len(inputs), -1, np.int32))
 
     @classmethod
     def as_read(cls, circuit: Circuit) -> Order:
@@ -50,7 +51,9 @@ class Order:
         A gate that combines an old result with a new input then puts one node on top of the old diagram, and
         rebuilds nothing. That suits sums, counts and other recursions that take one input after another.
         """
-        return cls(circuit, _last_read_first(circuit.wiring.factors, circuit.variables))
+        inputs, room = np.empty(circuit.inputs, np.int32), np.empty((3, circuit.inputs), np.int32)
+        _last_read_first(circuit.wiring.factors, circuit.variables, inputs, *room)
+        return cls(circuit, inputs)
 
     def reversed(self) -> Order:
         return Order(self.circuit, self.levels.inputs[::-1])
@@ -100,11 +103,10 @@ def settling_times(circuit: Circuit, inputs: Array) -> dict[int, tuple[int, int]
     return times
 
 
-@kernel
-def _levels(inputs: Array, variables: Array) -> tuple[Array, Array, Array, Array]:
-    count = len(inputs)
-    run_starts, run_ends, previous = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32)
-    latest = np.full(count, -1, np.int32)
+@lean_kernel
+def _find_runs(levels: Levels, variables: Array, latest: Array) -> None:
+    """Fill in all that follows from the levels' inputs. `latest` holds -1 for each variable."""
+    (inputs, run_starts, run_ends, previous), count = levels, len(variables)
     for level in range(count):
         variable = variables[inputs[level] - FIRST_INPUT]
         previous[level], latest[variable] = latest[variable], level
@@ -112,25 +114,24 @@ def _levels(inputs: Array, variables: Array) -> tuple[Array, Array, Array, Array
     for level in range(count - 1, -1, -1):
         goes_on = level + 1 < count and run_starts[level + 1] <= level
         run_ends[level] = run_ends[level + 1] if goes_on else level + 1
-    return inputs, run_starts, run_ends, previous
 
 
-@kernel
-def _last_read_first(factors: Array, variables: Array) -> Array:
-    count = len(variables)
+@lean_kernel
+def _last_read_first(factors: Array, variables: Array, inputs: Array, heads: Array, links: Array, met: Array) -> None:
+    """Write the order into `inputs`. The other three arrays of that length are scratch space."""
+    count, variables_met = len(variables), 0
     # Until it is placed, a variable holds a linked list of its members, with the one that was read last in front.
-    heads, links = np.full(count, -1, np.int32), np.full(count, -2, np.int32)
-    met, variables_met = np.empty(count, np.int32), 0
+    for fact in range(count):
+        heads[fact], links[fact] = -1, -2
     for place in range(len(factors) + count):
-        fact = np.int64(factors[place]) - FIRST_INPUT if place < len(factors) else place - len(factors)
+        fact = as_int64(factors[place]) - FIRST_INPUT if place < len(factors) else place - len(factors)
         if 0 <= fact < count and links[fact] == -2:
             variable = variables[fact]
             if heads[variable] < 0:
                 met[variables_met], variables_met = variable, variables_met + 1
             links[fact], heads[variable] = heads[variable], fact
-    inputs, level = np.empty(count, np.int32), 0
+    level = 0
     for place in range(variables_met - 1, -1, -1):
         member = heads[met[place]]
         while member >= 0:
             inputs[level], level, member = FIRST_INPUT + member, level + 1, links[member]
-    return inputs

@@ -20,7 +20,7 @@ from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import NOT, ONE, OR, PARTIAL, ZERO
 from compgen_scl.engine.circuit.exact.diagram import DEFAULT, FIRST_DECISION, HIGH, LEVEL, LOW, Diagram
 from compgen_scl.engine.circuit.exact.order import Levels, Order, SpreadGroups
-from compgen_scl.engine.jit import as_int64, kernel, subroutine
+from compgen_scl.engine.jit import as_int64, lean_kernel, subroutine
 from compgen_scl.engine.jit.primitives import trailing_zeros
 from compgen_scl.engine.values.arrays import Array
 
@@ -37,12 +37,48 @@ class _NewGates(NamedTuple):
     cursor: Array
 
 
+class _Decisions(NamedTuple):
+    """A diagram's nodes, with what is found out about each."""
+
+    nodes: Array
+    is_reached: Array
+    is_head: Array
+    """Whether a path reaches it from above its run. Only heads get gates."""
+    open_groups: Array
+    """A bit for each spread group that began above it and that it still depends on."""
+    numbers: Array
+    """Its node in the builder."""
+
+
 def add_probabilities(builder: CircuitBuilder, order: Order, diagram: Diagram, roots: Array) -> Array:
     """Give the builder, which has the circuit's inputs, a node for the probability of each root."""
-    kinds, terms, nodes = _weighted(diagram, roots, order.levels, order.spread, builder.nodes)
-    builder.gates_of(kinds)
-    builder.add_terms(terms)
-    return nodes
+    count, first, levels = diagram.used[0], builder.nodes, order.levels
+    decisions = _Decisions(diagram.nodes, *np.zeros((2, count), np.bool_), *np.zeros((2, count), np.int64))
+    decisions.is_reached[roots] = decisions.is_head[roots] = True
+    decisions.numbers[ONE] = ONE
+    _survey(decisions, levels, order.spread)
+    end, terms = first, 0
+    for _ in range(2):
+        gates = _NewGates(first, np.empty(end - first, np.uint8), np.empty((terms, 3), np.int32), np.array([first, 0]))
+        _write_gates(gates, decisions, levels, order.spread, *np.zeros((2, len(levels.inputs) + 1), np.int32))
+        end, terms = gates.cursor
+    builder.gates_of(gates.kinds)
+    builder.add_terms(gates.terms)
+    return decisions.numbers[roots]
+
+
+@lean_kernel
+def _survey(decisions: _Decisions, levels: Levels, spread: SpreadGroups) -> None:
+    """Go down from the roots, which are marked, to find the heads. Then go up to find the open groups."""
+    nodes, is_reached, is_head, open_groups, _ = decisions
+    for node in range(len(is_head) - 1, ONE, -1):
+        if is_reached[node]:
+            is_reached[nodes[node, LOW]] = is_reached[nodes[node, HIGH]] = True
+            is_head[nodes[node, HIGH]] = is_head[nodes[node, DEFAULT]] = True
+    for node in range(FIRST_DECISION, len(is_head)):
+        level, below = nodes[node, LEVEL], open_groups[nodes[node, LOW]] | open_groups[nodes[node, HIGH]]
+        is_first_run = levels.previous[levels.run_starts[level]] < 0
+        open_groups[node] = below & ~spread.bits[level] if is_first_run else below | spread.bits[level]
 
 
 @subroutine
@@ -72,18 +108,12 @@ def _closing(gates: _NewGates, chance: int, closed: int, latest_members: Array, 
     return chance
 
 
-@subroutine
+@lean_kernel
 def _write_gates(
-    gates: _NewGates,
-    nodes: Array,
-    is_head: Array,
-    open_groups: Array,
-    levels: Levels,
-    spread: SpreadGroups,
-    numbers: Array,
+    gates: _NewGates, decisions: _Decisions, levels: Levels, spread: SpreadGroups, any_so_far: Array, none_so_far: Array
 ) -> None:
-    # `any_so_far[level]` sums its group's members down to that level. Its last place, for level -1, is ZERO.
-    any_so_far, none_so_far = np.zeros(len(levels.inputs) + 1, np.int32), np.zeros(len(levels.inputs), np.int32)
+    """`any_so_far[level]` comes to sum its group's members down to that level. Its last place, for -1, stays ZERO."""
+    nodes, _, is_head, open_groups, numbers = decisions
     for level in range(len(levels.inputs)):
         total = _add_term(gates, _gate(gates, OR), as_int64(any_so_far[levels.previous[level]]), ONE)
         any_so_far[level] = _add_term(gates, total, as_int64(levels.inputs[level]), ONE)
@@ -120,37 +150,3 @@ def _write_gates(
             chance = _add_term(gates, _gate(gates, NOT), total, ONE)
         chance = _closing(gates, chance, others & ~open_groups[default], latest_members, none_so_far)
         _add_term(gates, gate, chance, as_int64(numbers[default]))
-
-
-@kernel
-def _weighted(
-    diagram: Diagram, roots: Array, levels: Levels, spread: SpreadGroups, first: int
-) -> tuple[Array, Array, Array]:
-    """Give the kinds of the new gates, which are numbered from `first`, their terms, and the node for each root."""
-    nodes, count = diagram.nodes, diagram.used[0]
-    # A *head* is a node that a path reaches from above its run. Only heads get gates.
-    is_reached, is_head = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
-    for root in roots:
-        is_reached[root] = is_head[root] = True
-    for node in range(count - 1, ONE, -1):
-        if is_reached[node]:
-            is_reached[nodes[node, LOW]] = is_reached[nodes[node, HIGH]] = True
-            is_head[nodes[node, HIGH]] = is_head[nodes[node, DEFAULT]] = True
-
-    # For each node, a bit for each spread group that began above it and that it still depends on.
-    open_groups = np.zeros(count, np.int64)
-    for node in range(FIRST_DECISION, count):
-        level, below = nodes[node, LEVEL], open_groups[nodes[node, LOW]] | open_groups[nodes[node, HIGH]]
-        is_first_run = levels.previous[levels.run_starts[level]] < 0
-        open_groups[node] = below & ~spread.bits[level] if is_first_run else below | spread.bits[level]
-
-    numbers, cursor = np.zeros(count, np.int64), np.array([first, 0])
-    numbers[ONE] = ONE
-    for _ in range(2):
-        kinds, terms = np.empty(cursor[_NEXT_NODE] - first, np.uint8), np.empty((cursor[_NEXT_TERM], 3), np.int32)
-        cursor[_NEXT_NODE], cursor[_NEXT_TERM] = first, 0
-        _write_gates(_NewGates(first, kinds, terms, cursor), nodes, is_head, open_groups, levels, spread, numbers)
-    outputs = np.empty(len(roots), np.int64)
-    for place in range(len(roots)):
-        outputs[place] = numbers[roots[place]]
-    return kinds, terms, outputs

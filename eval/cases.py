@@ -7,6 +7,7 @@ import os
 import warnings
 from argparse import ArgumentParser
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -69,8 +70,11 @@ def measure(case: Case) -> Result:
 
     floor = peak_megabytes()
     inputs = (_on_device(workload.inputs(case.batch, seed), case.device) for seed in count())
-    timing = case.stopwatch.run(lambda: step_of(workload.module(engine, **options)), inputs)
+    module = cache(lambda: workload.module(engine, **options))
+    timing = case.stopwatch.run(lambda: step_of(module()), inputs)
     result = {"first_ms": 1000 * timing.first, "warm_ms": 1000 * timing.warm, "megabytes": peak_megabytes() - floor}
+    if case.provenance == "auto":
+        result["method"] = module().precision.method
     has_fixed_rows = "output_mapping" in workload.arguments
     return result | {"outcomes": timing.outcomes if has_fixed_rows else list(map(_without_rows, timing.outcomes))}
 

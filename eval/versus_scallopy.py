@@ -3,6 +3,8 @@
 Upstream gets the faster of its dense and sparse Jacobians. Our engine counts exclusive facts as independent, as
 upstream does. The gap is the largest relative difference in a value or a gradient. Where the two engines are defined to
 keep the same proofs, it must be nil. Elsewhere, and where upstream fails, our result is unchecked.
+
+Top-3 is upstream's default. Ours, `auto`, is timed beside it too, with the least precise method that it used.
 """
 
 from __future__ import annotations
@@ -27,6 +29,7 @@ from eval.workloads import SUITES
 
 SAME_PROOFS = "sum_", "addition_", "hwf_", "kinship_", "chain_"
 """The others have cycles, negation or aggregates, where upstream keeps other proofs."""
+_RATIOS = "speedup", "auto_speedup", "first_speedup"
 
 
 def compare(case: Case, timeout: float) -> Result:
@@ -37,12 +40,16 @@ def compare(case: Case, timeout: float) -> Result:
     upstream = [replace(case, engine="scallopy", options={"sparse_jacobian": sparse}) for sparse in (False, True)]
     tries = [attempt(cases.measure, variant, timeout=timeout) for variant in upstream]
     theirs = min(tries, key=lambda result: result.get("warm_ms", math.inf))
-    result, outcomes = {"workload": case.workload, "embedded": ours, "scallopy": theirs}, ours.pop("outcomes")
+    auto = attempt(cases.measure, replace(case, provenance="auto"), timeout=timeout)
+    auto.pop("outcomes", None)
+    result = {"workload": case.workload, "embedded": ours, "auto": auto, "scallopy": theirs}
+    outcomes = ours.pop("outcomes")
     if "error" in theirs:
         return result | report.UNCHECKED
     gap = difference(outcomes, theirs.pop("outcomes"))
     is_decisive = case.workload.startswith(SAME_PROOFS) or math.isinf(gap)
     ratios = {"speedup": theirs["warm_ms"] / ours["warm_ms"], "first_speedup": theirs["first_ms"] / ours["first_ms"]}
+    ratios["auto_speedup"] = theirs["warm_ms"] / auto["warm_ms"] if "warm_ms" in auto else math.nan
     return result | ratios | report.agreement(gap) | ({} if is_decisive else {"agrees": None})
 
 
@@ -50,7 +57,7 @@ def summary(results: Sequence[Result]) -> dict[str, dict[str, float]]:
     """Over the workloads that upstream finished."""
     finished = [result for result in results if "speedup" in result]
     return {
-        name: {key: reduce([result[key] for result in finished]) for key in ("speedup", "first_speedup")}
+        name: {key: reduce([result[key] for result in finished]) for key in _RATIOS}
         for name, reduce in [("geometric_mean", geometric_mean), ("least", min)]
         if finished
     }
@@ -60,17 +67,18 @@ def tables(case: Case, results: Sequence[Result]) -> Iterator[Table]:
     def row(result: Result) -> list[str]:
         theirs, ours, gap = result["scallopy"], result["embedded"], result["difference"]
         warm = [theirs.get("warm_ms"), ours["warm_ms"], result.get("speedup")]
+        auto = [result["auto"].get("warm_ms"), result.get("auto_speedup")]
         first = [theirs.get("first_ms"), ours["first_ms"], result.get("first_speedup")]
-        numbers = map(figure, [*warm, *first, theirs.get("megabytes"), ours["megabytes"]])
+        numbers = map(figure, [*warm, *auto, *first, theirs.get("megabytes"), ours["megabytes"]])
         shown_gap = theirs.get("error", "") if gap is None else f"{gap:.0e}"
-        return [result["workload"], *numbers, shown_gap, report.verdict(result)]
+        return [result["workload"], *numbers, result["auto"].get("method") or "", shown_gap, report.verdict(result)]
 
     rows = list(map(row, results))
     for name, ratios in summary(results).items():
-        warm, first = figure(ratios["speedup"]), figure(ratios["first_speedup"])
-        rows.append([name.replace("_", " "), "", "", warm, "", "", first])
-    times = ["warm:\ntheirs", "ours", "ratio", "first:\ntheirs", "ours", "ratio"]
-    headings = ["workload", *times, "MB:\ntheirs", "ours", "gap", "agree"]
+        warm, auto, first = (figure(ratios[key]) for key in _RATIOS)
+        rows.append([name.replace("_", " "), "", "", warm, "", auto, "", "", first])
+    times = ["warm:\ntheirs", "ours", "ratio", "auto", "ratio", "first:\ntheirs", "ours", "ratio"]
+    headings = ["workload", *times, "MB:\ntheirs", "ours", "auto's\nmethod", "gap", "agree"]
     yield report.table(f"{case.provenance}, ms for a batch of {case.batch}", headings, rows)
 
 

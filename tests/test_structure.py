@@ -43,3 +43,20 @@ def test_a_program_without_tensors_runs_with_torch_unimportable_and_loads_no_tas
         assert not [name for name in sys.modules if name.startswith(("compgen_scl.tasks", "compgen_scl.training"))]
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.slow
+def test_importing_the_engine_leaves_the_hosts_garbage_collector_as_it_was():
+    script = """if True:
+        import gc, weakref
+        import compgen_scl.engine as engine
+        class Node: pass
+        cycle = Node()
+        cycle.itself, watched = cycle, weakref.ref(cycle)
+        gc.set_threshold(1234, 5, 6)
+        engine.Context
+        del cycle
+        gc.collect()
+        assert (gc.get_threshold(), gc.isenabled(), gc.get_freeze_count(), watched()) == ((1234, 5, 6), True, 0, None)
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)

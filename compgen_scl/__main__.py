@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from compgen_scl import __version__
+from compgen_scl._collector import take_over_collector
 
 __all__: list[str] = []
 
@@ -37,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help="see below; each has its own --help")
     name = parser.parse_args(words[:1] or ["--help"]).command
+    if argv is None:
+        take_over_collector()
     return import_module(f"compgen_scl.{name}").main(words[1:])
 
 

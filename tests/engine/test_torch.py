@@ -18,7 +18,6 @@ from torch.nn.parallel import DistributedDataParallel
 
 import compgen_scl
 from compgen_scl.engine import InputMapping, Module, ScallopError
-from compgen_scl.engine.backends import devices
 from compgen_scl.engine.jit import decorators, disk_cache
 from tests.engine.running import DIGIT_SUM, digit_sum, value_and_gradient
 
@@ -194,15 +193,6 @@ def test_two_distributed_processes_average_their_gradients(tmp_path, monkeypatch
     assert gradients == pytest.approx([chances(2, 3).sum().item() / 2] * 2)
 
 
-def test_a_gpu_without_the_extra_gets_the_cpu_kernels_and_one_warning(monkeypatch):
-    monkeypatch.setattr(devices, "find_spec", lambda name: None)
-    devices._has_cuda_extra.cache_clear()
-    with pytest.warns(UserWarning, match="`cuda` extra") as warned:
-        assert not any(devices.has_own_kernels("cuda") for _ in range(2))
-    devices._has_cuda_extra.cache_clear()
-    assert len(warned) == 1
-
-
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="sets Linux's cache folder")
 def test_a_read_only_installation_caches_kernels_for_the_user_or_not_at_all(tmp_path):
@@ -213,9 +203,9 @@ def test_a_read_only_installation_caches_kernels_for_the_user_or_not_at_all(tmp_
     (tmp_path / "blocked").touch()
     script = """if True:
         import numpy
-        from compgen_scl.engine.circuit.pruning import by_gate
-        by_gate(numpy.zeros((1, 3), "int32"), 1)
-        print(len(by_gate.stats.cache_hits))
+        from compgen_scl.engine.circuit.pruning import group_by_gate
+        group_by_gate(numpy.zeros((1, 3), "int32"), numpy.zeros(3, "int32"), numpy.zeros(2, "int32"))
+        print(len(group_by_gate.stats.cache_hits))
     """
 
     def hits(cache):

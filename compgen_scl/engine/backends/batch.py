@@ -11,6 +11,7 @@ import numpy as np
 
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED, ZERO, Circuit, Wiring, wiring_at
 from compgen_scl.engine.jit import subroutine
+from compgen_scl.engine.jit.primitives import pointer_to
 from compgen_scl.engine.values.arrays import Array
 
 
@@ -27,7 +28,8 @@ class PackedCircuits(NamedTuple):
 
 @subroutine
 def wiring_of(circuits: PackedCircuits, sample: int) -> Wiring:
-    return wiring_at(circuits.code, circuits.starts[circuits.which[sample]])
+    """It has pointers for its arrays."""
+    return wiring_at(pointer_to(circuits.code), circuits.starts[circuits.which[sample]])
 
 
 class CircuitBatch:
@@ -52,6 +54,8 @@ class CircuitBatch:
     def replaced(self, rewrite: Callable[[Circuit], Circuit]) -> CircuitBatch:
         """The same samples, with each distinct circuit rewritten once."""
         rewritten = list(map(rewrite, self.circuits))
+        if rewritten == self.circuits:
+            return self
         return CircuitBatch([rewritten[number] for number in self.which.tolist()])
 
     @cached_property

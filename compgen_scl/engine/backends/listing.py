@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compgen_scl.engine.backends.base import Proofs
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.kernels.proofs import WORD
+from compgen_scl.engine.backends.kernels.proof_rows import WORD, Proofs
 from compgen_scl.engine.circuit.builder import CircuitBuilder
 from compgen_scl.engine.circuit.circuit import FIRST_INPUT, UNGROUPED
 from compgen_scl.engine.circuit.exact.compiler import to_sum_product
@@ -21,7 +20,7 @@ Literals = tuple[list[int], list[int]]
 
 def listed(proofs: Proofs, sample: int) -> Iterator[list[Literals]]:
     """Yield the proofs of each of a sample's outputs, best first."""
-    negation, words, _ = proofs.format
+    negation, words = proofs.format.negation, proofs.format.literal_words
     for bits, count in zip(proofs.bits[sample], proofs.counts[sample].tolist(), strict=True):
         holds = (bits[:count, :words, None] >> np.arange(WORD) & 1).reshape(count, words * WORD)
         yield [

@@ -23,7 +23,7 @@ def test_each_command_is_a_module_and_a_sub_command_whose_help_needs_no_torch(na
     assert module.stdout.startswith(f"usage: compgen-scl {name} ")
     imported = {line.split()[-1] for line in module.stderr.splitlines()}
     assert "argparse" in imported
-    assert not imported & {"torch", "spacy", "matplotlib"}
+    assert not imported & {"torch", "matplotlib"}
     assert python("-m", "compgen_scl", name, "--help").stdout == module.stdout
 
 

@@ -22,7 +22,7 @@ from compgen_scl.sweep.folder import PlannedGrid, SweepFolder
 from compgen_scl.sweep.job import Workers, perform
 from compgen_scl.sweep.runs import Failure, Job, JobOutcome
 
-# No task is among these: importing spaCy asks CUDA for its devices, and after that no forked process can use it.
+# No task is among these: one of its imports may ask CUDA for its devices, and then no forked process can use it.
 # Adam imports the last on first use, which takes longer than a short run.
 PRELOADED = (__name__, "matplotlib.figure", "torch._dynamo")
 

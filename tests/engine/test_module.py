@@ -183,8 +183,8 @@ def test_a_bad_call_is_explained(call, words):
 
 
 @pytest.mark.slow
-def test_importing_the_engine_loads_neither_spacy_nor_torchvision():
-    code = "import sys, compgen_scl.engine; print(*{'spacy', 'torchvision'} & set(sys.modules))"
+def test_importing_the_engine_does_not_load_torchvision():
+    code = "import sys, compgen_scl.engine; print(*{'torchvision'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
 
 

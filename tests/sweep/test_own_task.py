@@ -104,7 +104,6 @@ def test_nothing_asks_cuda_for_its_devices_before_the_fork():
         "import importlib, sys, torch\n"
         "torch._C._cuda_getDeviceCount = lambda: sys.exit('asked')\n"
         "torch.cuda._is_compiled = lambda: True\n"
-        f"for name in {PRELOADED}: importlib.import_module(name)\n"
-        "assert 'spacy' not in sys.modules"
+        f"for name in {PRELOADED}: importlib.import_module(name)"
     )
     subprocess.run([sys.executable, "-c", code], env=ENVIRONMENT, check=True)

@@ -57,9 +57,9 @@ class WpsSettings(Settings):
         False, description="with --perception story, let the frozen encoder use bfloat16 on a CPU that has it built in"
     )
     provenance: str = "difftopkproofs"
-    epochs: int = 20
+    epochs: int = 15
     batch_size: int = 16
-    learning_rate: float = 4e-3
+    learning_rate: float = 5e-3
 
     clauses: bool = Field(True, description="read each quantity in its own clause, and not in the whole problem")
     prior: bool = Field(True, description="begin training with a prior against asking for the start or a change")

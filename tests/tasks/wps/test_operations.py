@@ -12,7 +12,7 @@ from compgen_scl._shipped import program_path
 from compgen_scl.reasoning.choice import Reasoning
 from compgen_scl.tasks.wps.story_reader.beliefs import log_weights
 from compgen_scl.tasks.wps.story_reader.equations import operation_working
-from compgen_scl.tasks.wps.story_reader.operations import Outcome, operation_facts
+from compgen_scl.tasks.wps.story_reader.operations import OperationOutcome, operation_facts
 from compgen_scl.tasks.wps.story_reader.passage import read_passage
 
 OPERATIONS = Reasoning(provenance="exact").load(program_path("operations.scl"))
@@ -59,7 +59,7 @@ def certain(told, asked):
 
 
 def equations(reasoner, facts):
-    return [operation_working(reasoner, Outcome(*row), facts)[0] for row in reasoner.derive(facts, "outcome")]
+    return [operation_working(reasoner, OperationOutcome(*row), facts)[0] for row in reasoner.derive(facts, "outcome")]
 
 
 @pytest.mark.parametrize(("told", "asked", "expected"), WORKED)

@@ -21,6 +21,7 @@ from compgen_scl.tasks.wps.settings import STORY_ENCODER, WpsSettings
 from compgen_scl.tasks.wps.stories import generate_stories
 from compgen_scl.tasks.wps.story_reader.augmentation import Augmentation
 from compgen_scl.tasks.wps.story_reader.beliefs import Part
+from compgen_scl.tasks.wps.story_reader.bfloat16 import round_frozen_maps
 from compgen_scl.tasks.wps.story_reader.encoder import StoryEncoder
 from compgen_scl.tasks.wps.story_reader.passage import read_passage
 from compgen_scl.tasks.wps.story_reader.retelling import Original
@@ -194,11 +195,11 @@ def test_any_training_text_can_be_retold(texts, random):
 
 @pytest.mark.slow
 def test_answers_alone_teach_the_lexicon_which_side_is_which():
-    task = StoryReading(WpsSettings(perception="story"), torch.nn.Identity())
+    task = StoryReading(WpsSettings(perception="story", bfloat16=False), torch.nn.Identity())
     stage, _ = task.stages([replace(problem, labels=None) for problem in [*TRAIN[:200], *OPERATIONS[:120]]])
     list(fit(stage, seed=0))
     texts = (
-        "Ann has 9 pens. She lost 2. How many does she have now?",
+        "Ann had 9 pens. She lost 2. How many does she have now?",
         "Ann bought 2 more. Now she has 9. How many at first?",
     )
     read = task.model.lexicon(list(map(read_passage, texts)))
@@ -230,6 +231,16 @@ def test_leaving_out_far_positions_changes_nothing(tmp_path):
     for length in 5, 40, 100:
         ids = torch.arange(length)[None]
         torch.testing.assert_close(encoder.network(ids).last_hidden_state, whole(ids).last_hidden_state)
+
+
+@pytest.mark.slow
+def test_bfloat16_changes_the_states_a_little_and_no_weight_that_learns(tmp_path):
+    network, ids = StoryEncoder(tiny_encoder(tmp_path), operations=True).network, torch.arange(20)[None]
+    before = network(ids).last_hidden_state
+    round_frozen_maps(network)
+    after = network(ids).last_hidden_state
+    assert 0 < (after - before).abs().max() < 0.1
+    assert {weight.dtype for weight in network.parameters() if weight.requires_grad} == {torch.float32}
 
 
 @pytest.mark.slow

@@ -36,9 +36,6 @@ _LATE_WEIGHTS = {
     UnknownKind.SUM: 0.25,
     UnknownKind.BALANCE: 1e-4,
 }
-_REPEATED_VERB_WEIGHTS = dict.fromkeys(UnknownKind, 1e-4) | {UnknownKind.SUM: 1.0}
-"""One verb means one thing within a story. "Ate 26, then ate 17 more" is a sum of two losses, and to take it for a
-start and a gain would teach that to eat is to gain."""
 _WITH_AN_ENCODER = {UnknownKind.SUM: 0.5}
 """An encoder can tell "found 5" from "has 5", so late in training a sum is as good as an end."""
 _EARLY_SHARE = 0.25
@@ -60,7 +57,11 @@ class ClauseExample:
 
     @cached_property
     def adds_up_one_verb(self) -> bool:
-        """Whether the answer is the sum of two quantities that are told with the same verb."""
+        """Whether the answer is the sum of two quantities that are told with the same verb.
+
+        "Ate 26, then ate 17 more; how many did he eat?" comes to 43 whether to eat is to gain or to lose. Its "more"
+        would teach the first, so nothing is learned from it.
+        """
         story = self.story.story
         told = [
             (clause.words[at].stem, amount)
@@ -105,11 +106,10 @@ class ClauseLoss:
         probabilities, rivals = scores.tensor_split([len(UnknownKind)], dim=-1)
         weights = _EARLY_WEIGHTS if progress < _EARLY_SHARE else self._late_weights
         if self._settings.prior:
-            priors = [_REPEATED_VERB_WEIGHTS if example.adds_up_one_verb else weights for example in batch]
-            probabilities = probabilities * probabilities.new_tensor(
-                [[each[kind] for kind in UnknownKind] for each in priors]
-            )
+            probabilities = probabilities * probabilities.new_tensor([weights[unknown] for unknown in UnknownKind])
         likelihood = probabilities.sum(-1)
+        is_ambiguous = torch.tensor([example.adds_up_one_verb for example in batch], device=likelihood.device)
+        likelihood = likelihood.detach().where(is_ambiguous, likelihood)
         explained = likelihood > 0
         loss = -likelihood.where(explained, 1).log().mean()
         if self._lowers_rivals:

@@ -26,6 +26,7 @@ def in_agreement(passage: Passage, logits: Tensor) -> Tensor:
     latest = None
     for position, number in enumerate(passage.as_written):
         if is_rate[position]:
+            latest = None  # After "3 packs of 8", a bare 5 may count either.
             continue
         noun = cues.things[number]
         if latest and number in cues.leaning:

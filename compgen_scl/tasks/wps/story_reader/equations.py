@@ -11,7 +11,7 @@ from compgen_scl.engine import Fact, Module
 from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps.answering.wording import decimal, signed_sum
 from compgen_scl.tasks.wps.problems import SCALE
-from compgen_scl.tasks.wps.story_reader.operations import Outcome
+from compgen_scl.tasks.wps.story_reader.operations import OperationOutcome
 
 _FORMS = {
     "product": "{left} * {right}",
@@ -33,7 +33,9 @@ class _OperandTerm(NamedTuple):
     """In fixed point, and without the sign."""
 
 
-def operation_working(reasoner: Module, outcome: Outcome, facts: tuple[Fact, ...]) -> tuple[str | None, dict[int, str]]:
+def operation_working(
+    reasoner: Module, outcome: OperationOutcome, facts: tuple[Fact, ...]
+) -> tuple[str | None, dict[int, str]]:
     """Give the equation, and the role of each number by its position. `facts` are those of one proof."""
     amounts = {row[0]: round(row[1] * SCALE) for relation, row in facts if relation == "value"}
     signs = {row[0]: int(row[1]) for relation, row in facts if relation == "side"}

@@ -11,7 +11,7 @@ from compgen_scl.tasks.wps.confidence.calibration import answer_evidence, bounde
 from compgen_scl.tasks.wps.problems import SCALE
 from compgen_scl.tasks.wps.story_reader.beliefs import SOURCES, Part, Trait, yes
 from compgen_scl.tasks.wps.story_reader.cues import cues_of
-from compgen_scl.tasks.wps.story_reader.operations import Outcome
+from compgen_scl.tasks.wps.story_reader.operations import OperationOutcome
 from compgen_scl.tasks.wps.story_reader.passage import Passage
 
 
@@ -31,7 +31,7 @@ def story_evidence(passage: Passage, table: Tensor, ranked: Sequence[Answer], ig
         "fewer than two count": float(counts.sum() < 2),
         "a fraction of whole numbers": float(amount % SCALE != 0 and not any(x % SCALE for x in passage.amounts)),
     }
-    if isinstance(kind, Outcome):
+    if isinstance(kind, OperationOutcome):
         return evidence | {
             "a difference" if "difference" in kind.operation else "a quotient" if kind.divides else "a product": 1.0,
             "several terms": float(kind.terms > 2),

@@ -16,7 +16,7 @@ from compgen_scl.tasks.wps.story_reader.cues import counted_noun
 from compgen_scl.tasks.wps.story_reader.equations import operation_working
 from compgen_scl.tasks.wps.story_reader.evidence import story_evidence
 from compgen_scl.tasks.wps.story_reader.model import StoryModel
-from compgen_scl.tasks.wps.story_reader.operations import Outcome
+from compgen_scl.tasks.wps.story_reader.operations import OperationOutcome
 from compgen_scl.tasks.wps.story_reader.passage import Number, clause_around
 
 _BALANCE = RelationNames("result", "number", "subtotal", ("tells", "unrelated"))
@@ -33,10 +33,10 @@ class StoryAttempt(ProblemAttempt):
 
     def _working(self, answer: Answer) -> Working | None:
         kind, _ = answer.rows[0]
-        return self._of_operation(kind) if isinstance(kind, Outcome) else self._of_balance(answer)
+        return self._of_operation(kind) if isinstance(kind, OperationOutcome) else self._of_balance(answer)
 
     def _of_balance(self, answer: Answer) -> Working | None:
-        rows = [row for row in answer.rows if not isinstance(row[0], Outcome)]
+        rows = [row for row in answer.rows if not isinstance(row[0], OperationOutcome)]
         facts = self._logic.balance_facts([self._passage], [self._table])
         if (found := best_proof(self._logic.balance, facts, _BALANCE.answer, rows)) is None:
             return None
@@ -46,7 +46,7 @@ class StoryAttempt(ProblemAttempt):
         asks = next((_QUESTIONS[part] for (part,) in proof.chosen("seeks")), None)
         return Working(proof.equation, asks, self._quantities(roles))
 
-    def _of_operation(self, outcome: Outcome) -> Working | None:
+    def _of_operation(self, outcome: OperationOutcome) -> Working | None:
         assert self._logic.operations is not None
         facts = self._logic.operation_facts([self._passage], [self._table])
         if (found := best_proof(self._logic.operations, facts, "outcome", [tuple(outcome)])) is None:

@@ -14,7 +14,7 @@ from compgen_scl.tasks.wps.problems import SCALE
 from compgen_scl.tasks.wps.settings import WpsSettings
 from compgen_scl.tasks.wps.story_reader.balance import balance_facts
 from compgen_scl.tasks.wps.story_reader.beliefs import Part, Trait, yes
-from compgen_scl.tasks.wps.story_reader.operations import Outcome, balance_weights, operation_facts
+from compgen_scl.tasks.wps.story_reader.operations import OperationOutcome, balance_weights, operation_facts
 from compgen_scl.tasks.wps.story_reader.passage import Passage
 
 # What one step never shows cannot be learned, so these weights were chosen on dev problems.
@@ -51,7 +51,7 @@ class StoryLogic:
         return weighted
 
     def answers(self, passages: Sequence[Passage], tables: Sequence[Tensor]) -> list[list[Answer]]:
-        """Give each story's answers, likeliest first. A row of `operations.scl` has its `Outcome` as its kind."""
+        """Give each story's answers, likeliest first. The kind of a row may be an `OperationOutcome`."""
         tables = list(map(self.for_answering, tables))
         balances = self.balance.infer(self.balance_facts(passages, tables), "result")
         found = [
@@ -68,7 +68,7 @@ class StoryLogic:
 def _weighed(passage: Passage, rows: Sequence[Row], probabilities: Sequence[float]) -> dict[Row, float]:
     all_whole = all(amount % SCALE == 0 for amount in passage.amounts)
     weights = {}
-    for outcome, probability in zip(map(Outcome._make, rows), probabilities, strict=False):
+    for outcome, probability in zip(map(OperationOutcome._make, rows), probabilities, strict=False):
         if not math.isfinite(outcome.amount * SCALE):
             continue
         amount = round(outcome.amount * SCALE)

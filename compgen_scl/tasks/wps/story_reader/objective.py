@@ -20,7 +20,7 @@ from compgen_scl.tasks.wps.story_reader.augmentation import Augmentation
 from compgen_scl.tasks.wps.story_reader.beliefs import SINKS, SOURCES, STATES, Part, Trait, log_weights, no, yes
 from compgen_scl.tasks.wps.story_reader.cues import cues_of
 from compgen_scl.tasks.wps.story_reader.model import StoryModel, precise
-from compgen_scl.tasks.wps.story_reader.operations import Outcome
+from compgen_scl.tasks.wps.story_reader.operations import OperationOutcome
 from compgen_scl.tasks.wps.story_reader.passage import Passage
 from compgen_scl.tasks.wps.story_reader.retelling import Original
 
@@ -63,7 +63,7 @@ class StoryExample:
 
     def weight_of(self, row: Row) -> float:
         """Say how far a row of `operations.scl` explains the answer."""
-        outcome = Outcome(*row)
+        outcome = OperationOutcome(*row)
         if not abs(outcome.amount - self.answer / SCALE) <= TOLERANCE:
             return 0.0
         if not outcome.is_one_step:

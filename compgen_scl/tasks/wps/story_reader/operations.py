@@ -24,7 +24,7 @@ _IN_A_DIFFERENCE = "greater", "lesser"
 _ASKED = *_IN_A_PRODUCT, "difference"
 
 
-class Outcome(NamedTuple):
+class OperationOutcome(NamedTuple):
     """A row that `operations.scl` gives."""
 
     operation: str

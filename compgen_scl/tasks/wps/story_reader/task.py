@@ -22,7 +22,7 @@ from compgen_scl.tasks.wps.story_reader.evidence import story_evidence
 from compgen_scl.tasks.wps.story_reader.explanation import StoryAttempt
 from compgen_scl.tasks.wps.story_reader.model import StoryModel
 from compgen_scl.tasks.wps.story_reader.objective import StoryExample, StoryLoss
-from compgen_scl.tasks.wps.story_reader.operations import Outcome
+from compgen_scl.tasks.wps.story_reader.operations import OperationOutcome
 from compgen_scl.tasks.wps.story_reader.passage import Passage, read_passage
 
 _LEXICON_EPOCHS, _LEXICON_BATCH_SIZE, _LEXICON_LEARNING_RATE = 10, 32, 0.15
@@ -112,7 +112,7 @@ def _prediction(problem: Problem, passage: Passage, table: Tensor, ranked: Seque
         "quantities": [{"value": x / SCALE, "role": ROLES[part], "relevant": counts} for x, part, counts in told],
         "question": {"role": ROLES[sought]},
     }
-    if ranked and isinstance(kind := ranked[0].rows[0][0], Outcome):
+    if ranked and isinstance(kind := ranked[0].rows[0][0], OperationOutcome):
         details["operation"] = kind.operation
     concepts = {}
     if problem.labels is not None and len(labels := problem.labels.quantities) == len(parts):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,8 +20,9 @@ from torch.nn.utils.rnn import pad_sequence
 from compgen_scl.engine import Fact, FactBatch, Inference, InputMapping, Module, Proof, Row, Sample
 from compgen_scl.engine.alias import is_alias
 from compgen_scl.engine.runtime.measurement import timed
+from compgen_scl.engine.syntax.files import read_text
 from compgen_scl.errors import InputError
-from compgen_scl.reasoning.bundle import Bundle
+from compgen_scl.reasoning.bundle import Bundle, bundle
 from compgen_scl.reasoning.timing import timed_call
 
 PROVENANCES = (
@@ -34,6 +36,7 @@ PROVENANCES = (
     "difftopkproofs",
 )
 _RESERVED_GROUP_IDS = 2**16
+_STATED_FACT = re.compile(r"(?m)^rel (0\.\d+)::(\w+)\(\)(?=\s+(?:rel|type)\b|\s*\Z)")
 _OPTIONS_THAT_ONLY_TUNE_OURS = ("worlds", "limits")
 _FOREIGN_CODE = ("foreign_functions", "foreign_predicates", "foreign_attributes")
 
@@ -77,7 +80,8 @@ def _scallopy_module(program: Path | Bundle, provenance: str, k: int, options: M
 class UpstreamModule(nn.Module):
     """Gives upstream's numbers, quirks included. It may leave out a row whose probability is 0, unless that is wanted.
 
-    Upstream cannot take gradients reliably through a program that states probabilities of its own.
+    Upstream cannot take gradients reliably through a program that states probabilities of its own, and may panic even
+    without them. So a line such as `rel 0.05::rare()` is taken out, and passed with each sample's facts.
     """
 
     def __init__(
@@ -102,9 +106,12 @@ class UpstreamModule(nn.Module):
         self._with_options = cache(partial(_scallopy_module, program, provenance, k, options))
         self._tagged = scallopy.Context(provenance=provenance, k=k)
         self._certain = scallopy.Context(provenance="unit")
+        text, self._stated = _without_stated_facts(program)
         with self._reporting_failure():
             for context in self._tagged, self._certain:
-                if isinstance(program, Bundle):
+                if self._stated and context is self._tagged:
+                    context.add_program(text)
+                elif isinstance(program, Bundle):
                     context.add_program(program.text)
                 else:
                     context.import_file(str(program))
@@ -130,15 +137,18 @@ class UpstreamModule(nn.Module):
             return Inference([], batch.probabilities.new_zeros(0, 0))
         # Upstream pads its inputs with tensors that it makes on the CPU.
         tags = batch.probabilities.cpu().split([len(sample.uncertain) for sample in batch.samples])
+        tags = tuple(torch.cat([each, each.new_tensor([*self._stated.values()])]) for each in tags)
+        stated = tuple((name, ()) for name in self._stated)
+        samples = [Sample(each.certain, (*each.uncertain, *stated), each.groups) for each in batch.samples]
         with self._reporting_failure():
             forward = self._tagged.forward_function(output=relation)
             if wanted is None:
                 # One call for the batch would not say which sample derived which row.
-                found = [_every_row(forward, relation, *pair) for pair in zip(batch.samples, tags, strict=True)]
+                found = [_every_row(forward, relation, *pair) for pair in zip(samples, tags, strict=True)]
                 rows, values = zip(*found, strict=True)
             else:
                 rows = tuple(map(list, wanted))
-                values = _wanted_rows(forward, relation, batch.samples, tags, wanted)
+                values = _wanted_rows(forward, relation, samples, tags, wanted)
         return Inference(list(rows), pad_sequence([v.to(batch.probabilities) for v in values], batch_first=True))
 
     def prefetch(self, samples: Sequence[Sample], relation: str, wanted: Sequence[Sequence[Row]] | None = None) -> None:
@@ -169,6 +179,23 @@ class UpstreamModule(nn.Module):
             raise
         except BaseException as error:  # A Rust panic is not an Exception.
             raise InputError(f"{self._program}: scallopy failed: {error}") from error
+
+
+def _without_stated_facts(program: Path | Bundle) -> tuple[str, dict[str, float]]:
+    """Give the text with each such fact declared as an input, and their probabilities."""
+    text = program.text if isinstance(program, Bundle) else read_text(program, None)
+    if _STATED_FACT.search(text) and isinstance(program, Path):
+        text = bundle(program).text
+    stated = {}
+
+    def declared(line: re.Match[str]) -> str:
+        tag, name = line.groups()
+        if len(re.findall(rf"(?:::|\brel |\btype ){name}\b", text)) > 1:
+            return line[0]
+        stated[name] = float(tag)
+        return f"type {name}()"
+
+    return _STATED_FACT.sub(declared, text), stated
 
 
 def call_arguments(samples: Sequence[Sample], tags: Sequence[Tensor]) -> dict[str, Any]:

@@ -186,3 +186,12 @@ def test_both_engines_answer_harder_stories_alike(provenance):
     )
     assert [each.predicted for each in ours] == [each.predicted for each in theirs]
     assert [each.probability for each in ours] == pytest.approx([each.probability for each in theirs], abs=1e-4)
+
+
+@needs_scallopy
+def test_a_stated_fact_without_columns_keeps_its_probability_and_the_gradients(load):
+    reasoner = load("type a(i32)\nrel 0.25::rare()\nrel found(x) = a(x) and rare()")
+    tags = torch.tensor([0.5, 0.8], requires_grad=True)
+    found = reasoner.infer(FactBatch([Sample(uncertain=(("a", (0,)), ("a", (1,))))], tags), "found").probabilities
+    assert found[0].tolist() == pytest.approx([0.125, 0.2])
+    assert torch.autograd.grad(found[0, 1], tags)[0].tolist() == pytest.approx([0, 0.25])

@@ -278,7 +278,9 @@ def test_a_run_is_refused_once_its_encoder_has_changed_or_gone(folder, tmp_path)
 def test_both_engines_give_the_same_answers(folder):
     splits = load_dataset("bundled", operations=True).splits
     problems = {"some": [*splits["dev_compositional"][:4], *splits["dev_operations_compositional"][:12:3]]}
-    ours, theirs = (predict(Run(folder, engine=engine).task, problems)["some"] for engine in ("embedded", "scallopy"))
+    # Under top-k, upstream counts exclusive facts as independent.
+    runs = (Run(folder, engine=engine, provenance="diffaddmultprob") for engine in ("embedded", "scallopy"))
+    ours, theirs = (predict(run.task, problems)["some"] for run in runs)
     for one, other in zip(ours, theirs, strict=True):
         assert one.distribution == pytest.approx(other.distribution, abs=1e-4)
 

@@ -32,16 +32,21 @@ SAME_PROOFS = "sum_", "addition_", "hwf_", "kinship_", "chain_"
 _RATIOS = "speedup", "auto_speedup", "first_speedup"
 
 
+def _on_our_engine(case: Case, timeout: float) -> Result:
+    result = attempt(cases.measure, case, timeout=timeout)
+    if "error" in result:
+        sys.exit(f"error: {case.workload} failed on the embedded engine: {result['error']}")
+    return result
+
+
 def compare(case: Case, timeout: float) -> Result:
     log(f"timing {case.workload}")
-    ours = attempt(cases.measure, replace(case, options={"wmc_with_disjunctions": False}), timeout=timeout)
-    if "error" in ours:
-        sys.exit(f"error: {case.workload} failed on the embedded engine: {ours['error']}")
+    ours = _on_our_engine(replace(case, options={"wmc_with_disjunctions": False}), timeout)
+    auto = _on_our_engine(replace(case, provenance="auto"), timeout)
+    del auto["outcomes"]
     upstream = [replace(case, engine="scallopy", options={"sparse_jacobian": sparse}) for sparse in (False, True)]
     tries = [attempt(cases.measure, variant, timeout=timeout) for variant in upstream]
     theirs = min(tries, key=lambda result: result.get("warm_ms", math.inf))
-    auto = attempt(cases.measure, replace(case, provenance="auto"), timeout=timeout)
-    auto.pop("outcomes", None)
     result = {"workload": case.workload, "embedded": ours, "auto": auto, "scallopy": theirs}
     outcomes = ours.pop("outcomes")
     if "error" in theirs:
@@ -49,7 +54,7 @@ def compare(case: Case, timeout: float) -> Result:
     gap = difference(outcomes, theirs.pop("outcomes"))
     is_decisive = case.workload.startswith(SAME_PROOFS) or math.isinf(gap)
     ratios = {"speedup": theirs["warm_ms"] / ours["warm_ms"], "first_speedup": theirs["first_ms"] / ours["first_ms"]}
-    ratios["auto_speedup"] = theirs["warm_ms"] / auto["warm_ms"] if "warm_ms" in auto else math.nan
+    ratios["auto_speedup"] = theirs["warm_ms"] / auto["warm_ms"]
     return result | ratios | report.agreement(gap) | ({} if is_decisive else {"agrees": None})
 
 
@@ -67,7 +72,7 @@ def tables(case: Case, results: Sequence[Result]) -> Iterator[Table]:
     def row(result: Result) -> list[str]:
         theirs, ours, gap = result["scallopy"], result["embedded"], result["difference"]
         warm = [theirs.get("warm_ms"), ours["warm_ms"], result.get("speedup")]
-        auto = [result["auto"].get("warm_ms"), result.get("auto_speedup")]
+        auto = [result["auto"]["warm_ms"], result.get("auto_speedup")]
         first = [theirs.get("first_ms"), ours["first_ms"], result.get("first_speedup")]
         numbers = map(figure, [*warm, *auto, *first, theirs.get("megabytes"), ours["megabytes"]])
         shown_gap = theirs.get("error", "") if gap is None else f"{gap:.0e}"

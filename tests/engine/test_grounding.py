@@ -95,7 +95,7 @@ def test_strings_that_are_only_tested_are_not_kept(test):
     module = Module(program=program, provenance="unit", output_relation="q", limits=Limits(tuples=50))
     found, _ = module(p=[[str(number) for number in range(20)]])
     assert found == [("7", "12") if "==" in test else ("9", "9")]
-    assert module._current().session._grounder.symbols.words < 30 * 24
+    assert module._compiled().session._grounder.symbols.words < 30 * 24
 
 
 def test_a_badly_ordered_rule_starts_from_its_small_relation():

@@ -32,7 +32,7 @@ EXTRA_RULES = [
 
 
 def grounded(module, inputs, groups=None):
-    loaded = module._current()
+    loaded = module._compiled()
     return loaded.session.ground(partial(loaded.read, inputs, groups), loaded.outputs)
 
 

@@ -1,7 +1,9 @@
 """Weighted model counting: the probability that at least one of an output's proofs holds, and its gradient.
 
 It is inclusion-exclusion over the subsets of the proofs. Literals that are in the same proofs form a class, which a
-bit mask names, so each literal is read once however many subsets there are.
+bit mask names, so each literal is read once however many subsets there are. The proofs {a, b} and {a, c} have
+the classes 11 = {a}, 01 = {b} and 10 = {c}. A subset multiplies the classes whose masks meet its own, which gives
+ab + ac - abc.
 
 The members of an exclusive group are not independent. In the conjunction of a subset's proofs, two members of one
 group give 0, one member makes the group's negated members certain, and negated members alone give 1 less their sum.

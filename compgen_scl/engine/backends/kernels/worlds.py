@@ -2,6 +2,12 @@
 
 A *variable* is an exclusive group or an independent fact, and in each world it *picks* one of its members or none.
 Every node has a row of words with a bit for each world, so one `and` of two words evaluates a term in 64 worlds.
+With words of eight worlds, `wet = rain or sprinkler and not broken` might get
+
+    rain       1 0 0 1 0 0 0 0
+    sprinkler  0 1 1 1 0 1 0 0
+    broken     0 0 1 0 0 0 0 1
+    wet        1 1 0 1 0 1 0 0      4 of 8, so about 0.5
 
 **Drawing** is bit-sliced too. A world's uniform number for a variable is spread over some rows of random words, its
 *planes*, one for each binary digit. Comparing it with a threshold then takes one operation for each plane, and a pick

@@ -39,7 +39,7 @@ class _AdaptedEncoder(BaseModel):
 
 class StoryReading(ReadingTask):
     model: StoryModel
-    least_confidence = 0.8
+    least_confidence = 0.85
 
     def __init__(self, settings: WpsSettings, encoder: StoryEncoder) -> None:
         super().__init__(settings)

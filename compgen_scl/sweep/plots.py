@@ -209,7 +209,8 @@ def _accuracies(summaries: Sequence[Summary]) -> list[tuple[str, Column]]:
 
 def _arrangement(panels: int) -> tuple[int, int]:
     """Give the numbers of rows and of columns."""
-    return math.ceil(panels / _PANELS_ACROSS), min(panels, _PANELS_ACROSS)
+    rows = math.ceil(panels / _PANELS_ACROSS)
+    return rows, math.ceil(panels / rows)
 
 
 def _panels(figure: Figure, count: int, **sharing: Any) -> list[Axes]:

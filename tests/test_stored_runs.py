@@ -61,3 +61,13 @@ def test_a_stored_run_whose_program_had_a_tag_that_was_never_saved_keeps_it_fixe
 
     assert [made.probability for made in now] == pytest.approx([made["probability"] for made in then])
     assert [tag.requires_grad for tag in task.model.logic.parameters()] == [False]
+
+
+@pytest.mark.parametrize("run", ["wps", "wps_story"])
+def test_a_stored_run_that_learned_no_confidence_gives_no_guess_as_an_answer(run, monkeypatch):
+    if run == "wps_story":
+        pytest.importorskip("peft", reason="needs peft, from the encoder extra")
+    monkeypatch.chdir(STORED / run)
+    solution = compgen_scl.Run(".").solve("Ann has 4 boxes of 6 pencils. How many pencils does she have?")
+    assert (solution.answer, solution.doubtful) == (None, True)
+    assert "--perception story" in solution.doubts[0]

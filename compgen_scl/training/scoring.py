@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from compgen_scl.tasks.blame import mismatch
-from compgen_scl.tasks.task import Dataset, Example, Prediction, Task, held_out
+from compgen_scl.tasks.task import Dataset, Example, Prediction, Task, held_out, is_dev
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,13 @@ class Scores:
     published: dict[str, float]
     tests: dict[str, Any]
     """The held-out `splits` taken together: their number of `examples`, and the mean of their `accuracy`."""
+
+
+def calibrate(task: Task[Example], splits: Mapping[str, Sequence[Example]]) -> None:
+    """The task never sees a test split here."""
+    task.model.eval()
+    with torch.no_grad():
+        task.calibrate({split: examples for split, examples in splits.items() if split == "train" or is_dev(split)})
 
 
 def predict(

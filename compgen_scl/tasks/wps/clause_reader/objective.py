@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import combinations
 from random import Random
 from typing import Any
 
@@ -13,6 +14,7 @@ import torch
 from compgen_scl.engine import Row, ScoreKind, score_kind
 from compgen_scl.tasks.task import Loss
 from compgen_scl.tasks.wps.clause_reader.logic.relations import UnknownKind
+from compgen_scl.tasks.wps.clause_reader.logic.transfers import verb_position
 from compgen_scl.tasks.wps.clause_reader.model import WordProblemModel
 from compgen_scl.tasks.wps.clause_reader.networks.features import EncodedStory
 from compgen_scl.tasks.wps.settings import WpsSettings
@@ -53,6 +55,21 @@ class ClauseExample:
     """The same story with an irrelevant quantity. They are drawn once, so that their circuits stay cached."""
     answer: int
 
+    @cached_property
+    def adds_up_one_verb(self) -> bool:
+        """Whether the answer is the sum of two quantities that are told with the same verb.
+
+        "Ate 26, then ate 17 more; how many did he eat?" comes to 43 whether to eat is to gain or to lose. Its "more"
+        would teach the first, so nothing is learned from it.
+        """
+        story = self.story.story
+        told = [
+            (clause.words[at].stem, amount)
+            for clause, amount in zip(story.quantities, story.amounts, strict=True)
+            if (at := verb_position(clause)) is not None
+        ]
+        return any(verb == same and one + other == self.answer for (verb, one), (same, other) in combinations(told, 2))
+
 
 @lru_cache(maxsize=4096)
 def _labelled(answer: int) -> tuple[Row, ...]:
@@ -91,6 +108,8 @@ class ClauseLoss:
         if self._settings.prior:
             probabilities = probabilities * probabilities.new_tensor([weights[unknown] for unknown in UnknownKind])
         likelihood = probabilities.sum(-1)
+        is_ambiguous = torch.tensor([example.adds_up_one_verb for example in batch], device=likelihood.device)
+        likelihood = likelihood.detach().where(is_ambiguous, likelihood)
         explained = likelihood > 0
         loss = -likelihood.where(explained, 1).log().mean()
         if self._lowers_rivals:

@@ -6,7 +6,7 @@ import sys
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -64,9 +64,8 @@ class Grounding:
 
     def from_positions(self, origins: Array) -> Grounding:
         """The same circuit, for a sample that has the uncertain fact at position i at `origins[i]` instead."""
-        sources = self.input_sources.copy()
-        sources[sources >= 0] = origins[sources[sources >= 0]]
-        return replace(self, input_sources=sources)
+        sources = np.append(origins, np.arange(-len(self.leaves), 0)) if self.leaves else origins
+        return Grounding(self.circuit, sources.take(self.input_sources), self.leaves, self.output_counts, self.rows)
 
     @property
     def size(self) -> int:

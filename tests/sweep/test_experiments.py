@@ -130,7 +130,7 @@ def test_a_sweep_grows_to_several_values_of_a_flag_and_measures_a_context_of_the
 def test_each_combination_of_flags_gets_its_own_defaults_and_a_repeated_value_counts_once():
     found = conditions("wps", {"perception": ["clauses", "story"], "beam": [8, 8], "data": ["bundled", "generated"]})
     assert [(flags, settings.epochs, settings.beam) for flags, settings in found] == [
-        ({"perception": "clauses"}, 20, 8),
+        ({"perception": "clauses"}, 15, 8),
         ({"perception": "story"}, 4, 8),
     ]
     for given, reason in ({"beam": []}, "--beam must be"), ({"beam": range(1, 20_000)}, "over the limit"):

@@ -1,8 +1,8 @@
 """Time whole training runs under DeepProbLog, our `exact` and our top-k, and score each on every split.
 
-The three share their networks, data, seeds and trainer, which scores no dev sample between epochs. Other flags are
-those of `train`, and apply to all three; --provenance and --k choose the third. Word problems start from --data paper
---readers 1, as in the paper.
+The three share their networks, data, seeds and trainer, which scores no dev sample between epochs and does not learn
+when to decline. Other flags are those of `train`, and apply to all three; --provenance and --k choose the third. Word
+problems start from --data paper --readers 1, as in the paper.
 """
 
 from __future__ import annotations
@@ -68,7 +68,7 @@ def train_under(contender: str, task: str, settings: Settings) -> dict[str, Any]
     else:
         settings = settings.replace(provenance=contender)
     with TemporaryDirectory() as folder:
-        result = train(task, settings, Path(folder), watch_dev=False)
+        result = train(task, settings, Path(folder), uses_dev=False)
     whole, training = result["timings"]["total_seconds"], result["timings"]["training_seconds"]
     reasoning = sum(stage["reasoning_seconds"] for stage in result["timings"]["stages"].values())
     parts = {"training": training, "networks": training - reasoning, "reasoning": reasoning, "rest": whole - training}

@@ -44,16 +44,17 @@ class Paused(BaseException):
 
 
 def train(
-    name: str, settings: Settings, out: Path | None = None, overwrite: bool = False, watch_dev: bool = True
+    name: str, settings: Settings, out: Path | None = None, overwrite: bool = False, uses_dev: bool = True
 ) -> dict[str, Any]:
     """Train the task of that name, and give its metrics, its timings and the run's path.
 
-    With `watch_dev`, a sample of each dev split is scored after each epoch, for the learning curve.
+    With `uses_dev`, a sample of each dev split is scored after each epoch, for the learning curve, and at the end
+    the task learns from those splits when to decline.
     """
     check_device(settings.device)
     check_reasoning(settings)
     with claim(out, Path("runs", short_name(name)), overwrite) as (folder, path):
-        result = _Training(name, settings, folder, resuming=False).complete(watch_dev=watch_dev)
+        result = _Training(name, settings, folder, resuming=False).complete(uses_dev=uses_dev)
     return result | {"run": str(path)}
 
 
@@ -89,7 +90,7 @@ class _Training:
         self._started = perf_counter()
         self._pause_at = self._started + seconds
 
-    def complete(self, loaded: Dataset[Any] | None = None, watch_dev: bool = True) -> dict[str, Any]:
+    def complete(self, loaded: Dataset[Any] | None = None, uses_dev: bool = True) -> dict[str, Any]:
         name, settings = self._name, self._settings
         with self._recorded(), blamed(name), seeded(settings.seed):
             dataset = (loaded or load_data(name, settings)).divided(settings.seed)
@@ -97,7 +98,9 @@ class _Training:
             task.model.to(settings.device)
             with limited_threads(task.threads):
                 log(f"Training {short_name(name)} on {len(dataset.splits['train'])} examples of {dataset.name}")
-                self._train(task, dataset, None if loaded else checksum(data_parts(settings)), watch_dev)
+                self._train(task, dataset, None if loaded else checksum(data_parts(settings)), uses_dev)
+                if uses_dev:
+                    calibrate(task, dataset.splits)
                 return self._finish(task, dataset)
 
     @contextmanager
@@ -121,7 +124,7 @@ class _Training:
         kept = f"{self._folder.path} keeps {self._position}" if self._position else "no epoch had finished"
         return f"{kept}; go on with {self._folder.resume_command(self._name, self._settings)}"
 
-    def _train(self, task: Task[Any], dataset: Dataset[Any], data: str | None, watch_dev: bool) -> None:
+    def _train(self, task: Task[Any], dataset: Dataset[Any], data: str | None, uses_dev: bool) -> None:
         """Train the stages that are left. `data` is the data's checksum, or None if the caller has checked it."""
         stages = stages_of(task, dataset)
         plan = {
@@ -129,7 +132,7 @@ class _Training:
             "stages": [[stage.name, len(stage.examples), stage.epochs] for stage in stages],
         }
         checkpoint = self._restore(task, plan) if self._resuming else None
-        dev_samples = _dev_samples(dataset.splits) if watch_dev else {}
+        dev_samples = _dev_samples(dataset.splits) if uses_dev else {}
         for stage in stages:
             done = self._history.epochs_of(stage.name)
             if done == stage.epochs:
@@ -190,7 +193,6 @@ class _Training:
 
     def _finish(self, task: Task[Any], dataset: Dataset[Any]) -> dict[str, Any]:
         folder = self._folder
-        calibrate(task, dataset.splits)
         self._checkpoints.write_weights(task, str(self._position))
         metrics, predictions = score_splits(self._name, task, dataset)
         folder.write_predictions(predictions)

@@ -70,7 +70,8 @@ class InputReader:
         else:
             samples = list(map(b"".join, zip(*(input.samples for input in inputs), strict=True)))
             counts = list(map(sum, zip(*(input.counts for input in inputs), strict=True)))
-        return EncodedBatch(self.encoder, samples, counts, _joined_tags(inputs), not is_fixed)
+        in_order = 0 if is_fixed else sum(input.counts[0] for input in inputs if input.is_whole and input.counts)
+        return EncodedBatch(self.encoder, samples, counts, _joined_tags(inputs), not is_fixed, in_order=in_order)
 
     def _read(self, relation: str, value: Any, groups: Sequence[Groups] | None) -> _Input:
         if _is_list_of(value, Tensor) and value and len({sample.shape for sample in value}) == 1:

@@ -87,6 +87,8 @@ class OutputRequest(NamedTuple):
     """For each relation, the encoded rows that each sample wants, or None for all that could hold."""
     facts_vary: bool = True
     """Whether other samples may follow, which could share these ones' groundings."""
+    in_order: int = 0
+    """How many of each sample's facts always come in one order. They are no reason to reorder it."""
 
 
 class _SampleKey(NamedTuple):
@@ -191,9 +193,11 @@ class Grounder:
 
         # Three tries at the cache, each dearer than the last: as given, renamed, and with the facts in standard order.
         ground = partial(self._cached, relations, partial(self._ground_keys, analysis))
-        if request.facts_vary:
-            ground = partial(self._cached, (relations, "renamed"), partial(self._ground_reordered, analysis, ground))
-        return self._cached((relations, request.facts_vary), partial(self._ground_renamed, analysis, ground), keys)
+        least = 8 * self.encoder.width * (canonical.FEWEST_FACTS + request.in_order) if request.facts_vary else None
+        if least and max(map(len, samples), default=0) >= least:
+            reordered = partial(self._ground_reordered, analysis, ground, least)
+            ground = partial(self._cached, (relations, "renamed", least), reordered)
+        return self._cached((relations, least), partial(self._ground_renamed, analysis, ground), keys)
 
     def _cached(self, kind: Hashable, ground: _GroundKeys, keys: Sequence[_CacheKey]) -> list[Grounding]:
         found = {key: self._groundings.find((kind, key)) for key in dict.fromkeys(keys)}
@@ -213,9 +217,9 @@ class Grounder:
         return ground([(facts, codes, rows) for facts, (_, codes, rows) in zip(renamed, keys, strict=True)])
 
     def _ground_reordered(
-        self, analysis: _OutputAnalysis, ground: _GroundKeys, keys: Sequence[_CacheKey]
+        self, analysis: _OutputAnalysis, ground: _GroundKeys, least: int, keys: Sequence[_CacheKey]
     ) -> list[Grounding]:
-        least = 8 * self.encoder.width * canonical.FEWEST_FACTS
+        """Only samples of `least` bytes or more are reordered."""
         places = [place for place, (facts, codes, _) in enumerate(keys) if len(facts) >= least and not codes]
         if not places:
             return ground(keys)

@@ -38,7 +38,7 @@ from compgen_scl.engine.runtime.prepared import PreparedBatch
 
 class GroundedCall(NamedTuple):
     key: tuple[Any, ...]
-    """All that it depends on: the outputs, the provenance, the device, whether facts vary, and the samples."""
+    """All that it depends on: the outputs, the provenance, the device, how facts may vary, and the samples."""
     rows: Sequence[Sequence[Rows | None]]
     """By relation, and then by sample."""
     prepared: PreparedBatch

@@ -27,6 +27,8 @@ class EncodedBatch(NamedTuple):
     """Whether a later batch may have other facts, and so other circuits."""
     parameters: Mapping[int, Any] | None = None
     """The tensor that now stands for each of the program's own, by the `id` of that."""
+    in_order: int = 0
+    """How many of each sample's facts come from whole tensors, and so cannot come in another order."""
 
     @property
     def device(self) -> str:

@@ -131,7 +131,8 @@ class Session:
         self, batch: EncodedBatch, outputs: Outputs, provenance: Provenance
     ) -> tuple[EncodedBatch, GroundedCall | None]:
         """The batch comes back without any facts that were dropped. The call is None if it has no samples."""
-        call, key = self._caches.last_call, (outputs, provenance, batch.device, batch.facts_vary, batch.samples)
+        call = self._caches.last_call
+        key = outputs, provenance, batch.device, batch.facts_vary, batch.in_order, batch.samples
         if call and call.key[0] is outputs and call.key == key and not (call.cuts_cycles and self._has_zeros(batch)):
             return batch, call
         batch, groundings = self._ground(batch, outputs, provenance)
@@ -207,7 +208,7 @@ class Session:
         """All the rows of the `observed` relations follow the outputs."""
         self._caches.next_step()
         wanted = self._wanted(outputs, len(batch.samples)) + (None,) * len(observed)
-        request = OutputRequest((*outputs, *observed), wanted, batch.facts_vary)
+        request = OutputRequest((*outputs, *observed), wanted, batch.facts_vary, batch.in_order)
         while batch.samples:
             evaluate, probabilities = partial(self._tags_so_far, batch, provenance), partial(self._probabilities, batch)
             groundings = self._grounder.ground(batch.samples, request, evaluate, probabilities)

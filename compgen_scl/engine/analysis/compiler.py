@@ -66,9 +66,8 @@ def _compile(source: ProgramSource) -> Program:
     predicates = {name: entities.parsing_predicate(code) for name, code in predicates.items() if name not in own}
 
     undeclared = list(_undeclared_relations(lowered, own | source.inputs.keys() | predicates.keys()))
-    for item in source.items:
-        if isinstance(item, ast.Rule | ast.AggregateRule):
-            _warn(misspelt_variables(item, declarations.constants))
+    rules = [item for item in source.items if isinstance(item, ast.Rule | ast.AggregateRule)]
+    _warn(misspelt := [found for rule in rules for found in misspelt_variables(rule, declarations.constants)])
 
     inference = TypeInference(declarations, functions, predicates)
     _infer_types(inference, lowered, {name: row for name, row in source.inputs.items() if row and name not in own})
@@ -125,6 +124,7 @@ def _compile(source: ProgramSource) -> Program:
         user_code,
         any(Scalar.Tensor in columns for columns in (*types.values(), *(code.result_types for code in user_code))),
         PendingWarnings(suspicion for suspicion in (*undeclared, *dead) if suspicion.unless_passed),
+        bool(undeclared or misspelt or dead),
     )
 
 

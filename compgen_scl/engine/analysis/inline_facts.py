@@ -61,6 +61,11 @@ class GivenFacts:
             parts.append(earlier)
         return parts[::-1]
 
+    def since(self, earlier: GivenFacts | None) -> list[InlineFact]:
+        """The facts that were added after an earlier part of the chain."""
+        parts = self.in_order()
+        return [fact for part in parts[parts.index(earlier) + 1 if earlier else 0 :] for fact in part.facts]
+
     def checked(self, types: tuple[Scalar, ...], parse_entity: Callable[[str], int]) -> FactList:
         """This call's facts, with each value as its column's type has it."""
         if types in self._checked:

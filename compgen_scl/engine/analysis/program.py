@@ -126,6 +126,8 @@ class Program:
     holds_tensors: bool = False
     """Whether a column, or what that code gives, has the type `Tensor`."""
     pending_warnings: PendingWarnings = field(default_factory=PendingWarnings)
+    has_warnings: bool = False
+    """Whether the compiler has found anything suspect, pending or not."""
     refuses_overflow: bool = True
     """If not, an integer that overflows has no value. That suits rules which are only parts of the user's."""
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.api.builder import ProgramBuilder
+from compgen_scl.engine.api.clones import Family
 from compgen_scl.engine.api.context_run import ContextRun
 from compgen_scl.engine.api.definition import Definition, ProvenanceChoice
 from compgen_scl.engine.api.evidence import Evidence
@@ -67,9 +68,12 @@ class Context(ProgramBuilder):
         self._run: ContextRun | None = None
         self._computed: list[str] | None = None
         """The relations that have been computed since the last `run`, or None if the source has changed since."""
+        self._family: Family | None = None
+        """If it is a clone, those with which it shares work."""
+        self._own_clones: Family | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_run": None, "_computed": None}
+        return vars(self) | {"_run": None, "_computed": None, "_family": None, "_own_clones": None}
 
     @property
     def provenance(self) -> str | Semiring:
@@ -91,8 +95,10 @@ class Context(ProgramBuilder):
         """Give an independent context with the same program and facts, under another provenance if one is named."""
         warn_of_monitors("monitors", monitors)
         given: dict[str, Any] = {"name": provenance, "k": k, "wmc_with_disjunctions": wmc_with_disjunctions}
+        if self._own_clones is None or self._own_clones.source is not self._source:
+            self._own_clones = Family(self._source)
         other = copy.copy(self)
-        vars(other).update(vars(self))  # Unlike a pickled one, a clone keeps the results.
+        vars(other).update(vars(self), _family=self._own_clones)  # Unlike a pickled one, a clone keeps the results.
         if changes := {name: value for name, value in given.items() if value is not None}:
             other.definition = replace(self.definition, choice=replace(self.definition.choice, **changes))
             _ = other.definition.provenance
@@ -127,10 +133,10 @@ class Context(ProgramBuilder):
         """Compute some relations: by default the queried ones, or all of them if there is no query."""
         self._run, self._computed = None, None
         with timed():
-            outputs, program = self.outputs(relations), self.definition.program
+            run, outputs = self.current_run(), self.outputs(relations)
             # A context may declare many relations that it never fills. Those wait until they are asked for.
-            idle = {own.relations[0] for own in program.strata if not own.clauses and not own.aggregation}
-            self.current_run().compute([name for name in outputs if name not in idle or program.facts.get(name)])
+            idle = run.idle_relations()
+            run.compute([name for name in outputs if name not in idle])
         self._computed = outputs
 
     def current_run(self) -> ContextRun:
@@ -139,18 +145,17 @@ class Context(ProgramBuilder):
         if last is not None and last.origin is definition:
             return last
         is_same_source = last is not None and last.definition.source is definition.source
-        self._run = ContextRun(definition, last.seed if last and is_same_source else self._seed)
+        self._run = ContextRun(definition, last.seed if last and is_same_source else self._seed, family=self._family)
         self._computed = [] if is_same_source and self._computed is not None else None
         return self._run
 
     def outputs(self, relations: str | Sequence[str] | None = None) -> list[str]:
         """The relations that `run` would compute."""
-        program = self.definition.program
-        return list(dict.fromkeys(as_row(relations or program.queries or program.visible_relations())))
+        return list(dict.fromkeys(as_row(relations or self.current_run().default_outputs())))
 
     def _run_for(self, relation: str, evidence: Evidence | None) -> ContextRun:
-        self.definition.program.columns(relation)
         run = self.current_run()
+        run.check_name(relation)
         if evidence is not None:
             return run.given(evidence)
         if self._computed is None:

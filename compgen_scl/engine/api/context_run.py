@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 from compgen_scl.engine.analysis.program import Program, Stratum
+from compgen_scl.engine.api.clones import Family, SharedRun
 from compgen_scl.engine.api.context_inputs import SampleFacts, batch_of, first_tensor
 from compgen_scl.engine.api.definition import Definition
 from compgen_scl.engine.api.evidence import Evidence, shared_evidence
@@ -49,12 +50,13 @@ class ContextRun:
         seed: int | None,
         samples: Sequence[SampleFacts] = _OWN_FACTS,
         evidence: BatchEvidence | None = None,
+        family: Family | None = None,
     ) -> None:
         self.origin, self.definition = definition, definition.for_one_step()
         self.seed, self._provenance = seed, definition.provenance
         self._semantics, self._results = self._provenance.semantics, dict[str, RelationResult]()
         self._proofs: dict[str, dict[Row, list[Proof]]] = {}
-        self._evidence = evidence
+        self._evidence, self._family = evidence, family
         self._last_given: tuple[BatchEvidence, ContextRun] | None = None
         self._tensors = definition.source.tensor_tags()
         self._like = first_tensor(samples, self._tensors)
@@ -64,7 +66,7 @@ class ContextRun:
         if self.seed is None:
             # An estimate that is only looked at should be the same each time. One that trains needs fresh worlds.
             trains = self._batch.facts_vary or any(tag.requires_grad for tag in self._tensors)
-            has_samplers = any(map(_samples_rows, self.definition.program.strata))
+            has_samplers = not self._shared and any(map(_samples_rows, self.definition.program.strata))
             self.seed = 0 if isinstance(self._provenance, Auto) and not (trains or has_samplers) else new_seed()
         return self.seed % 2**62 + 1
 
@@ -73,6 +75,10 @@ class ContextRun:
         # A cycle through the session would keep the run's tensors until the garbage collector came.
         draw_seed = partial(ContextRun._draw_seed, weakref.proxy(self))
         return self.definition.session(traces=self._semantics.traces, draw_seed=draw_seed)
+
+    @cached_property
+    def _shared(self) -> SharedRun | None:
+        return self._family.shared_run(self.definition) if self._family else None
 
     # Evidence
 
@@ -93,6 +99,24 @@ class ContextRun:
 
     # Relations
 
+    def default_outputs(self) -> Sequence[str]:
+        """The queried relations, or all of them if there is no query."""
+        if shared := self._shared:
+            return shared.queries or sorted(shared.visible | shared.unused)
+        return self.definition.program.queries or self.definition.program.visible_relations()
+
+    def idle_relations(self) -> Collection[str]:
+        """Relations that are declared, but that nothing fills."""
+        if self._shared:
+            return self._shared.unused
+        program = self.definition.program
+        bare = (own.relations[0] for own in program.strata if not own.clauses and not own.aggregation)
+        return {name for name in bare if not program.facts.get(name)}
+
+    def check_name(self, relation: str) -> None:
+        if relation not in self._results:
+            self.definition.program.columns(relation)
+
     def compute(self, relations: Sequence[str]) -> None:
         """Compute together those of the relations that have not been computed yet."""
         if not (outputs := dict.fromkeys(name for name in relations if name not in self._results)):
@@ -100,12 +124,10 @@ class ContextRun:
         if isinstance(self._provenance, AllProofs):
             for name in outputs:
                 [self._proofs[name]] = explain(self._session, self._batch, name, None, self._provenance.k)
-        if self._semantics.tagged:
-            results = self._session.run(self._batch, outputs, evidence=self._evidence)
-        else:
-            _, groundings = self._session.ground(self._batch, outputs)
-            results = [RelationResult(rows, None) for rows in zip(*(each.rows for each in groundings), strict=True)]
-        self._results.update(zip(outputs, results, strict=True))
+        shared = self._shared and self._shared.compute(list(outputs), self._like, self._draw_seed)
+        self._results.update(
+            shared or zip(outputs, self._session.compute(self._batch, outputs, self._evidence), strict=True)
+        )
 
     def result(self, relation: str) -> RelationResult:
         self.compute([relation])

@@ -96,6 +96,7 @@ class Session:
         outputs: Outputs,
         provenance: Provenance | None = None,
         evidence: BatchEvidence | None = None,
+        draw_seed: Callable[[], int] | None = None,
     ) -> list[RelationResult]:
         """Give a result for each output. Another `provenance` may differ from the session's only in its k."""
         provenance, measurement = provenance or self.provenance, current_measurement()
@@ -111,9 +112,8 @@ class Session:
                 if call is None:
                     widths = [len(rows.rows) if isinstance(rows, SharedRows) else 0 for rows in outputs.values()]
                     return [RelationResult([], batch.tags.reshape(0, width)) for width in widths]
-                outcome = reduce(
-                    Outcome.no_more_precise_than, read_by_aggregators, call.prepared.evaluate(batch, self._draw_seed)
-                )
+                outcome = call.prepared.evaluate(batch, draw_seed or self._draw_seed)
+                outcome = reduce(Outcome.no_more_precise_than, read_by_aggregators, outcome)
         except LimitExceeded as exceeded:
             raise self._limit_error(exceeded, outputs) from None
         except UnmetEvidence as unmet:
@@ -126,6 +126,18 @@ class Session:
             return [RelationResult(call.rows[0], *outcome)]
         parts = (repeat(part) if isinstance(part, Method | None) else layout.by_relation(part) for part in outcome)
         return list(map(RelationResult, call.rows, *parts))
+
+    def compute(
+        self,
+        inputs: Inputs,
+        outputs: Outputs,
+        evidence: BatchEvidence | None = None,
+        draw_seed: Callable[[], int] | None = None,
+    ) -> list[RelationResult]:
+        """Like `run`, but under a provenance without tags it gives only the rows."""
+        if self._semantics.tagged:
+            return self.run(inputs, outputs, evidence=evidence, draw_seed=draw_seed)
+        return [RelationResult(rows, None) for rows in _rows(self.ground(inputs, outputs)[1])]
 
     def _grounded_call(
         self, batch: EncodedBatch, outputs: Outputs, provenance: Provenance

@@ -14,6 +14,10 @@ from compgen_scl._collector import importing as _importing
 if _typing.TYPE_CHECKING:
     from compgen_scl.engine.api.exports import *  # noqa: F403
     from compgen_scl.engine.api.module import Module
+    from compgen_scl.engine.builtins.plugins import Plugin, PluginRegistry
+    from compgen_scl.engine.debugging.profile import Profile
+    from compgen_scl.engine.debugging.why import Derivation
+    from compgen_scl.engine.debugging.why_not import Absence
 
     ForwardFunction = ScallopForwardFunction = Module
 
@@ -32,20 +36,27 @@ __all__ = [  # noqa: RUF022, F405
 ]
 # fmt: on
 
-_NEED_TORCH = "Module", "ForwardFunction", "ScallopForwardFunction"
+_ELSEWHERE = {
+    **dict.fromkeys(["Module", "ForwardFunction", "ScallopForwardFunction"], ("api.module", "Module")),
+    "Plugin": ("builtins.plugins", "Plugin"),
+    "PluginRegistry": ("builtins.plugins", "PluginRegistry"),
+    "Profile": ("debugging.profile", "Profile"),
+    "Derivation": ("debugging.why", "Derivation"),
+    "Absence": ("debugging.why_not", "Absence"),
+}
+"""The names that `api/exports.py` leaves out, because they need torch or are seldom used."""
 
 
 @_cache
 def _names_in(module: str) -> dict[str, _typing.Any]:
     with _importing():
-        return vars(_import_module(f"{__name__}.api.{module}"))
+        return vars(_import_module(f"{__name__}.{module}"))
 
 
 def __getattr__(name: str) -> _typing.Any:
-    if not name.startswith("_"):
-        home = _names_in("module" if name in _NEED_TORCH else "exports")
-        if name in _NEED_TORCH or name in home:
-            return globals().setdefault(name, home["Module" if name in _NEED_TORCH else name])
+    module, own_name = _ELSEWHERE.get(name, ("api.exports", name))
+    if not name.startswith("_") and own_name in _names_in(module):
+        return globals().setdefault(name, _names_in(module)[own_name])
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

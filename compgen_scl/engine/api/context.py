@@ -14,10 +14,7 @@ from compgen_scl.engine.api.clones import Family
 from compgen_scl.engine.api.context_run import ContextRun
 from compgen_scl.engine.api.definition import Definition, ProvenanceChoice
 from compgen_scl.engine.api.evidence import Evidence
-from compgen_scl.engine.debugging.profile import Profile
 from compgen_scl.engine.debugging.proofs import Proof
-from compgen_scl.engine.debugging.why import Derivation
-from compgen_scl.engine.debugging.why_not import Absence
 from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS
 from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.provenance.semiring import Semiring
@@ -30,6 +27,9 @@ from compgen_scl.engine.values.limits import Limits
 
 if TYPE_CHECKING:
     from compgen_scl.engine.api.layer import ProgramLayer
+    from compgen_scl.engine.debugging.profile import Profile
+    from compgen_scl.engine.debugging.why import Derivation
+    from compgen_scl.engine.debugging.why_not import Absence
 
 _PROBABILISTIC = "minmaxprob", "addmultprob", "topkproofs", "topbottomkclauses", "auto", "exact", "sampledworlds"
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from compgen_scl.engine.analysis.program import Program, Stratum
 from compgen_scl.engine.api.clones import Family, SharedRun
@@ -17,12 +17,8 @@ from compgen_scl.engine.api.definition import Definition
 from compgen_scl.engine.api.evidence import Evidence, shared_evidence
 from compgen_scl.engine.api.numbered import in_numbers
 from compgen_scl.engine.builtins.tag_aggregators import Sampler
-from compgen_scl.engine.debugging.profile import Profile, summarise
 from compgen_scl.engine.debugging.proofs import Proof, explain
 from compgen_scl.engine.debugging.questions import read_pattern
-from compgen_scl.engine.debugging.snapshot import Snapshot, needed_relations
-from compgen_scl.engine.debugging.why import Derivation, derivation, only_with
-from compgen_scl.engine.debugging.why_not import Absence, absence
 from compgen_scl.engine.provenance.auto import Auto
 from compgen_scl.engine.provenance.conditional import Conditional
 from compgen_scl.engine.provenance.precision import Precision
@@ -36,6 +32,12 @@ from compgen_scl.engine.values.arrays import is_tensor, new_seed
 from compgen_scl.engine.values.errors import ScallopError, new_error
 from compgen_scl.engine.values.facts import FactBatch, Row, Sample, as_row
 from compgen_scl.engine.values.tensors import without_handles
+
+if TYPE_CHECKING:
+    from compgen_scl.engine.debugging.profile import Profile
+    from compgen_scl.engine.debugging.snapshot import Snapshot
+    from compgen_scl.engine.debugging.why import Derivation
+    from compgen_scl.engine.debugging.why_not import Absence
 
 _OWN_FACTS: Sequence[SampleFacts] = ({},)
 """One sample, with nothing added to what the context holds."""
@@ -193,6 +195,8 @@ class ContextRun:
         return explain(session, self._batch, relation, None if rows is None else list(map(as_row, rows)), choice.k)[0]
 
     def why(self, relation: str, row: Any) -> Derivation:
+        from compgen_scl.engine.debugging.why import derivation, only_with
+
         definition, semantics = self.definition, self._semantics
         relation, pattern = read_pattern(relation, row, definition.source, definition.program)
         snapshot = self._snapshot(relation)
@@ -211,6 +215,8 @@ class ContextRun:
         return derivation(snapshot, (relation, found), proof)
 
     def why_not(self, relation: str, row: Any) -> Absence:
+        from compgen_scl.engine.debugging.why_not import absence
+
         relation, pattern = read_pattern(relation, row, self.definition.source, self.definition.program)
         snapshot = self._snapshot(relation)
         if (found := snapshot.likeliest(relation, pattern)) is not None:
@@ -218,6 +224,8 @@ class ContextRun:
         return absence(snapshot, relation, pattern)
 
     def profile(self, relations: Sequence[str]) -> Profile:
+        from compgen_scl.engine.debugging.profile import summarise
+
         # The first pass loads the kernels and makes the plans, which would be charged to whichever rule came first.
         session, activities = self.definition.session(draw_seed=self._draw_seed), dict[Any, Any]()
         session.database(self._batch, relations, {})
@@ -225,6 +233,8 @@ class ContextRun:
         return summarise(activities)
 
     def _snapshot(self, relation: str) -> Snapshot:
+        from compgen_scl.engine.debugging.snapshot import Snapshot, needed_relations
+
         program = self.definition.program
         relations = needed_relations(program, relation)
         self.compute(relations)

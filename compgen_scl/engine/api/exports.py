@@ -1,4 +1,4 @@
-"""Every name of the package `compgen_scl.engine` that needs no torch."""
+"""Every name of the package `compgen_scl.engine` that is quick to import."""
 
 # ruff: noqa: F401
 
@@ -14,11 +14,7 @@ from compgen_scl.engine.builtins.decorators import Facts, foreign_function, fore
 from compgen_scl.engine.builtins.decorators import TagType as _TagType
 from compgen_scl.engine.builtins.fact_files.options import CSVFileOptions
 from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate, GenericTypeParameter
-from compgen_scl.engine.builtins.plugins import Plugin, PluginRegistry
-from compgen_scl.engine.debugging.profile import Profile
 from compgen_scl.engine.debugging.proofs import Proof
-from compgen_scl.engine.debugging.why import Derivation
-from compgen_scl.engine.debugging.why_not import Absence
 from compgen_scl.engine.provenance.base import ScoreKind
 from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.provenance.registry import score_kind

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.kernels.proof_rows import Proofs
-from compgen_scl.engine.backends.slots import SlotPlan
 from compgen_scl.engine.values.arrays import Array
+
+if TYPE_CHECKING:
+    from compgen_scl.engine.backends.kernels.proof_rows import Proofs
+    from compgen_scl.engine.backends.slots import SlotPlan
 
 
 class Pass(NamedTuple):

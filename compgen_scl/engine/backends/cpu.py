@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numba import typeof
 
-from compgen_scl.engine.backends import cpu_kernels, effort
+from compgen_scl.engine.backends import effort
 from compgen_scl.engine.backends.base import Backend, Pass
-from compgen_scl.engine.backends.kernels import counting, worlds
+from compgen_scl.engine.backends.cpu_kernels import semirings
 from compgen_scl.engine.backends.kernels.arithmetic import SUM_PRODUCT
-from compgen_scl.engine.backends.kernels.proof_rows import Proofs
-from compgen_scl.engine.backends.slots import SlotPlan, room_to_search
 from compgen_scl.engine.backends.threads import in_parallel
 from compgen_scl.engine.jit.primitives import LANES, SLACK
 from compgen_scl.engine.values.arrays import Array
+
+if TYPE_CHECKING:
+    from compgen_scl.engine.backends.kernels.proof_rows import Proofs
+    from compgen_scl.engine.backends.kernels.worlds import Worlds
+    from compgen_scl.engine.backends.slots import SlotPlan
 
 _MOST_LANES = 64
 _MOST_WORDS = 64
@@ -31,9 +34,9 @@ class CpuBackend(Backend):
         results = np.empty((len(tags), batch.outputs if output_gradients is None else batch.inputs), dtype)
         step, sharing = Pass.of(tags, output_gradients, results), len(tags) - len(batch.circuits) + 1
         if algebra == SUM_PRODUCT:
-            kernel, lanes = cpu_kernels.sum_products, LANES if sharing >= cpu_kernels.FEWEST_LANES else 1
+            kernel, lanes = semirings.sum_products, LANES if sharing >= semirings.FEWEST_LANES else 1
         else:
-            kernel, lanes = cpu_kernels.calculator(algebra), min(_MOST_LANES, sharing)
+            kernel, lanes = semirings.calculator(algebra), min(_MOST_LANES, sharing)
 
         def work(first: int, end: int) -> None:
             space = np.empty((3, batch.nodes * lanes + SLACK), dtype)
@@ -43,6 +46,10 @@ class CpuBackend(Backend):
         return results
 
     def search(self, plan: SlotPlan, tags: Array, log_space: bool, seed: int) -> Proofs:
+        from compgen_scl.engine.backends.cpu_kernels.proofs import search_proofs
+        from compgen_scl.engine.backends.kernels.proof_rows import Proofs
+        from compgen_scl.engine.backends.slots import room_to_search
+
         batch, shape = self.batch, (len(tags), self.batch.outputs)
         bits, counts = np.empty((*shape, plan.widest, plan.format.words), np.int64), np.empty(shape, np.int32)
         found = Proofs(plan.format, bits, counts, plan.widest, np.empty(len(tags), np.bool_))
@@ -51,7 +58,7 @@ class CpuBackend(Backend):
         def work(first: int, end: int) -> None:
             room = np.empty(integers + SLACK, np.int64), np.empty(floats)
             _call(
-                cpu_kernels.search_proofs,
+                search_proofs,
                 tags.dtype,
                 batch.packed,
                 first,
@@ -70,12 +77,13 @@ class CpuBackend(Backend):
     def count(
         self, proofs: Proofs, tags: Array, log_space: bool, siblings: Array, output_gradients: Array | None
     ) -> Array:
+        from compgen_scl.engine.backends.cpu_kernels.proofs import counter
+        from compgen_scl.engine.backends.kernels import counting
+
         batch = self.batch
         results = np.empty((len(tags), batch.outputs if output_gradients is None else batch.inputs))
         step, floats = Pass.of(tags, output_gradients, results), counting.room_to_count(batch.inputs, proofs.most, 1)
-        kernel = cpu_kernels.counter(
-            counting.count_few if counting.are_few(proofs, log_space, siblings) else counting.count_any
-        )
+        kernel = counter(counting.count_few if counting.are_few(proofs, log_space, siblings) else counting.count_any)
 
         def work(first: int, end: int) -> None:
             room = np.empty(proofs.format.words, np.int64), np.empty(floats)
@@ -85,25 +93,31 @@ class CpuBackend(Backend):
         return results
 
     def weigh_worlds(self, words: int, seed: int, tags: Array, output_gradients: Array | None = None) -> Array:
+        from compgen_scl.engine.backends.cpu_kernels.worlds import weigh_worlds
+
         batch = self.batch
         results = np.zeros((len(batch), *((2, batch.outputs + 1) if output_gradients is None else (1, batch.inputs))))
         step = Pass.of(tags, output_gradients, results)
         words_at_once = min(words, _MOST_WORDS, max(4, 1 << (_WORDS_OF_NODES // batch.nodes).bit_length()))
 
         def work(first: int, end: int) -> None:
-            cpu_kernels.weigh_worlds(batch.packed, first, end, words, step, self._room_for_worlds(words_at_once, seed))
+            weigh_worlds(batch.packed, first, end, words, step, self._room_for_worlds(words_at_once, seed))
 
         in_parallel(work, len(batch), effort.to_weigh_worlds(batch, words))
         return results
 
     def drawn_worlds(self, words: int, seed: int, tags: Array, sample: int) -> tuple[Array, Array]:
         """The worlds that `weigh_worlds` draws for a sample: its `nodes`, and (worlds,) of floored weights."""
+        from compgen_scl.engine.backends.cpu_kernels.worlds import weigh_worlds
+
         batch, room = self.batch, self._room_for_worlds(words, seed)
         step = Pass.of(tags, np.ones((len(batch), batch.outputs + 1)), np.zeros((len(batch), 1, batch.inputs)))
-        cpu_kernels.weigh_worlds(batch.packed, sample, sample + 1, words, step, room)
+        weigh_worlds(batch.packed, sample, sample + 1, words, step, room)
         return room.nodes, room.weights.ravel()
 
-    def _room_for_worlds(self, words: int, seed: int) -> worlds.Worlds:
+    def _room_for_worlds(self, words: int, seed: int) -> Worlds:
+        from compgen_scl.engine.backends.kernels import worlds
+
         nodes, inputs = self.batch.nodes, self.batch.inputs
         weights, rewards = np.zeros((2, words, worlds.WORLDS_IN_A_WORD))
         rows, spare = (np.empty((count, words), np.int64) for count in (nodes + inputs, worlds.SPARE_ROWS))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.util import find_spec
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from compgen_scl.engine.backends import effort
 from compgen_scl.engine.backends.base import Backend
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.cpu import CpuBackend
-from compgen_scl.engine.backends.kernels.proof_rows import Proofs
-from compgen_scl.engine.backends.slots import SlotPlan
 from compgen_scl.engine.values.arrays import Array
+
+if TYPE_CHECKING:
+    from compgen_scl.engine.backends.kernels.proof_rows import Proofs
+    from compgen_scl.engine.backends.slots import SlotPlan
 
 BackendFactory = Callable[[CircuitBatch], Backend]
 Result = TypeVar("Result")

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.kernels.proof_rows import Proofs
-from compgen_scl.engine.backends.slots import SlotPlan
 from compgen_scl.engine.jit.primitives import LANES
+
+if TYPE_CHECKING:
+    from compgen_scl.engine.backends.kernels.proof_rows import Proofs
+    from compgen_scl.engine.backends.slots import SlotPlan
 
 
 def to_calculate(batch: CircuitBatch, is_backward: bool) -> int:

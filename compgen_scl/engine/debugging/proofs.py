@@ -11,8 +11,6 @@ import numpy as np
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.cpu import CpuBackend
 from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
-from compgen_scl.engine.backends.evaluators.top_k import ProofEvaluator
-from compgen_scl.engine.backends.listing import listed
 from compgen_scl.engine.provenance.topk import TopK
 from compgen_scl.engine.runtime.prepared import PreparedBatch
 from compgen_scl.engine.runtime.requests import Inputs, SharedRows
@@ -36,6 +34,9 @@ def explain(
     session: Session, inputs: Inputs, relation: str, rows: Sequence[Row] | None, k: int
 ) -> list[dict[Row, list[Proof]]]:
     """For each sample, the k best proofs of each row that has one, best first."""
+    from compgen_scl.engine.backends.evaluators.top_k import ProofEvaluator
+    from compgen_scl.engine.backends.listing import listed
+
     rows = rows and [session.program.wanted_row(relation, row) or row for row in rows]
     batch, groundings = session.ground(inputs, {relation: None if rows is None else SharedRows(tuple(rows))})
     if not groundings:

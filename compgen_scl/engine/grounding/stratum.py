@@ -24,13 +24,10 @@ from compgen_scl.engine.analysis.inline_facts import column_of
 from compgen_scl.engine.analysis.program import Aggregation, Clause, Stratum, atom_of
 from compgen_scl.engine.circuit.circuit import ONE
 from compgen_scl.engine.grounding.agenda import Agenda
-from compgen_scl.engine.grounding.aggregates import ground_aggregation
 from compgen_scl.engine.grounding.database import Database
-from compgen_scl.engine.grounding.possibility import drop_impossible_rows
 from compgen_scl.engine.grounding.rules import BatchTooLarge, RuleGrounder, RuleStatistics, StatisticsByRule
 from compgen_scl.engine.grounding.symbols import Symbols
 from compgen_scl.engine.grounding.table import NO_COLUMN
-from compgen_scl.engine.grounding.weighing import ground_by_weight
 from compgen_scl.engine.plan.schedule import Schedule, reads_tags
 from compgen_scl.engine.syntax.tree import Atom, Not
 from compgen_scl.engine.values.arrays import Array
@@ -124,6 +121,9 @@ class StratumGrounder:
         return None if self._recorded.is_empty else self._recorded
 
     def _aggregate(self, aggregation: Aggregation, database: Database, profile: StatisticsByRule | None) -> None:
+        from compgen_scl.engine.grounding.aggregates import ground_aggregation
+        from compgen_scl.engine.grounding.weighing import ground_by_weight
+
         started, table = perf_counter(), database.new_table(aggregation.result)
         try:
             (ground_by_weight if reads_tags(self.stratum) else ground_aggregation)(aggregation, database)
@@ -138,6 +138,8 @@ class StratumGrounder:
         """Where `not` asks only whether a row is present, first remove the rows that hold in no world."""
         database.simplify(relation)
         if not self._schedule.semantics.negates and self._schedule.has_nodes(relation):
+            from compgen_scl.engine.grounding.possibility import drop_impossible_rows
+
             try:
                 drop_impossible_rows(relation, database)
             except LimitExceeded as exceeded:

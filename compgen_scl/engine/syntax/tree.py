@@ -13,10 +13,17 @@ from compgen_scl.engine.values.types import Family, Scalar
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
 class Node:
-    """The base of all nodes. Each subclass becomes a frozen dataclass."""
+    """The base of all nodes. Each subclass becomes a dataclass.
+
+    No node is ever changed. Only the type checker enforces that, since frozen dataclasses are slow to make.
+    """
 
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, eq=False)(cls)
+        cls.__doc__ = cls.__doc__ or cls.__name__  # Or `dataclass` takes its time to write one.
+        dataclass(eq=False, repr=False)(cls)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
 
 
 class Name(Node):

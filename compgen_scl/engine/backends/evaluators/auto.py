@@ -9,11 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions
+from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions, Evaluator
+from compgen_scl.engine.backends.evaluators.dispatch import evaluator
 from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
-from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
 from compgen_scl.engine.backends.evaluators.semirings import SemiringEvaluator
-from compgen_scl.engine.backends.evaluators.top_k import ProofEvaluator
 from compgen_scl.engine.circuit.builder import with_outputs
 from compgen_scl.engine.circuit.circuit import ZERO, Circuit
 from compgen_scl.engine.circuit.exact.compiler import Compilation
@@ -39,6 +38,8 @@ class AutoEvaluator:
         self._is_sampled: Array | None = None
         """(samples, outputs), or None if every row is exact."""
         if unfinished := {circuit for circuit in batch.circuits if not compilations[circuit].is_exact.all()}:
+            from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
+
             rows = [~compilations[circuit].is_exact for circuit in batch.circuits]
             self._is_sampled = batch.by_sample(rows, batch.outputs, False) != 0
             # A circuit whose outputs are all ZERO costs nothing, and keeps the other samples in their places.
@@ -66,13 +67,13 @@ class AutoEvaluator:
         return result if self._is_sampled.all() else result.where(self._is_sampled, self._exact(tags))
 
     @cached_property
-    def _top_k(self) -> ProofEvaluator:
-        return ProofEvaluator(TopK(self._auto.k), self._batch, self._options)
+    def _top_k(self) -> Evaluator:
+        return evaluator(TopK(self._auto.k), self._batch, self._options)
 
     @cached_property
-    def _bounds(self) -> ProofEvaluator | None:
+    def _bounds(self) -> Evaluator | None:
         """Where only inputs are negated, each proof is a sure one, so top-k can only err on the low side."""
         try:
-            return ProofEvaluator(TopK(self._auto.k), self._to_sample.replaced(negating_only_inputs), self._options)
+            return evaluator(TopK(self._auto.k), self._to_sample.replaced(negating_only_inputs), self._options)
         except LimitExceeded:
             return None

@@ -16,7 +16,6 @@ import numpy as np
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions, as_contiguous
 from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
-from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
 from compgen_scl.engine.backends.evaluators.semirings import SemiringEvaluator
 from compgen_scl.engine.circuit.builder import with_outputs
 from compgen_scl.engine.circuit.circuit import ZERO, Circuit
@@ -93,6 +92,8 @@ class ConditionalEvaluator:
     def _by_sampling(self, tags: Array, draw_seed: Callable[[], int]) -> Evaluation:
         worlds, most, wanted_hits = self._worlds, self._worlds * _MOST_TIMES_AS_MANY_WORLDS, self._worlds / 4
         while True:
+            from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
+
             joint, hits = WorldEvaluator(worlds, self._to_sample, self._options).estimate(tags, draw_seed())
             evidence_hits = np.where(self._samples_evidence, hits[:, EVIDENCE], np.inf)
             if worlds == most or evidence_hits.min() >= max(wanted_hits, _FEWEST_HITS):

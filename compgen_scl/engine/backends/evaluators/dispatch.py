@@ -8,9 +8,7 @@ from compgen_scl.engine.backends import devices
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions, Evaluator
 from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
-from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
 from compgen_scl.engine.backends.evaluators.semirings import ALGEBRAS, SemiringEvaluator
-from compgen_scl.engine.backends.evaluators.top_k import ProofEvaluator
 from compgen_scl.engine.provenance.base import Provenance
 from compgen_scl.engine.provenance.exact import SampledWorlds
 from compgen_scl.engine.provenance.numbers import SemiringProvenance
@@ -34,8 +32,12 @@ def evaluator(provenance: Provenance, batch: CircuitBatch, options: EvaluationOp
     """The batch has the circuits that the provenance has rewritten. `auto` has an evaluator of its own."""
     evaluate: Evaluator
     if isinstance(provenance, TopK):
+        from compgen_scl.engine.backends.evaluators.top_k import ProofEvaluator
+
         evaluate = ProofEvaluator(provenance, batch, options)
     elif isinstance(provenance, SampledWorlds):
+        from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
+
         evaluate = WorldEvaluator(provenance.worlds, batch, options)
     else:
         assert isinstance(provenance, SemiringProvenance)

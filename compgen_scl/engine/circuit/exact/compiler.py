@@ -38,9 +38,7 @@ from compgen_scl.engine.circuit.circuit import ZERO, Circuit
 from compgen_scl.engine.circuit.exact.bottom_up import UNKNOWN, bottom_up, easy_outputs
 from compgen_scl.engine.circuit.exact.budget import Budget, OverBudget
 from compgen_scl.engine.circuit.exact.diagram import Diagram
-from compgen_scl.engine.circuit.exact.narrow_order import narrow_order
 from compgen_scl.engine.circuit.exact.order import Order
-from compgen_scl.engine.circuit.exact.top_down import top_down
 from compgen_scl.engine.circuit.exact.weights import add_probabilities
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.limits import LimitExceeded, Limits
@@ -101,6 +99,9 @@ def compile_within(circuit: Circuit, budget: Budget, quick_steps: int = _QUICK_S
 
 def _race(circuit: Circuit, budget: Budget) -> tuple[Order, Diagram, Array] | None:
     """The order, diagram and roots of the first attempt to finish."""
+    from compgen_scl.engine.circuit.exact.narrow_order import narrow_order
+    from compgen_scl.engine.circuit.exact.top_down import top_down
+
     orders = [narrow_order(circuit, budget)]
     if not circuit.is_cyclic or not orders[0].is_supported:
         orders.append(Order.as_read(circuit))

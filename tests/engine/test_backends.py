@@ -119,7 +119,7 @@ def test_torch_operations_match_the_reference(name, device):
 @pytest.mark.parametrize("name", ["difftopkproofs", "diffsamplekproofs", "diffaddmultprob", "exact", "sampledworlds"])
 def test_two_threads_give_what_one_does(name, monkeypatch):
     circuits, tags = random_batch(4)
-    monkeypatch.setattr("compgen_scl.engine.backends.threads._WORK_FOR_A_THREAD", 1)
+    monkeypatch.setattr("compgen_scl.engine.jit.threads._WORK_FOR_A_THREAD", 1)
     results = []
     for threads in (1, 2):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compgen_scl.engine import InputMapping, Limits, Module, ScallopError, foreign_function
-from compgen_scl.engine.grounding.grounder import Grounder
+from compgen_scl.engine.grounding.worker import Worker
 from compgen_scl.engine.values.facts import FactBatch, Sample
 from compgen_scl.engine.values.types import BOUNDS, Scalar
 from compgen_scl.reasoning.choice import Reasoning
@@ -23,8 +23,8 @@ A, B = torch.tensor([[0.1, 0.2, 0.7]] * 2), torch.tensor([[0.5, 0.3, 0.2]] * 2)
 @pytest.fixture
 def batches(monkeypatch):
     """The number of samples in each database that is grounded."""
-    sizes, database = [], Grounder._database
-    monkeypatch.setattr(Grounder, "_database", lambda *given: sizes.append(len(given[1])) or database(*given))
+    sizes, database = [], Worker.database
+    monkeypatch.setattr(Worker, "database", lambda *given: sizes.append(len(given[1])) or database(*given))
     return sizes
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import threading
 from functools import partial
 
 import pytest
@@ -9,8 +10,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compgen_scl.engine import Limits, Module
+from compgen_scl.engine import Limits, Module, ScallopError, foreign_function
 from compgen_scl.engine.grounding.grounder import Grounder
+from compgen_scl.engine.grounding.worker import Worker
 from tests.engine.running import DIFFERENTIABLE
 from tests.engine.worlds import INPUTS, random_program
 
@@ -102,6 +104,65 @@ def test_a_sample_gets_from_a_used_module_in_any_batch_what_it_gets_alone_from_a
             alone = outcome(new(), [samples[position]], 0)
             assert circuit is alone[0]
             assert (values, gradients) == (pytest.approx(alone[1], abs=1e-6), pytest.approx(alone[2], abs=1e-6))
+
+
+@pytest.fixture
+def shares(monkeypatch):
+    """Make any work worth three threads. Give the worker and the number of samples of each database."""
+    monkeypatch.setattr("compgen_scl.engine.grounding.worker._INSTANCES_WORTH_A_PIPELINE", 0)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    found, database = [], Worker.database
+    monkeypatch.setattr(Worker, "database", lambda *given: found.append((given[0], len(given[1]))) or database(*given))
+    return found
+
+
+def graphs(rng, count=12):
+    edges = list(itertools.product(range(6), repeat=2))
+    return [[(rng.random(), edge) for edge in rng.sample(edges, 9)] for _ in range(count)]
+
+
+def test_threads_that_share_a_batch_ground_each_sample_as_it_would_be_alone(shares):
+    program = """
+        type e(i32, i32)
+        rel path(a, b) = e(a, b) or path(a, c) and e(c, b) and a + b != c
+        rel q($format("{}-{}", a * 7, b)) = path(a, b) and not e(b, a)
+    """
+    new, rng = partial(Module, program=program, provenance="difftopkproofs", output_relation="q"), random.Random(0)
+    module = new()
+    module(e=graphs(rng))
+    for _ in range(3):
+        shares.clear()
+        _, together = grounded(module, {"e": (batch := graphs(rng))})
+        assert [size for _, size in shares] == [4, 4, 4] and len(dict(shares)) == 3
+        for graph, grounding in zip(batch, together, strict=True):
+            _, [alone] = grounded(new(), {"e": [graph]})
+            assert grounding.circuit is alone.circuit and grounding.rows[0].decoded == alone.rows[0].decoded
+
+
+def test_an_error_in_any_threads_share_is_raised(shares):
+    program = "type e(i32, i32)\nrel q(a * b) = e(a, b)"
+    module, rng = Module(program=program, output_relation="q"), random.Random(0)
+    module(e=graphs(rng))
+    for place in range(3):
+        batch = graphs(rng)
+        batch[place].append((0.5, (2**20, 2**20)))
+        with pytest.raises(ScallopError, match="i32"):
+            module(e=batch)
+
+
+def test_the_users_code_is_called_only_on_the_callers_thread(shares):
+    callers = set()
+
+    @foreign_function
+    def noted(x: int) -> int:
+        callers.add(threading.get_ident())
+        return x
+
+    program = "type e(i32, i32)\nrel q($noted(a)) = e(a, _)"
+    module, rng = Module(program=program, output_relation="q", foreign_functions=[noted]), random.Random(0)
+    for _ in range(3):
+        module(e=graphs(rng))
+    assert callers == {threading.get_ident()} and [size for _, size in shares] == [12] * 3
 
 
 def test_a_large_graph_in_the_batch_does_not_move_the_cuts_of_a_small_one():

@@ -19,6 +19,8 @@ CHAINS = {
     "two recursive atoms": "rel q = {0.5::(0, 1), (1, 1)}\nrel q(n + 1, (a + b) % 97) = q(n, a) and m == n - 1 and "
     "q(m, b) and n < 700",
     "an intermediate table": LINKS + "rel q(0)\nrel q(b) = q(a) and link(a, b) and safe(b)",
+    "four factors": LINKS + "rel 0.9::step(a, a + d) = link(a, _) and range<i32>(1, 3, d)\nrel 0.5::q(0)\n"
+    "rel q(b) = q(a) and safe(a) and step(a, b) and safe(b)",
     "negation": LINKS + "rel wall = {650, 0.5::90}\nrel no(620)\nrel q(0)\n"
     "rel q(b) = q(a) and link(a, b) and not wall(b) and not no(b)",
     "two relations": LINKS + "rel 0.5::q(0)\nrel odd(b) = q(a) and link(a, b)\nrel q(n + 1) = odd(n)",

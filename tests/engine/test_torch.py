@@ -156,7 +156,7 @@ def test_threads_share_a_module():
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_a_forked_worker_runs_threads_of_its_own(monkeypatch):
-    monkeypatch.setattr("compgen_scl.engine.backends.threads._WORK_FOR_A_THREAD", 1)
+    monkeypatch.setattr("compgen_scl.engine.jit.threads._WORK_FOR_A_THREAD", 1)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     module, x = digit_sum(), chances(8, 3).detach()
     want = module(a=x, b=x)

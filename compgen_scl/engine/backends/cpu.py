@@ -12,8 +12,8 @@ from compgen_scl.engine.backends import effort
 from compgen_scl.engine.backends.base import Backend, Pass
 from compgen_scl.engine.backends.cpu_kernels import semirings
 from compgen_scl.engine.backends.kernels.arithmetic import SUM_PRODUCT
-from compgen_scl.engine.backends.threads import in_parallel
 from compgen_scl.engine.jit.primitives import LANES, SLACK
+from compgen_scl.engine.jit.threads import in_parallel
 from compgen_scl.engine.values.arrays import Array
 
 if TYPE_CHECKING:

@@ -101,6 +101,7 @@ class Database:
         """The distinct strings that the current stratum has computed, and their total size."""
         self.instances = 0
         """How many rows have been projected into a head or an intermediate table. Profiles report it."""
+        self.pipelines_run = 0
         self.draw_seed: Callable[[], int] = new_seed
         self.evaluate: Callable[[Sequence[Grounding]], Tags] | None = None
         """Evaluates one grounding for each sample, giving (samples, most outputs). `tags` uses it."""
@@ -139,6 +140,7 @@ class Database:
 
     def run(self, pipeline: Pipeline) -> None:
         self._running, self._calls = (pipeline, self.steps), 0
+        self.pipelines_run += 1
         self.product_gates.clear()
         pipeline(self)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from compgen_scl.engine.analysis.program import Program
 from compgen_scl.engine.grounding.encoding import CERTAIN, GROUP, RELATION, Encoder
 from compgen_scl.engine.plan.schedule import needed_strata
 from compgen_scl.engine.values.arrays import Array
+
+_MOST_KNOWN = 1024
 
 
 class Signature(NamedTuple):
@@ -32,31 +35,30 @@ class SignatureFinder:
     def __init__(self, program: Program, outputs: Collection[str], encoder: Encoder, tagged: bool) -> None:
         self._encoder, self._tagged = encoder, tagged
         strata = needed_strata(program, outputs)
-        needed = {relation for stratum in strata for relation in stratum.relations}
+        self._needed = {relation for stratum in strata for relation in stratum.relations}
         underived = (stratum.relations[0] for stratum in strata if not stratum.clauses and not stratum.aggregation)
-        inputs = {relation for relation in underived if "#" not in relation and not program.facts.get(relation)}
-        self._needed, self._inputs, self._uncertain_inputs = (
-            np.array([relation in chosen for relation in encoder.relations], bool)
-            for chosen in (needed, inputs, inputs - program.certain)
-        )
+        self._inputs = {relation for relation in underived if "#" not in relation and not program.facts.get(relation)}
+        self._known: dict[bytes, Signature] = {}
 
     def __call__(self, samples: Sequence[bytes]) -> dict[Signature, list[int]]:
         """For each signature, the positions of the samples that have it."""
         facts, lengths = self._encoder.joined(samples)
-        sample_of_fact = np.arange(len(samples)).repeat(lengths)
         is_uncertain = (facts[:, GROUP] != CERTAIN) & self._tagged
-        flags = np.zeros((len(samples), 2, len(self._needed)), bool)
-        flags[sample_of_fact, is_uncertain.view(np.uint8), facts[:, RELATION]] = True
-        flags &= self._needed
-        given, uncertain = flags[:, 0], flags[:, 1]
-        given |= uncertain
-        uncertain |= self._uncertain_inputs & ~given & uncertain.any(1, keepdims=True)
-        given |= self._inputs & given.any(1, keepdims=True)
+        has_facts = np.zeros((len(samples), 2, len(self._encoder.relations)), bool)
+        has_facts[np.arange(len(samples)).repeat(lengths), is_uncertain.view(np.uint8), facts[:, RELATION]] = True
+        if len(self._known) > _MOST_KNOWN:
+            self._known.clear()
+        positions: dict[Signature, list[int]] = defaultdict(list)
+        for position, own in enumerate(has_facts):
+            key = own.tobytes()
+            positions[self._known.get(key) or self._known.setdefault(key, self._signature(own))].append(position)
+        return positions
 
-        positions: dict[bytes, list[int]] = defaultdict(list)
-        for position, sample_flags in enumerate(flags):
-            positions[sample_flags.tobytes()].append(position)
-        return {Signature(*map(self._flagged, flags[members[0]])): members for members in positions.values()}
-
-    def _flagged(self, flags: Array) -> tuple[str, ...]:
-        return tuple([self._encoder.relations[number] for number in flags.nonzero()[0].tolist()])
+    def _signature(self, has_facts: Array) -> Signature:
+        """`has_facts` is (2, relations): whether a sample has certain facts of each, and whether uncertain ones."""
+        relations = self._encoder.relations
+        certain, uncertain = (self._needed.intersection(compress(relations, flags)) for flags in has_facts)
+        if uncertain:
+            uncertain |= self._inputs - certain - self._encoder.program.certain
+        given = certain | uncertain | self._inputs if certain or uncertain else set()
+        return Signature(*(tuple(name for name in relations if name in chosen) for chosen in (given, uncertain)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -126,6 +127,11 @@ class SampleFilter:
         return [rows.compress(database.active_samples[rows[:, self.column]], axis=0)]
 
 
+@cache
+def pair_key(left: int, right: int) -> Array:
+    return key_of([(left, 0, None), (right, 0, None)])
+
+
 def _product_gates(rows: Array, left: int, right: int, database: Database) -> Array:
     """For each row, give a gate that is the product of the nodes in two of its columns.
 
@@ -136,7 +142,8 @@ def _product_gates(rows: Array, left: int, right: int, database: Database) -> Ar
     if pairs is None:
         pairs = database.product_gates[right] = Table((Scalar.i64, Scalar.i64))
     old_size, first = pairs.size, circuit.nodes
-    gates = pairs.number(rows, key_of([(left, 0, None), (right, 0, None)]), first)
+    gates = pairs.number(rows, pair_key(left, right), first)
     circuit.gates(pairs.size - old_size, PARTIAL)
-    circuit.add_products(pairs.nodes[old_size:], pairs.rows[old_size:, 0], pairs.rows[old_size:, 1])
+    new = pairs.buffer[old_size : pairs.size]
+    circuit.add_products(new[:, 2], new[:, 0], new[:, 1])
     return gates

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import sys
 from array import array
-from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
+from threading import Lock
 from typing import Any
 
 import numpy as np
 
+from compgen_scl._collector import rare_collections
 from compgen_scl.engine.grounding.sorting import sorted_order
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.facts import Row, columns_of
@@ -19,6 +21,8 @@ NATIVE = NUMBER - {Scalar.i128, Scalar.u128} | {Scalar.bool}
 """The types that kernels compute with."""
 UNSIGNED_64 = frozenset({Scalar.u64, Scalar.usize})
 
+_INTERNED = set(Scalar) - NATIVE
+_MANY_ROWS = 500
 _BYTES_IN_AN_ENTRY = 128
 _STORAGE = dict.fromkeys(NATIVE, "q") | dict.fromkeys(UNSIGNED_64, "Q") | dict.fromkeys(FLOAT, "d")
 
@@ -43,7 +47,8 @@ class _Interned(dict[Any, int]):
 
 class Symbols:
     def __init__(self) -> None:
-        self._interned: dict[Scalar, _Interned] = defaultdict(_Interned)
+        self._interned = {type: _Interned() for type in _INTERNED}
+        self._lock = Lock()
 
     @property
     def words(self) -> int:
@@ -52,11 +57,12 @@ class Symbols:
 
     def encode(self, values: Sequence[Any], type: Scalar) -> Array:
         """The values are plain, and of that type."""
-        if type is Scalar.Entity:
-            self._interned[type].keep_terms(values)
-        if type not in NATIVE:
+        if type in NATIVE:
+            return np.frombuffer(array(_STORAGE[type], values), np.int64)
+        with self._lock:
+            if type is Scalar.Entity:
+                self._interned[type].keep_terms(values)
             return np.fromiter(map(self._interned[type].__getitem__, values), np.int64, len(values))
-        return np.frombuffer(array(_STORAGE[type], values), np.int64)
 
     def encode_one(self, value: Any, type: Scalar) -> int:
         return int(self.encode([value], type)[0])
@@ -73,7 +79,8 @@ class Symbols:
 
     def decode_rows(self, rows: Array, types: Sequence[Scalar]) -> list[Row]:
         columns = [self.decode(rows[:, place], type) for place, type in enumerate(types)]
-        return list(zip(*columns, strict=True)) if columns else [()] * len(rows)
+        with rare_collections() if len(rows) > _MANY_ROWS else nullcontext():
+            return list(zip(*columns, strict=True)) if columns else [()] * len(rows)
 
     def order(self, rows: Array, types: Sequence[Scalar]) -> Array:
         """The order in which the decoded rows would be sorted."""

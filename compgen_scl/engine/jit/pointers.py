@@ -5,6 +5,7 @@ The caller must keep each array alive, and in its place, while the kernel runs.
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any
 
 from numba import types
@@ -13,9 +14,12 @@ from numba.extending import intrinsic
 
 from compgen_scl.engine.values.arrays import Array
 
+_NO_BYTES = ctypes.c_char * 0
+
 
 def address_of(array: Array) -> int:
-    return array.ctypes.data
+    """The array must be contiguous. Its own `ctypes.data` takes several times as long."""
+    return ctypes.addressof(_NO_BYTES.from_buffer(array.data))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -77,7 +77,8 @@ class Session:
 
     def _start_afresh(self) -> None:
         self._step = Step(self.program)
-        self._grounder = Grounder(self._step.program, self._semantics, self._rounds, self._draw_seed)
+        is_pure = self._step.program is self.program
+        self._grounder = Grounder(self._step.program, self._semantics, self._rounds, self._draw_seed, is_pure)
         self._caches = SessionCaches(self.program.limits.cache)
         self._read_by_aggregators: list[Outcome] = []
         """The tags that the current call's aggregators have read. Its results are no more precise than those."""

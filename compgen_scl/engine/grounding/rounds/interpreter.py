@@ -14,10 +14,10 @@ from compgen_scl.engine.values.arrays import Array
 
 MOST_ROWS = 2048
 """In a chunk. A rule with more is worth Python's time."""
-SCAN, JOIN, ANTI_JOIN, COMPUTE, PROJECT = range(5)
+SCAN, JOIN, ANTI_JOIN, COMPUTE, MULTIPLY, PROJECT = range(6)
 ALL, NEW, OLD = range(3)
 INTERMEDIATE = 0
-"""The table that stands for every intermediate one, since only one is in use at a time."""
+"""The table that stands for every intermediate one, since only one is in use at a time. MULTIPLY uses it too."""
 CERTAIN = -1
 """The kind of gate of a projection that makes none."""
 BITS_IN_A_SIZE_CLASS = 5
@@ -95,6 +95,16 @@ def _keep_unmatched(rows: Array, found: Array, table: Array, factor: int) -> int
 
 
 @subroutine
+def _take_products(rows: Array, column: int, pairs: Array, terms: Array) -> int:
+    """The second half of a product of two nodes. Give each row its pair's gate, and each gate just one term."""
+    for row in range(len(rows)):
+        rows[row, column] = terms[row, 0]
+    for pair in range(len(pairs)):
+        terms[pair, 0], terms[pair, 1], terms[pair, 2] = pairs[pair, 2], pairs[pair, 0], pairs[pair, 1]
+    return len(pairs)
+
+
+@subroutine
 def _run_plan(tape: Tape, first_step: int, end_step: int, state: RoundState) -> bool:
     """Give whether it could. If not, nothing that lasts has changed."""
     constants, counters = tape.constants, state.counters
@@ -103,11 +113,11 @@ def _run_plan(tape: Tape, first_step: int, end_step: int, state: RoundState) -> 
     for number in range(first_step, end_step):
         step, chunks = tape.steps[number], state.chunks
         operation, table, index = step[OPERATION], state.tables[step[TABLE]], state.indexes[step[INDEX]]
-        if operation == PROJECT and step[TABLE] == INTERMEDIATE:
+        if operation >= MULTIPLY and step[TABLE] == INTERMEDIATE:
             table[COLUMNS], table[SIZE], table[SLOT_COUNT] = step[WIDTH], 0, 4
             while table[SLOT_COUNT] < 3 * count:
                 table[SLOT_COUNT] *= 2
-        hashed = table if operation == PROJECT else index
+        hashed = table if operation >= MULTIPLY else index
         buffer = array_at(table[ROWS], (table[ROOM], table[COLUMNS]), np.int64)
         slots = array_at(hashed[SLOTS], (hashed[SLOT_COUNT],), np.int32)
         rows = array_at(chunks[side], (count, width), np.int64)
@@ -152,6 +162,8 @@ def _run_plan(tape: Tape, first_step: int, end_step: int, state: RoundState) -> 
             )  # fmt: skip
             for _ in range(table[SIZE] - size if new_terms else 0):
                 state.kinds[gates], gates = step[OPTION], gates + 1
+            if operation == MULTIPLY:
+                new_terms = _take_products(rows, step[RIGHT], buffer[: table[SIZE]], state.terms[terms:])
             terms += new_terms
             if step[TABLE] == INTERMEDIATE:
                 table[DELTA_END] = table[SIZE]

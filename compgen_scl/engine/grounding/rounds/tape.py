@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from compgen_scl.engine.grounding.assembler import CompiledExpressions
 from compgen_scl.engine.grounding.database import Database
 from compgen_scl.engine.grounding.rounds import interpreter as kernel
 from compgen_scl.engine.grounding.rules import RuleGrounder
-from compgen_scl.engine.grounding.stages import AntiJoinStage, JoinStage, ProjectStage, ScanStage, Stage
+from compgen_scl.engine.grounding.stages import AntiJoinStage, JoinStage, ProjectStage, ScanStage, Stage, pair_key
 from compgen_scl.engine.grounding.table import NO_COLUMN, Table, columns_key
 from compgen_scl.engine.jit.pointers import address_of
 from compgen_scl.engine.plan.operators import INTERMEDIATE, Age
@@ -58,9 +58,10 @@ class RecordedRules:
             for classes, plan in rule.plans.items():
                 if len(classes) <= _MOST_ATOMS and all(map(_is_plain, plan.stages)):
                     packed = reduce(lambda packed, last: packed << kernel.BITS_IN_A_SIZE_CLASS | last, classes)
-                    plans.append((packed, len(self._steps), len(self._steps) + len(plan.stages)))
+                    first_step = len(self._steps)
                     for stage in plan.stages:
                         self._record(stage)
+                    plans.append((packed, first_step, len(self._steps)))
             starts.append((len(atoms), len(plans)))
         self.is_empty = not plans
         constants = np.concatenate([_NOTHING, *self._constants])
@@ -86,9 +87,10 @@ class RecordedRules:
         return columns_key((Scalar.i64, *self._program.types[relation]), columns)
 
     def _record(self, stage: Stage) -> None:
+        for left, right in pairwise(stage.factors[:-1]) if isinstance(stage, ProjectStage) and stage.factors else ():
+            self._record_product(left, right)
         step, arrays = [0] * kernel.KEY, [_NOTHING] * 4
-        last_step = self._steps[-1] if self._steps else [0] * (kernel.END + 1)
-        step[kernel.WIDTH] = last_step[kernel.WIDTH]
+        step[kernel.WIDTH] = self._steps[-1][kernel.WIDTH] if self._steps else 0
         if isinstance(stage, CompiledExpressions):
             step[kernel.OPERATION], arrays[0], arrays[2] = kernel.COMPUTE, stage.instructions, stage.registers
         elif isinstance(stage, ProjectStage):
@@ -114,7 +116,17 @@ class RecordedRules:
             if isinstance(stage, JoinStage):
                 step[kernel.OPERATION], step[kernel.INDEX] = kernel.JOIN, self._index(stage.relation, stage.known)
                 step[kernel.OPTION], arrays[2] = stage.first_match_only, stage.kept
-        self._steps.append([*step, *accumulate((array.size for array in arrays), initial=last_step[kernel.END])])
+        self._append(step, arrays)
+
+    def _record_product(self, left: int, right: int) -> None:
+        step = [0] * kernel.KEY
+        step[kernel.OPERATION], step[kernel.TABLE], step[kernel.OPTION] = kernel.MULTIPLY, kernel.INTERMEDIATE, PARTIAL
+        step[kernel.LEFT], step[kernel.RIGHT], step[kernel.WIDTH] = left, right, 3
+        self._append(step, [pair_key(left, right), _NOTHING, _NOTHING, _NOTHING])
+
+    def _append(self, step: list[int], arrays: Sequence[Array]) -> None:
+        start = self._steps[-1][kernel.END] if self._steps else 0
+        self._steps.append([*step, *accumulate((array.size for array in arrays), initial=start)])
         self._constants += [array.ravel() for array in arrays]
 
     def run(self, database: Database, most_rounds: int) -> KernelProgress:
@@ -168,7 +180,7 @@ class RecordedRules:
 
 def _is_plain(stage: Stage) -> bool:
     if isinstance(stage, ProjectStage):
-        return not stage.tag_nodes and len(stage.factors or ()) <= 2
+        return not stage.tag_nodes
     return isinstance(stage, ScanStage | JoinStage | AntiJoinStage | CompiledExpressions)
 
 

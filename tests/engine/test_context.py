@@ -11,6 +11,17 @@ approx = pytest.approx
 PATHS = "type edge(from: i32, to: i32)\nrel path(a, b) = edge(a, b) or path(a, m) and edge(m, b)"
 
 
+def test_rules_of_one_shape_keep_their_own_names_values_and_places():
+    context = context_for("rel a = {1, 2}\nrel longer = {5, 6}")
+    context.add_rule("p(x + 1) = a(x) and x != 2")
+    context.add_rule("  other( value - 100 ) = longer(value) /* a comment */ and value == 6")
+    context.run()
+    assert (context.relation("p"), context.relation("other")) == ([(2,)], [(-94,)])
+    context.add_rule("wrong(unbound + 1) = a(x) and x != 2")
+    with pytest.raises(ScallopError, match=r"<rule>:1:7: .*`unbound`"):
+        context.run()
+
+
 def test_a_program_can_be_built_in_pieces():
     context = Context()
     context.add_rule("path(a, c) = path(a, b), edge(b, c)")

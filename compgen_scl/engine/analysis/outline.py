@@ -21,6 +21,7 @@ from compgen_scl.engine.syntax import tree as ast
 from compgen_scl.engine.values.types import Scalar
 
 _NAMING_A_RELATION = ast.RelationType, ast.FactSet, ast.AggregateRule, ast.Query
+_OWN_OUTLINES = {type(None), str, frozenset, Scalar}
 _PLAIN_VALUES = {int, float, bool, str}
 
 
@@ -66,16 +67,18 @@ class Base:
             return relation if relation in self._fixed_names else numbers.setdefault(relation, len(numbers))
 
         def outline(part: Any) -> object:
+            if type(part) in _OWN_OUTLINES:
+                return part
             if isinstance(part, tuple):
-                return tuple(map(outline, part))
+                return tuple([outline(member) for member in part]) if part else ()
+            if isinstance(part, ast.Variable) and not part.annotation:
+                return part.name
             if isinstance(part, ast.Atom):
                 return ast.Atom, numbered(part.relation), outline(part.type_arguments), outline(part.operands)
             if isinstance(part, _NAMING_A_RELATION):
                 return type(part), numbered(part.name.text), *map(outline, _parts(part)[1:])
             if isinstance(part, ast.Node) and not isinstance(part, ast.Attribute):
                 return type(part), *map(outline, _parts(part))
-            if part is None or isinstance(part, str | frozenset | Scalar):
-                return part
             if isinstance(part, int | float):
                 return type(part), repr(part)  # 1, 1.0 and true are equal, and so are 0.0 and -0.0.
             raise _HasNoOutline

@@ -17,7 +17,7 @@ from compgen_scl.engine.builtins.fact_files.options import CSVFileOptions
 from compgen_scl.engine.builtins.interface import ForeignFunction, ForeignPredicate
 from compgen_scl.engine.plan.schedule import probabilistic_relation
 from compgen_scl.engine.syntax import tree as ast
-from compgen_scl.engine.syntax.parser import parse
+from compgen_scl.engine.syntax.parser import parse_rule
 from compgen_scl.engine.syntax.printer import show
 from compgen_scl.engine.values.errors import Source, Span, new_error
 from compgen_scl.engine.values.facts import as_row
@@ -90,7 +90,7 @@ class ProgramBuilder:
 
     def add_rule(self, rule: str, tag: Any = None, demand: str | None = None) -> None:
         """Add one rule, written without `rel`. A tensor as its tag gets gradients. `demand` is a pattern, as "bf"."""
-        [item] = parse(Source("<rule>", rule, Path.cwd()), self._source.limits, start="lone_rule")
+        [item] = parse_rule(Source("<rule>", rule, Path.cwd()), self._source.limits)
         if tag is not None or demand is not None:
             if not isinstance(item, ast.Rule):
                 raise new_error(f"`{rule}` cannot take a tag or a demand", "Write it as `head(...) = body`.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,19 +27,20 @@ def span_of(token: Token, source: Source) -> Span:
 
 def loose_among_commas(node: Tree[Token]) -> list[Tree[Token]]:
     """In a list of formulas joined by commas, find each `or` or `implies` that has no parentheses."""
-    formulas = [child for child in node.children if isinstance(child, Tree)]
-    if node.data not in ("formula", "parenthesised") or len(formulas) < 2:
+    if node.data not in ("formula", "parenthesised"):
         return []
-    return [formula for formula in formulas if formula.data in ("disjunction", "implication")]
+    formulas = [child for child in node.children if isinstance(child, Tree)]
+    return [formula for formula in formulas if formula.data in ("disjunction", "implication")] if formulas[1:] else []
 
 
 class TreeBuilder:
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, tokens: Mapping[int | None, Token]) -> None:
+        """If the tree is that of another text, `tokens` has this one's by where the tree's own start."""
+        self._source, self._tokens = source, tokens
 
     def build(self, node: Any) -> Any:
         if not isinstance(node, Tree):
-            return node
+            return node if node is None else self._tokens.get(node.start_pos, node)
         children = list(map(self.build, node.children))
         if ambiguous := loose_among_commas(node):
             hint = "Write `and` for the comma, or add parentheses: `(a or b), c` or `a or (b, c)`."

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Mapping
+from functools import cache, lru_cache
 from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,16 @@ from compgen_scl.engine.values.limits import Limits
 
 _STARTS = ["program", "lone_rule", "lone_expression"]
 _BOOKKEEPING = {*_STARTS, "rule", "head", "alternative", "arguments", "token", "scope", "assignment"}
+_LONGEST_KEPT_RULE = 1000
 
 
-def parse(source: Source, limits: Limits, start: str = "program") -> list[Item]:
-    return _parse(source, limits, start)
+def parse(source: Source, limits: Limits) -> list[Item]:
+    return _parse(source, limits, "program")
+
+
+def parse_rule(source: Source, limits: Limits) -> list[Item]:
+    """Parse one rule without its `rel`. Rules that code writes have few shapes, and each of those is parsed once."""
+    return _parse(source, limits, "lone_rule")
 
 
 def parse_expression(source: Source, limits: Limits) -> Term:
@@ -52,13 +59,30 @@ def _parse(source: Source, limits: Limits, start: str) -> Any:
     if len(source.text) > limits.source:
         raise limits.exceeded("source", f"{source.name} is too long", advice="Load large tables from CSV")
     try:
-        tree = _parser().parse(source.text, start=start)
+        if start == "lone_rule" and len(source.text) <= _LONGEST_KEPT_RULE:
+            tree, tokens = _tree_of_same_shape(source.text)
+        else:
+            tree, tokens = _parser().parse(source.text, start=start), {}
     except UnexpectedCharacters as error:
         raise _stray_character(source, error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
         raise _unexpected_token(source, error) from None
-    _check_nesting(tree, source, limits)
-    return TreeBuilder(source).build(tree)
+    _check_nesting(tree, tokens, source, limits)
+    return TreeBuilder(source, tokens).build(tree)
+
+
+def _tree_of_same_shape(rule: str) -> tuple[Tree[Token], dict[int | None, Token]]:
+    """Give the tree of a rule with tokens of the same kinds, and this rule's tokens by where that one's start."""
+    tokens = list(_parser().parse_interactive(rule, "lone_rule").lexer_thread.lex(None))
+    if not (kept := _kept_tree(tuple([token.type for token in tokens]))):
+        kept.append((_parser().parse(rule, start="lone_rule"), [token.start_pos for token in tokens]))
+    tree, starts = kept[0]
+    return tree, dict(zip(starts, tokens, strict=True))
+
+
+@lru_cache(maxsize=256)
+def _kept_tree(shape: tuple[str, ...]) -> list[tuple[Tree[Token], list[int | None]]]:
+    return []
 
 
 def _stray_character(source: Source, position: int) -> ScallopError:
@@ -93,7 +117,7 @@ def _describe(terminal: str) -> str:
     return f"`{pattern.value}`" if pattern.type == "str" else f"a {terminal.lower()}"
 
 
-def _check_nesting(tree: Tree[Token], source: Source, limits: Limits) -> None:
+def _check_nesting(tree: Tree[Token], tokens: Mapping[int | None, Token], source: Source, limits: Limits) -> None:
     """Every later pass recurses on the tree, and relies on this bound."""
     pending = [(tree, 0)]
     while pending:
@@ -102,7 +126,8 @@ def _check_nesting(tree: Tree[Token], source: Source, limits: Limits) -> None:
             token = next(
                 child for part in node.iter_subtrees_topdown() for child in part.children if isinstance(child, Token)
             )
-            raise limits.exceeded("nesting", "this is nested too deeply", span_of(token, source), "Split the rule")
+            span = span_of(tokens.get(token.start_pos, token), source)
+            raise limits.exceeded("nesting", "this is nested too deeply", span, "Split the rule")
         pending += [
             (child, depth + (child.data not in _BOOKKEEPING)) for child in node.children if isinstance(child, Tree)
         ]

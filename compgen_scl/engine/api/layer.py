@@ -20,11 +20,13 @@ from compgen_scl.engine.api.evidence import Evidence, batch_evidence
 from compgen_scl.engine.api.module_inputs import Groups, InputReader
 from compgen_scl.engine.api.module_outputs import precision_of, shaped, wanted_rows
 from compgen_scl.engine.api.numbered import in_numbers, split_inputs
+from compgen_scl.engine.api.repeated_call import CallShape, RepeatedCall, shape_of_call
 from compgen_scl.engine.debugging.proofs import Proof, explain
 from compgen_scl.engine.grounding.encoding import CERTAIN, Encoder
 from compgen_scl.engine.plan.schedule import needed_strata
 from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.runtime.evidence import BatchEvidence
+from compgen_scl.engine.runtime.measurement import current_measurement
 from compgen_scl.engine.runtime.requests import EncodedBatch, Outputs, RelationResult, SharedRows
 from compgen_scl.engine.runtime.world import World, likeliest_worlds
 from compgen_scl.engine.values.errors import new_error, warning
@@ -52,6 +54,7 @@ class _CompiledLayer:
         self.provenances = {training: definition.choice.in_mode(training).provenance for training in (True, False)}
         self.outputs = self.wanted(output_mappings)
         self.last_call: dict[str, tuple[RelationResult, Any]] = {}
+        self.repeated: RepeatedCall | None = None
         self._reader: InputReader | None = None
         self._missing: dict[tuple[tuple[str, ...], ...], list[str]] = {}
         program = self.session.program
@@ -72,7 +75,7 @@ class _CompiledLayer:
         if not self.session.program.is_neural:
             return self
         other = copy(self)
-        other.session = copy(self.session)
+        other.session, other.repeated = copy(self.session), None
         other.session.start_step()
         vars(other).pop("over_worlds", None)
         return other
@@ -92,7 +95,20 @@ class _CompiledLayer:
             inputs, _ = split_inputs(inputs, program.certain)
         return self._reader.read(inputs, disjunctions or {})
 
-    def warn_of_missing(self, given: tuple[str, ...], outputs: tuple[str, ...]) -> None:
+    def repeat(self, shape: CallShape | None, inputs: Mapping[str, Any]) -> Any:
+        """Give a call's result by the short way, or None if it cannot take that."""
+        repeated = self.repeated
+        if not repeated or repeated.shape != shape or (found := repeated(list(inputs.values()))) is None:
+            return None
+        self.last_call = {repeated.relation: (repeated.result, repeated.mapping)}
+        return found
+
+    def are_whole(self, tensors: Iterable[str]) -> bool:
+        """Whether these inputs keep all their facts."""
+        return not any(self.definition.mappings[relation].filters for relation in tensors)
+
+    def warn_of_missing(self, given: tuple[str, ...], outputs: tuple[str, ...]) -> list[str]:
+        """Give the relations that it has warned of."""
         if (given, outputs) not in self._missing:
             program = self.session.program
             self._missing[given, outputs] = [
@@ -107,6 +123,7 @@ class _CompiledLayer:
             warnings.warn(
                 warning(f"the call has no input `{relation}`, which is taken to be empty", hint), stacklevel=1
             )
+        return self._missing[given, outputs]
 
 
 class ProgramLayer(nn.Module):
@@ -178,15 +195,22 @@ class ProgramLayer(nn.Module):
         evidence: BatchEvidence | None = None,
     ) -> Any:
         compiled, mappings = self._compiled(), self._output_mappings
-        outputs = compiled.outputs
+        outputs, provenance = compiled.outputs, compiled.provenances[self.training]
+        is_usual = disjunctions is relations is chosen is evidence is None and len(mappings) == 1
+        shape = shape_of_call(inputs, self.training) if is_usual and not current_measurement() else None
+        if (again := compiled.repeat(shape, inputs)) is not None:
+            return again
         if relations is not None or chosen is not None or not mappings:
             mappings = self._chosen_outputs(relations, chosen)
             outputs = compiled.wanted(mappings)
         read = partial(self._read, compiled, inputs, disjunctions)
-        found = compiled.session.run(read, outputs, compiled.provenances[self.training], evidence)
+        found = compiled.session.run(read, outputs, provenance, evidence)
         results = dict(zip(mappings, found, strict=True))
-        compiled.warn_of_missing(tuple(inputs), tuple(outputs))
+        missing = compiled.warn_of_missing(tuple(inputs), tuple(outputs))
         compiled.last_call = {name: (result.without_values(), mappings[name]) for name, result in results.items()}
+        if shape and not missing and compiled.are_whole(inputs) and not compiled.definition.facts_have_ids:
+            [(name, result)], same = results.items(), compiled.session.repeatable(read, outputs, provenance)
+            compiled.repeated = same and RepeatedCall(shape, *same, name, mappings[name], result.without_values())
         self._finish_step(compiled)
         absent = -torch.inf if self._log_space else 0
         by_name = {name: shaped(result, mappings[name], absent) for name, result in results.items()}

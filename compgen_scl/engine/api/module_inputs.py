@@ -13,6 +13,7 @@ from torch import Tensor
 
 from compgen_scl.engine.api.input_mapping import InputMapping
 from compgen_scl.engine.grounding.encoding import CERTAIN, Encoder
+from compgen_scl.engine.runtime.autograd import joined_by_sample
 from compgen_scl.engine.runtime.requests import EncodedBatch
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.errors import new_error
@@ -193,8 +194,7 @@ def _joined_tags(inputs: Sequence[_Input]) -> Tensor:
         device = next(tensor.device for tensor in tensors if not tensor.is_cpu)
         tensors = [tensor.to(device) for tensor in tensors]
     if all(input.is_whole or input.tags is None for input in inputs):
-        rows = [tensor.flatten(1) if tensor.dim() > 1 else tensor[:, None] for tensor in tensors]
-        joined = torch.cat(rows, dim=1).view(-1)
+        joined = joined_by_sample(tensors)
     else:
         owners = np.concatenate([np.arange(len(input.counts)).repeat(input.counts) for input in inputs])
         joined = _taken(torch.cat([tensor.reshape(-1) for tensor in tensors]), owners.argsort(kind="stable"))

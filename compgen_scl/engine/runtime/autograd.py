@@ -6,8 +6,10 @@ Everything behind it works on NumPy arrays in the host's memory. What kernels ca
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -23,50 +25,71 @@ from compgen_scl.engine.runtime.requests import EncodedBatch
 from compgen_scl.engine.values.arrays import Array
 from compgen_scl.engine.values.errors import unsupported
 
-_KERNEL_DTYPES = torch.float32, torch.float64
+KERNEL_DTYPES = torch.float32, torch.float64
 
 
 def evaluate_tensors(prepared: PreparedBatch, batch: EncodedBatch, draw_seed: Callable[[], int]) -> Outcome:
     """The values have the dtype and device of the tags."""
     tags = all_tensor_tags(prepared, batch)
-    is_native = tags.dtype in _KERNEL_DTYPES
+    is_native = tags.dtype in KERNEL_DTYPES
     slack = ROUNDING if is_native else 4 * torch.finfo(tags.dtype).eps
     if prepared.evaluator is None or not _is_plain(tags):
         return _evaluate_in_torch(prepared, batch, tags, slack, draw_seed)
     on_host = tags if is_native and tags.is_cpu else tags.to("cpu", tags.dtype if is_native else torch.float32)
     given = on_host.numpy(force=True)
     evaluation = prepared.evaluator(prepared.inputs(batch, given, slack), draw_seed)
-    values = torch.from_numpy(np.ascontiguousarray(evaluation.values, given.dtype))
-    if on_host.requires_grad and torch.is_grad_enabled():
-        values = _KernelFunction.apply(on_host, (prepared, evaluation, values))
+    values = with_gradient(np.ascontiguousarray(evaluation.values, given.dtype), prepared, evaluation, [on_host])
     return Outcome(values if on_host is tags else values.to(tags), evaluation.methods, evaluation.errors)
+
+
+def with_gradient(values: Array, prepared: PreparedBatch, evaluation: Evaluation, tensors: Sequence[Tensor]) -> Tensor:
+    """Tie an evaluation's values, in any shape, to its tags: one tensor, or several that have a row for each sample."""
+    result = torch.from_numpy(values)
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
+        result = _KernelFunction.apply((prepared, evaluation, result), *tensors)
+    return result
 
 
 class _KernelFunction(torch.autograd.Function):
     """The values have been computed already. This only attaches their backward pass."""
 
     @staticmethod
-    def forward(ctx: Any, tags: Tensor, done: tuple[PreparedBatch, Evaluation, Tensor]) -> Tensor:
-        ctx.prepared, ctx.evaluation, values = done
-        ctx.tags, ctx.measurement = len(tags), current_measurement()
-        ctx.save_for_backward(tags)
+    def forward(ctx: Any, done: tuple[PreparedBatch, Evaluation, Tensor], *tensors: Tensor) -> Tensor:
+        prepared, evaluation, values = done
+        ctx.known = prepared, evaluation, [tensor.shape for tensor in tensors], current_measurement()
+        ctx.save_for_backward(*tensors)
         return values
 
     @staticmethod
-    def backward(ctx: Any, output_gradients: Tensor) -> tuple[Tensor, None]:
-        prepared, evaluation, again = ctx.prepared, ctx.evaluation, torch.is_grad_enabled()
-        with ctx.measurement.stopwatch if ctx.measurement else nullcontext():
+    def backward(ctx: Any, output_gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (prepared, evaluation, shapes, measurement), again = ctx.known, torch.is_grad_enabled()
+        with measurement.stopwatch if measurement else nullcontext():
             if again or not _is_plain(output_gradients):
                 with torch.enable_grad():
-                    (tags,) = ctx.saved_tensors
-                    values = evaluation.in_torch(_inputs_in_torch(prepared, tags))
-                    return torch.autograd.grad(values, tags, output_gradients, create_graph=again)[0], None
+                    tags = joined_by_sample(ctx.saved_tensors)
+                    values = evaluation.in_torch(_inputs_in_torch(prepared, tags)).reshape(output_gradients.shape)
+                    [in_torch] = torch.autograd.grad(values, tags, output_gradients, create_graph=again)
+                    return None, *_parted(in_torch, shapes)
             # Torch may hand over a tensor of zeros that has no memory behind it.
-            given = (output_gradients if output_gradients.data_ptr() else torch.zeros_like(output_gradients)).numpy(
-                force=True
-            )
-            gradients = prepared.tag_gradients(evaluation.gradient(given), ctx.tags)
-            return torch.from_numpy(gradients.astype(given.dtype, copy=False)), None
+            held = output_gradients if output_gradients.data_ptr() else torch.zeros_like(output_gradients)
+            given = held.numpy(force=True).reshape(evaluation.values.shape)
+            gradients = prepared.tag_gradients(evaluation.gradient(given), sum(map(math.prod, shapes)))
+            return None, *map(torch.from_numpy, _parted(gradients.astype(given.dtype, copy=False), shapes))
+
+
+def joined_by_sample(tensors: Sequence[Tensor]) -> Tensor:
+    """One vector, with the first row of each tensor, then the second of each, and so on."""
+    if len(tensors) == 1:
+        return tensors[0].reshape(-1)
+    return torch.cat([tensor.flatten(1) if tensor.dim() > 1 else tensor[:, None] for tensor in tensors], 1).view(-1)
+
+
+def _parted(joined: Any, shapes: Sequence[torch.Size]) -> list[Any]:
+    """The inverse of `joined_by_sample`, for a tensor or an array."""
+    if len(shapes) == 1:
+        return [joined.reshape(shapes[0])]
+    rows, bounds = joined.reshape(shapes[0][0], -1), accumulate([math.prod(shape[1:]) for shape in shapes], initial=0)
+    return [rows[:, start:end].reshape(shape) for (start, end), shape in zip(pairwise(bounds), shapes, strict=True)]
 
 
 def _evaluate_in_torch(
@@ -136,6 +159,10 @@ def time_backward(stopwatch: Stopwatch, inputs: Iterable[Tensor], outputs: Itera
             tensor.register_hook(lambda _: stopwatch.start())
 
 
+def kernels_can_read(tensors: Iterable[Tensor]) -> bool:
+    return all(map(_is_plain, tensors)) and not _is_under_transform()
+
+
 def _is_plain(tensor: Tensor) -> bool:
     """Whether kernels can read all that it holds. They cannot under `torch.func`, or in forward mode."""
     try:
@@ -150,9 +177,9 @@ def plain_values(tensor: Tensor) -> Array:
     found: list[Array] = []
 
     def receive(plain: Tensor) -> None:
-        found.append((plain if plain.dtype in _KERNEL_DTYPES else plain.float()).numpy(force=True))
+        found.append((plain if plain.dtype in KERNEL_DTYPES else plain.float()).numpy(force=True))
 
-    if _is_plain(tensor) and not _is_under_transform():
+    if kernels_can_read([tensor]):
         receive(tensor)
     else:
         _Unwrap.apply(tensor.detach(), receive)

@@ -18,6 +18,8 @@ A neural program is the exception: it gets a new session for each step (`groundi
 | `layouts`               | A batch's groundings                       | Where its tags go                      |
 | `last_call`             | The same samples and outputs as last time  | All of the above, with no look-up      |
 
+A module with only whole tensors for inputs goes past even those (`api/repeated_call.py`).
+
 Three things outlive a session. A program is compiled once for each source (`analysis/compiler.py`). `auto` keeps its
 last few long compilations for the process. Kernels are kept on disk, and go stale when their source changes (`jit/`).
 """

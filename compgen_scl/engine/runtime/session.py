@@ -144,8 +144,7 @@ class Session:
         self, batch: EncodedBatch, outputs: Outputs, provenance: Provenance
     ) -> tuple[EncodedBatch, GroundedCall | None]:
         """The batch comes back without any facts that were dropped. The call is None if it has no samples."""
-        call = self._caches.last_call
-        key = outputs, provenance, batch.device, batch.facts_vary, batch.in_order, batch.samples
+        call, key = self._caches.last_call, _call_key(batch, outputs, provenance)
         if call and call.key[0] is outputs and call.key == key and not (call.cuts_cycles and self._has_zeros(batch)):
             return batch, call
         batch, groundings = self._ground(batch, outputs, provenance)
@@ -160,6 +159,18 @@ class Session:
         )
         self._caches.last_call = call if is_fixed and not self._grounder.depends_on_support(relations) else None
         return batch, call
+
+    def repeatable(
+        self, inputs: Inputs, outputs: Outputs, provenance: Provenance
+    ) -> tuple[EncodedBatch, PreparedBatch] | None:
+        """Give the last call's facts and evaluator, if it had these arguments and will serve for any other tags."""
+        with self._lock:
+            call = self._caches.last_call
+            if not call or call.cuts_cycles or call.prepared.layout.tensor_leaves or self.program.is_neural:
+                return None
+            batch = self._encoded(inputs)
+        is_same = not batch.facts_vary and call.key == _call_key(batch, outputs, provenance)
+        return (batch._replace(tags=np.zeros(0), parameters=None), call.prepared) if is_same else None
 
     def _conditional_call(self, batch: EncodedBatch, outputs: Outputs, evidence: BatchEvidence) -> GroundedCall | None:
         provenance, relations = Conditional.of(self.provenance), evidence.relations
@@ -366,6 +377,10 @@ class Session:
         if isinstance(provenance, Conditional):
             return ConditionalEvaluator(provenance, batch, compilations, options), size
         return AutoEvaluator(provenance, batch, compilations, options), size
+
+
+def _call_key(batch: EncodedBatch, outputs: Outputs, provenance: Provenance) -> tuple[Any, ...]:
+    return outputs, provenance, batch.device, batch.facts_vary, batch.in_order, batch.samples
 
 
 def _rows(groundings: Sequence[Grounding]) -> list[tuple[Rows | None, ...]]:

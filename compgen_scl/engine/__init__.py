@@ -18,6 +18,7 @@ if _typing.TYPE_CHECKING:
     from compgen_scl.engine.debugging.profile import Profile
     from compgen_scl.engine.debugging.why import Derivation
     from compgen_scl.engine.debugging.why_not import Absence
+    from compgen_scl.engine.runtime.world import World
 
     ForwardFunction = ScallopForwardFunction = Module
 
@@ -40,6 +41,7 @@ _ELSEWHERE = {
     **dict.fromkeys(["Module", "ForwardFunction", "ScallopForwardFunction"], ("api.module", "Module")),
     "Plugin": ("builtins.plugins", "Plugin"),
     "PluginRegistry": ("builtins.plugins", "PluginRegistry"),
+    "World": ("runtime.world", "World"),
     "Profile": ("debugging.profile", "Profile"),
     "Derivation": ("debugging.why", "Derivation"),
     "Absence": ("debugging.why_not", "Absence"),

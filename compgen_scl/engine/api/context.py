@@ -10,26 +10,26 @@ from typing import TYPE_CHECKING, Any
 
 from compgen_scl.engine.analysis.source import ProgramSource
 from compgen_scl.engine.api.builder import ProgramBuilder
-from compgen_scl.engine.api.clones import Family
-from compgen_scl.engine.api.context_run import ContextRun
 from compgen_scl.engine.api.definition import Definition, ProvenanceChoice
 from compgen_scl.engine.api.evidence import Evidence
-from compgen_scl.engine.debugging.proofs import Proof
 from compgen_scl.engine.provenance.exact import DEFAULT_WORLDS
 from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.provenance.semiring import Semiring
 from compgen_scl.engine.provenance.topk import AllProofs, NumberedTopK
 from compgen_scl.engine.runtime.measurement import timed
-from compgen_scl.engine.runtime.world import World
 from compgen_scl.engine.values.errors import new_error, warning
 from compgen_scl.engine.values.facts import Row, as_row
 from compgen_scl.engine.values.limits import Limits
 
 if TYPE_CHECKING:
+    from compgen_scl.engine.api.clones import Family
+    from compgen_scl.engine.api.context_run import ContextRun
     from compgen_scl.engine.api.layer import ProgramLayer
     from compgen_scl.engine.debugging.profile import Profile
+    from compgen_scl.engine.debugging.proofs import Proof
     from compgen_scl.engine.debugging.why import Derivation
     from compgen_scl.engine.debugging.why_not import Absence
+    from compgen_scl.engine.runtime.world import World
 
 _PROBABILISTIC = "minmaxprob", "addmultprob", "topkproofs", "topbottomkclauses", "auto", "exact", "sampledworlds"
 
@@ -93,6 +93,8 @@ class Context(ProgramBuilder):
         monitors: Sequence[str] | None = None,
     ) -> Context:
         """Give an independent context with the same program and facts, under another provenance if one is named."""
+        from compgen_scl.engine.api.clones import Family
+
         warn_of_monitors("monitors", monitors)
         given: dict[str, Any] = {"name": provenance, "k": k, "wmc_with_disjunctions": wmc_with_disjunctions}
         if self._own_clones is None or self._own_clones.source is not self._source:
@@ -144,6 +146,8 @@ class Context(ProgramBuilder):
         last, definition = self._run, self.definition
         if last is not None and last.origin is definition:
             return last
+        from compgen_scl.engine.api.context_run import ContextRun  # A module never needs it.
+
         is_same_source = last is not None and last.definition.source is definition.source
         self._run = ContextRun(definition, last.seed if last and is_same_source else self._seed, family=self._family)
         self._computed = [] if is_same_source and self._computed is not None else None
@@ -198,6 +202,8 @@ class Context(ProgramBuilder):
 
         A sample of an input is a list of facts, or `(facts, disjunctions)`. The output may be named for each sample.
         """
+        from compgen_scl.engine.api.context_run import ContextRun
+
         samples, names = _batch_arguments(inputs, output_relation)
         if isinstance(self.definition.provenance, AllProofs | NumberedTopK):
             return [self._relation_with(sample, name) for sample, name in zip(samples, names, strict=True)]

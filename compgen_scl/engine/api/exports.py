@@ -20,7 +20,6 @@ from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.provenance.registry import score_kind
 from compgen_scl.engine.provenance.semiring import Semiring
 from compgen_scl.engine.runtime.measurement import Measurement, measure
-from compgen_scl.engine.runtime.world import World
 from compgen_scl.engine.values import errors as _errors
 from compgen_scl.engine.values import types as _values
 from compgen_scl.engine.values.errors import ScallopError, ScallopWarning

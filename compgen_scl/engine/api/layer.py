@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import torch
@@ -28,10 +28,12 @@ from compgen_scl.engine.provenance.precision import Precision
 from compgen_scl.engine.runtime.evidence import BatchEvidence
 from compgen_scl.engine.runtime.measurement import current_measurement
 from compgen_scl.engine.runtime.requests import EncodedBatch, Outputs, RelationResult, SharedRows
-from compgen_scl.engine.runtime.world import World, likeliest_worlds
 from compgen_scl.engine.values.errors import new_error, warning
 from compgen_scl.engine.values.facts import Fact, FactBatch, Inference, Row, Sample, as_row
 from compgen_scl.engine.values.tensors import without_handles
+
+if TYPE_CHECKING:
+    from compgen_scl.engine.runtime.world import World
 
 Disjunctions = Mapping[str, Sequence[Groups]] | None
 
@@ -265,6 +267,8 @@ class ProgramLayer(nn.Module):
         self, evidence: Evidence | Sequence[Evidence], /, disjunctions: Disjunctions = None, **inputs: Any
     ) -> list[World]:
         """For each sample of a call, give the likeliest world in which the evidence, written as for `given`, holds."""
+        from compgen_scl.engine.runtime.world import likeliest_worlds
+
         compiled = self._compiled().over_worlds
         read = partial(self._read, compiled, inputs, disjunctions)
         return likeliest_worlds(compiled.session, read, batch_evidence(evidence, compiled.definition))

@@ -27,15 +27,17 @@ last few long compilations for the process. Kernels are kept on disk, and go sta
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from compgen_scl.engine.circuit.circuit import Circuit
 from compgen_scl.engine.circuit.exact.compiler import Compilation
-from compgen_scl.engine.circuit.exact.likeliest import LikeliestSearch
 from compgen_scl.engine.grounding.cache import Cache
 from compgen_scl.engine.grounding.database import Grounding, Rows
 from compgen_scl.engine.runtime.layout import BatchLayout
 from compgen_scl.engine.runtime.prepared import PreparedBatch
+
+if TYPE_CHECKING:
+    from compgen_scl.engine.circuit.exact.likeliest import LikeliestSearch
 
 
 class GroundedCall(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from compgen_scl.engine.backends.evaluators.conditional import UnmetEvidence
+from compgen_scl.engine.backends.evaluators.base import UnmetEvidence
 from compgen_scl.engine.circuit.circuit import ZERO
 from compgen_scl.engine.circuit.conditioning import Condition, conditioned
 from compgen_scl.engine.grounding.database import Grounding

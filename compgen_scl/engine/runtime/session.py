@@ -21,7 +21,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate, repeat
 from threading import RLock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,11 +29,9 @@ from compgen_scl.engine.analysis.program import CHOICE, Program
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.devices import backend_for
 from compgen_scl.engine.backends.evaluators.auto import AutoEvaluator
-from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
-from compgen_scl.engine.backends.evaluators.conditional import ConditionalEvaluator, UnmetEvidence
+from compgen_scl.engine.backends.evaluators.base import EvaluationOptions, UnmetEvidence
 from compgen_scl.engine.backends.evaluators.dispatch import evaluator, runs_in_kernels
 from compgen_scl.engine.circuit.circuit import Circuit
-from compgen_scl.engine.circuit.exact.likeliest import LikeliestSearch
 from compgen_scl.engine.grounding.database import Database, Grounding, Rows
 from compgen_scl.engine.grounding.grounder import Grounder, OutputRequest
 from compgen_scl.engine.grounding.rules import StatisticsByRule
@@ -55,6 +53,9 @@ from compgen_scl.engine.values.arrays import Array, Tags, as_doubles, exponentia
 from compgen_scl.engine.values.errors import new_error, unsupported
 from compgen_scl.engine.values.facts import FactBatch, Row, Sample
 from compgen_scl.engine.values.limits import LimitExceeded
+
+if TYPE_CHECKING:
+    from compgen_scl.engine.circuit.exact.likeliest import LikeliestSearch
 
 
 class Session:
@@ -375,6 +376,8 @@ class Session:
         }
         size += sum(compilation.circuit.size for compilation in compilations.values())
         if isinstance(provenance, Conditional):
+            from compgen_scl.engine.backends.evaluators.conditional import ConditionalEvaluator
+
             return ConditionalEvaluator(provenance, batch, compilations, options), size
         return AutoEvaluator(provenance, batch, compilations, options), size
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from compgen_scl.engine.backends.batch import CircuitBatch
 from compgen_scl.engine.backends.cpu import CpuBackend
-from compgen_scl.engine.backends.evaluators.base import EvaluationOptions
-from compgen_scl.engine.backends.evaluators.conditional import UnmetEvidence
+from compgen_scl.engine.backends.evaluators.base import EvaluationOptions, UnmetEvidence
 from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
 from compgen_scl.engine.backends.evaluators.semirings import SemiringEvaluator
 from compgen_scl.engine.circuit.circuit import Circuit

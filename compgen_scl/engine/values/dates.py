@@ -13,7 +13,6 @@ from functools import lru_cache
 from operator import ge, gt, le, lt
 from typing import Any
 
-from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
 _SECOND = 10**9
@@ -98,6 +97,8 @@ def _parse_moment(text: str) -> datetime:
     try:
         return datetime.fromisoformat(text.removesuffix(" UTC"))
     except ValueError:
+        from dateutil import parser
+
         plain = _NAMED_OFFSET.sub(_offset_alone, _UTC_AFTER_OFFSET.sub("", text))
         # What the text leaves out comes from the default, so two defaults agree only on a whole date.
         first, second = (parser.parse(plain, default=datetime(n, n, n), tzinfos=_offset) for n in (4, 8))
@@ -115,6 +116,8 @@ def _since_1970(digits: str) -> datetime:
 
 def _offset_alone(named: re.Match[str]) -> str:
     """Drop the name from "UTC+03:00". dateutil would reverse the sign as POSIX does, or after a space ignore it."""
+    from dateutil import parser
+
     zone, gap, offset = named.groups()
     if _ZONES.get(zone) == 0:
         return f" {offset}"

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from compgen_scl.tasks.task import Dataset
-from compgen_scl.tasks.wps.clause_reader.task import ClauseReading
 from compgen_scl.tasks.wps.problems import Problem
 from compgen_scl.tasks.wps.reading import ReadingTask
 from compgen_scl.tasks.wps.settings import WpsSettings
-from compgen_scl.tasks.wps.story_reader.task import StoryReading
 
-_BY_PERCEPTION: dict[str, type[ClauseReading | StoryReading]] = {"clauses": ClauseReading, "story": StoryReading}
+if TYPE_CHECKING:
+    from compgen_scl.tasks.wps.clause_reader.task import ClauseReading
+    from compgen_scl.tasks.wps.story_reader.task import StoryReading
 
 
 class WordProblems(ReadingTask):
@@ -20,8 +20,19 @@ class WordProblems(ReadingTask):
 
     @classmethod
     def create(cls, settings: WpsSettings, dataset: Dataset[Problem]) -> ReadingTask:
-        return _BY_PERCEPTION[settings.perception].create(settings, dataset)
+        return _reader(settings).create(settings, dataset)
 
     @classmethod
     def restore(cls, settings: WpsSettings, state: Mapping[str, Any]) -> ReadingTask:
-        return _BY_PERCEPTION[settings.perception].restore(settings, state)
+        return _reader(settings).restore(settings, state)
+
+
+def _reader(settings: WpsSettings) -> type[ClauseReading | StoryReading]:
+    """Only the one that is used is imported."""
+    if settings.perception == "story":
+        from compgen_scl.tasks.wps.story_reader.task import StoryReading
+
+        return StoryReading
+    from compgen_scl.tasks.wps.clause_reader.task import ClauseReading
+
+    return ClauseReading

@@ -53,6 +53,12 @@ class Evaluation(NamedTuple):
         return Evaluation(values, gradient, in_torch, methods, errors + np.zeros(values.shape))
 
 
+class UnmetEvidence(Exception):
+    def __init__(self, sample: int, worlds: int | None = None) -> None:
+        """It was too rare in so many sampled worlds or, if that is None, it is impossible."""
+        self.sample, self.worlds = sample, worlds
+
+
 Evaluator = Callable[[Array, Callable[[], int]], Evaluation]
 """It takes the tags as (samples, inputs) of float32 or float64, and a source of seeds in case it samples."""
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from compgen_scl.engine.backends.batch import CircuitBatch
-from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions, as_contiguous
+from compgen_scl.engine.backends.evaluators.base import Evaluation, EvaluationOptions, UnmetEvidence, as_contiguous
 from compgen_scl.engine.backends.evaluators.groups import ExclusiveGroups
 from compgen_scl.engine.backends.evaluators.semirings import SemiringEvaluator
 from compgen_scl.engine.circuit.builder import with_outputs
@@ -32,12 +32,6 @@ _MOST_TIMES_AS_MANY_WORLDS = 256
 _FEWEST_HITS = 30
 """With fewer worlds that meet the evidence, not even the standard error can be trusted."""
 _MAY_BE_ROUNDING, _MAY_UNDERFLOW = 1e-5, 1e-250
-
-
-class UnmetEvidence(Exception):
-    def __init__(self, sample: int, worlds: int | None = None) -> None:
-        """It was too rare in so many sampled worlds or, if that is None, it is impossible."""
-        self.sample, self.worlds = sample, worlds
 
 
 class ConditionalEvaluator:

@@ -1,7 +1,7 @@
 """Time an exact answer beside ProbLog, from the program's text: are two opposite corners of a grid joined?
 
 Each edge has its own probability. ProbLog gets the faster of its two SDD compilers, `sdd` and the forward `fsdd`. Each
-engine first answers on a 2 by 2 grid in the same process, so that neither is charged for its start.
+engine first answers on a 4 by 4 grid in the same process, so that neither is charged for its start.
 """
 
 from __future__ import annotations
@@ -58,7 +58,7 @@ def by_problog(compiler: str, side: int) -> float:
 
 
 def timed(answer: Callable[[int], float], side: int, stopwatch: Stopwatch) -> Result:
-    answer(2)
+    answer(4)
     seconds, probability = stopwatch.time(answer, side)
     return {"ms": 1000 * seconds, "probability": probability}
 

@@ -10,13 +10,14 @@ import torch
 
 from compgen_scl._shipped import program_path
 from compgen_scl.reasoning.choice import Reasoning
-from compgen_scl.tasks.wps.story_reader.beliefs import log_weights
+from compgen_scl.tasks.wps.story_reader.beliefs import COUNTS, IS_RATE, IS_SOURCE, IS_TOTAL, log_weights
 from compgen_scl.tasks.wps.story_reader.equations import operation_working
 from compgen_scl.tasks.wps.story_reader.operations import OperationOutcome, operation_facts
 from compgen_scl.tasks.wps.story_reader.passage import read_passage
 
 OPERATIONS = Reasoning(provenance="exact").load(program_path("operations.scl"))
 SIDES = {"+": 1.0, "-": -1.0, "x": 0.0}
+READ_AS = {"gap": "change", "factor": "rate", "plain": "state"}
 WORKED = [
     ("+4 count, +6 rate", "total", ["6 * 4 = 24"]),
     ("+4 count, x9 count, -6 rate", "total", ["6 * 4 = 24"]),
@@ -49,12 +50,14 @@ WORKED = [
 
 def certain(told, asked):
     terms = [term.split() for term in told.split(", ")]
+    kinds = [kind for _, kind in terms]
     return (
         ("numbers", (len(terms),)),
         ("asks_for", (asked,)),
         *(("value", (at, float(number[1:]))) for at, (number, _) in enumerate(terms)),
         *(("side", (at, SIDES[number[0]])) for at, (number, _) in enumerate(terms)),
-        *(("measures", (at, kind)) for at, (_, kind) in enumerate(terms)),
+        *(("measures", (at, READ_AS.get(kind, kind))) for at, kind in enumerate(kinds)),
+        *(("worded_as", (at, kind)) for at, kind in enumerate(kinds) if kind in ("gap", "factor")),
     )
 
 
@@ -79,11 +82,36 @@ def test_the_rates_of_nested_units_only_multiply():
     assert equations(OPERATIONS, facts) == ["2 * 3 * 4 = 24"]
 
 
+@pytest.mark.parametrize(("told", "kind"), [("+4 state, +7 plain", "gap"), ("+3 total, +7 count", "factor")])
+def test_wording_alone_makes_no_comparison(told, kind):
+    assert equations(OPERATIONS, (*certain(told, "both"), ("worded_as", (0, kind)))) == []
+
+
+def likeliest(text, counts, is_source, is_rate, is_total):
+    """Each list has a logit for each number, and then one for the question."""
+    logits = torch.full((len(counts), 7), -9.0, dtype=torch.float64)
+    logits[:, [COUNTS, IS_SOURCE, IS_RATE, IS_TOTAL]] = logits.new_tensor([counts, is_source, is_rate, is_total]).T
+    found = OPERATIONS.infer(operation_facts([read_passage(text)], [log_weights(logits).exp()], 1024), "outcome")
+    return OperationOutcome(*found.rows[0][found.probabilities[0].argmax()]).amount
+
+
+@pytest.mark.parametrize(("sold", "expected"), [("3 jars", 7 * (15 - 3)), ("3 of them", 7 * 12), ("3 figs", 7 * 15 - 3)])
+def test_numbers_that_count_the_same_things_are_of_one_kind(sold, expected):
+    text = f"Bo had 15 jars and sold {sold}. A jar holds 7 figs. How many figs are left?"
+    assert likeliest(text, [9, 9, 9, 9], [9, -9, 9, -9], [-9, -9, 9, -9], [-6, 2, 0, 9]) == expected
+
+
+@pytest.mark.parametrize(("sold", "expected"), [("3 of them", 7 * (15 - 3)), ("3 jars", 7 * 3)])
+def test_a_bare_number_needs_the_one_before_it(sold, expected):
+    text = f"Bo had 15 jars and sold {sold}. A jar holds 7 figs. How many figs are left?"
+    assert likeliest(text, [-2, 9, 9, 9], [9, -9, 9, -9], [-9, -9, 9, -9], [-9, -9, 0, 9]) == expected
+
+
 @pytest.mark.slow
 def test_an_outcome_is_as_likely_as_all_the_readings_that_reach_it():
     logits = torch.randn(3, 7, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
     logits[:, 0] = logits[0, 1] = logits[0, 5] = math.inf  # Some choices are certain, so that the worlds are few.
-    batch = operation_facts([read_passage("Ann has 9 bags of 4. How many?")], [log_weights(logits).exp()], 1024)
+    batch = operation_facts([read_passage("Ann has 9 bags of 4 figs. How many?")], [log_weights(logits).exp()], 1024)
     [sample], chances = batch.samples, batch.probabilities.tolist()
     expected = defaultdict(float)
     for world in product(*([i for i in group if chances[i]] for group in sample.groups)):

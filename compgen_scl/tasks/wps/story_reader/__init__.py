@@ -9,7 +9,6 @@ replaced, so that their sizes tell it nothing. It learns from answers alone, wit
 - `cues` marks what the form of the words shows, such as an "each" or a "than". What that means is learned.
 - `augmentation` retells each story with other people, things, ages and dates. `--no-distractors` turns it off.
 - `views` shows each update without the others. A story of more than six numbers is read only so.
-- `agreement` joins those views again where two numbers of a product count the same things.
 
 One-step training suggests that any third quantity is irrelevant, so setting one aside costs `--ignore-weight`.
 """

@@ -13,7 +13,6 @@ from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps.language.numbers import with_twice_as_a_number
 from compgen_scl.tasks.wps.settings import WpsSettings
 from compgen_scl.tasks.wps.story_reader import bfloat16
-from compgen_scl.tasks.wps.story_reader.agreement import in_agreement
 from compgen_scl.tasks.wps.story_reader.beliefs import IS_BOTH, IS_RATE, IS_TOTAL, log_weights
 from compgen_scl.tasks.wps.story_reader.encoder import StoryEncoder
 from compgen_scl.tasks.wps.story_reader.lexicon import Lexicon
@@ -61,8 +60,8 @@ class StoryModel(nn.Module):
         logits = [_mean(seen, read).lerp(_mean(whole, read), share) for seen, whole in zip(views, wholes, strict=True)]
         if self._operations:
             weights = logits[0].new_tensor([_LEXICON_WEIGHTS.get(column, 0.0) for column in range(logits[0].shape[1])])
-            opinions = zip(passages, logits, self.lexicon.logits(passages), strict=True)
-            logits = [in_agreement(passage, encoded + weights * voted) for passage, encoded, voted in opinions]
+            opinions = zip(logits, self.lexicon.logits(passages), strict=True)
+            logits = [encoded + weights * voted for encoded, voted in opinions]
         if any(each.isnan().any() for each in logits):
             raise InputError("the networks have diverged; train with a lower --learning-rate")
         return [precise(log_weights(each)).exp() for each in logits]

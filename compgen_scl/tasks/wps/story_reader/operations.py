@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
@@ -13,14 +13,15 @@ from torch import Tensor
 from compgen_scl.engine import Fact, FactBatch, Sample
 from compgen_scl.tasks.wps.problems import SCALE
 from compgen_scl.tasks.wps.story_reader.balance import most_numbers
-from compgen_scl.tasks.wps.story_reader.beliefs import SINKS, SOURCES, Part, Trait, no, yes
+from compgen_scl.tasks.wps.story_reader.beliefs import SINKS, SOURCES, STATES, UPDATES, Part, Trait, no, yes
 from compgen_scl.tasks.wps.story_reader.choices import Mask, hashable, sample_of, within_beam
-from compgen_scl.tasks.wps.story_reader.cues import cues_of
+from compgen_scl.tasks.wps.story_reader.cues import Cue, cues_of
 from compgen_scl.tasks.wps.story_reader.passage import Passage
 
 _SIDES = 1.0, -1.0, 0.0
 _IN_A_PRODUCT = "total", "rate", "count"
 _IN_A_DIFFERENCE = "greater", "lesser"
+_IN_A_GAP = "state", "change"
 _ASKED = *_IN_A_PRODUCT, "difference"
 
 
@@ -58,6 +59,7 @@ def operation_facts(passages: Sequence[Passage], tables: Sequence[Tensor], beam:
         weights += [asked, *(each[mask] for each, mask in zip(choices, masks, strict=True))]
         if cues_of(passage).comparisons:
             weights.append(question[[yes(Trait.BOTH)]] * is_single)
+            weights += [_in_a_gap(told[position]) for position in _worded_as_gaps(passage)]
     return FactBatch(samples, torch.cat(weights))
 
 
@@ -73,6 +75,17 @@ def _in_a_product(table: Tensor) -> Tensor:
     return torch.stack([total, table[:, yes(Trait.RATE)], count], 1)
 
 
+def _in_a_gap(row: Tensor) -> Tensor:
+    """Give the weights of a state and of a change, for a number that counts."""
+    weights = torch.stack([row[STATES].sum(), row[UPDATES].sum()])
+    return weights / weights.sum().clamp(min=torch.finfo(row.dtype).tiny)
+
+
+def _worded_as_gaps(passage: Passage) -> list[int]:
+    comparisons = cues_of(passage).comparisons
+    return [at for at, number in enumerate(passage.as_written) if comparisons.get(number) == Cue.GAP]
+
+
 def _not_both(passage: Passage, table: Tensor) -> Tensor:
     """Give (numbers,). A comparison leads to the other amount alone only if the question does not ask for both."""
     comparisons = cues_of(passage).comparisons
@@ -82,10 +95,9 @@ def _not_both(passage: Passage, table: Tensor) -> Tensor:
 
 @lru_cache(maxsize=16_384)
 def _sample(passage: Passage, sides: Mask, in_a_product: Mask, in_a_difference: Mask) -> Sample:
-    cues = cues_of(passage)
     certain: list[Fact] = [("numbers", (len(passage.amounts),))]
     certain += [("value", (position, amount / SCALE)) for position, amount in enumerate(passage.amounts)]
-    certain += [("nested_units", ())] if cues.nests_units else []
+    certain += _wording(passage)
     choices: list[list[Fact]] = [[("asks_for", (kind,)) for kind in _ASKED]]
     for relation, options, masks in (
         ("side", _SIDES, sides),
@@ -93,8 +105,24 @@ def _sample(passage: Passage, sides: Mask, in_a_product: Mask, in_a_difference: 
         ("measures", _IN_A_DIFFERENCE, in_a_difference),
     ):
         choices += [[(relation, (at, option)) for option in compress(options, mask)] for at, mask in enumerate(masks)]
-    if cues.comparisons:
+    if cues_of(passage).comparisons:
         choices.append([("asks_for", ("both",))])
-        kinds = {number: cue.name.lower() for number, cue in cues.comparisons.items()}
-        certain += [("measures", (at, kinds.get(number, "plain"))) for at, number in enumerate(passage.as_written)]
+        choices += [[("measures", (at, kind)) for kind in _IN_A_GAP] for at in _worded_as_gaps(passage)]
     return sample_of(certain, choices)
+
+
+def _wording(passage: Passage) -> Iterator[Fact]:
+    """Give what the form of the words shows. The program says what follows from it."""
+    cues = cues_of(passage)
+    if cues.nests_units:
+        yield "nested_units", ()
+    latest: dict[str, int] = {}
+    for at, number in enumerate(passage.as_written):
+        if number in cues.comparisons:
+            yield "worded_as", (at, cues.comparisons[number].name.lower())
+        if noun := cues.things[number]:
+            if noun in latest:
+                yield "same_noun", (at, latest[noun])
+            latest[noun] = at
+        elif number in cues.leaning:
+            yield "bare", (at,)

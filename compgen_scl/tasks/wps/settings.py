@@ -17,7 +17,7 @@ FIELD_FLAGS = {
 }
 _STORY_DEFAULTS = {
     "encoder": STORY_ENCODER,
-    "epochs": 4,
+    "epochs": 5,
     "batch_size": 10,
     "learning_rate": 1.2e-3,
     "ignore_weight": 0.2,

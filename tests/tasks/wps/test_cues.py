@@ -17,6 +17,11 @@ from compgen_scl.tasks.wps.story_reader.passage import read_passage
         ("Ann has 7 pens. Bo has 4 pens. How many more has Ann than Bo?", Cue.STANDARD_OF_THE_QUESTION, [4]),
         ("Ann has $7 and 2 hats. How much money has she?", Cue.COUNTS_WHAT_IS_ASKED, [7]),
         ("Ann ran 2 laps on Monday and 5 laps on Friday. How many laps on Friday?", Cue.PASSED_OVER, [2]),
+        (
+            "Ann has 2 red pens and 5 blue pens in a tin. Bo has 4 pens. How many has Ann in the tin?",
+            Cue.PASSED_OVER,
+            [4],
+        ),
     ],
 )
 def test_a_cue_is_found_by_the_form_of_the_words(text, cue, amounts):

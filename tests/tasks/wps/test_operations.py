@@ -95,7 +95,9 @@ def likeliest(text, counts, is_source, is_rate, is_total):
     return OperationOutcome(*found.rows[0][found.probabilities[0].argmax()]).amount
 
 
-@pytest.mark.parametrize(("sold", "expected"), [("3 jars", 7 * (15 - 3)), ("3 of them", 7 * 12), ("3 figs", 7 * 15 - 3)])
+@pytest.mark.parametrize(
+    ("sold", "expected"), [("3 jars", 7 * (15 - 3)), ("3 of them", 7 * 12), ("3 figs", 7 * 15 - 3)]
+)
 def test_numbers_that_count_the_same_things_are_of_one_kind(sold, expected):
     text = f"Bo had 15 jars and sold {sold}. A jar holds 7 figs. How many figs are left?"
     assert likeliest(text, [9, 9, 9, 9], [9, -9, 9, -9], [-9, -9, 9, -9], [-6, 2, 0, 9]) == expected

@@ -178,6 +178,26 @@ def test_a_retelling_never_takes_more_than_one_operation():
     assert any(number.mirrored for number in numbers)
 
 
+def test_a_gain_may_be_retold_as_a_second_part_of_the_start():
+    passage = read_passage("Ann had 5 pens in a tin. She found 3 more. How many pens has she now?")
+    augment, random = Augmentation([Original(passage, [Part.START, Part.INCREASE, Part.END])]), Random(0)
+    retold = [augment(passage, random) for _ in range(100)]
+    in_parts = [each for each in retold if any(number.held for number in each.numbers)]
+    assert in_parts
+    for each in in_parts:
+        [sentence] = each.told
+        assert (sentence[:2], sentence[-4:], sentence.count("pens")) == (("Ann", "had"), ("in", "a", "tin", "."), 2)
+        assert {(number.position, number.held) for number in each.numbers} == {(0, False), (1, True)}
+
+
+def test_a_listed_number_that_only_shares_the_word_that_picks_it_out_gets_no_twin():
+    passage = read_passage("Ann has 2 red pens and 5 blue pens. Bo has 4 pens. How many pens has Ann?")
+    original = Original(passage, [Part.START, Part.START, Part.UNRELATED, Part.END], is_change=False)
+    augment, random = Augmentation([original]), Random(0)
+    retold = [augment(passage, random) for _ in range(100)]
+    assert {each.tokens.count("blue") for each in retold} == {1}
+
+
 WORDS = ["Ann had 5 pens .", "Bo", "She", "her", "lost", "2", "dollars", "some", "more", "a", ".", "?", "How many"]
 WORDS += ["than", "each", "pens", "hats", "and", "$"]
 

@@ -100,6 +100,7 @@ class Augmentation:
             self._unknown_told: 2,
             self._restated: 1.2,
             self._out_of_order: 3,
+            self._in_two_parts: 6,
         }
         self._for_others: _Ways = {
             self._twin: 6,
@@ -122,9 +123,11 @@ class Augmentation:
             story = Retelling(passage, original)
             for way in random.choices(list(ways), list(ways.values()), k=_TRIES):
                 if retold := way(story):
+                    if way == self._in_two_parts:
+                        return retold
                     passage = retold
                     # What changes who is in the story must come first, while its people are still the original's.
-                    for each in way, self._transfer, self._made_a_transfer, self._another_person:
+                    for each in way, self._transfer, self._made_a_transfer, self._another_person, self._in_two_parts:
                         ways.pop(each, None)
                     break
         return self._conditional(Retelling(passage, original)) if random.random() < _CONDITIONAL_SHARE else passage
@@ -195,6 +198,7 @@ class Augmentation:
             for at, token in enumerate(sentence)
             if isinstance(token, Number) and token.position is not None and story.part(token) != Part.UNRELATED
             if len(cues.keys[token]) == 1
+            if cues.keys[token] <= {stem_of(lower(word)) for word in clause_around(sentence, at)}
         ]
         # Unless the question picks out both of its numbers, it may well mean the twin too.
         if len(sites) < 2 or cues.comparisons:
@@ -460,6 +464,36 @@ class Augmentation:
         if story.holder and story.pronoun:
             told[1:] = [with_pronoun(sentence, story.holder, story.pronoun) for sentence in told[1:]]
         return story.retold(told)
+
+    def _in_two_parts(self, story: Retelling) -> Passage | None:
+        """A start and a gain become "5 red pears and 3 green pears", or Ann's and Bo's, and the question is of both.
+
+        The distractors would otherwise teach that of two kinds, or of two people, one never counts.
+        """
+        told, question, things = story.passage.told, story.passage.question, story.things
+        if (
+            tuple(story.parts) != (Part.START, Part.INCREASE, Part.END)
+            or story.telling(Part.START) != [0]
+            or not things
+        ):
+            return None
+        start, gain = (number for number in story.passage.numbers if number.position is not None)
+        opening, at, gain = told[0], told[0].index(start), replace(gain, held=True)
+        if opening[at + 1 : at + 2] != (things,) or numbers_in(question) or kind_words(opening):
+            return None
+        before, after = opening[:at], opening[at + 2 :]
+        if story.holder and (other := self._stranger(story)) and self._random.random() < 0.3:
+            theirs = in_person(
+                with_swaps((*before, gain, things, *after), {story.holder: other}), self._pronouns[other]
+            )
+            return story.retold(self._openings(opening, theirs, other), self._filled(phrases.ASKING_FOR_BOTH, story))
+        one, another = self._random.sample(phrases.KINDS, 2)
+        listed: list[Tokens] = [(start, one, things), (gain, another, things)]
+        if self._random.random() < 0.3 and (noun := self._random.choice(self._nouns)) not in story.words:
+            listed.append((replace(self._new(), part=Part.START), noun))
+        *firsts, last = self._random.sample(listed, len(listed))
+        joined = [token for each in firsts for token in (*each, ",")][:-1]
+        return story.retold([(*before, *joined, "and", *last, *after)], question)
 
     def _new(self, position: int | None = None) -> Number:
         return Number(next(self._amounts), position)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property, lru_cache
-from itertools import takewhile
+from itertools import dropwhile, pairwise, takewhile
 
 from compgen_scl.tasks.wps.language.function_words import (
     AUXILIARIES,
@@ -28,6 +28,7 @@ from compgen_scl.tasks.wps.story_reader.passage import (
     Tokens,
     clause_around,
     lower,
+    numbers_in,
     question_word,
 )
 
@@ -121,7 +122,19 @@ class Cues:
         """For each number, the stems of its clause that the question has, and that some other clause lacks."""
         asked = {stem_of(word) for word in map(lower, self._question) if _is_content(word)}
         echoes = {number: _stems(clause) & asked for number, clause in self._clauses.items()}
+        for first, second, shared in self._lists():
+            echoes[first] |= _stems(shared) & asked
+            echoes[second] |= _stems(shared) & asked
         return {number: stems - asked.intersection(*echoes.values()) for number, stems in echoes.items()}
+
+    def _lists(self) -> Iterator[tuple[Number, Number, Tokens]]:
+        """Find the two numbers of "Bo has 5 red pears and 3 figs in a bag", and the words that go with both."""
+        for sentence in self._passage.sentences:
+            for first, second in pairwise(numbers_in(sentence)):
+                one, other = self._clauses[first], self._clauses[second]
+                if other[0] == second and self._nouns[first] == lower(one[-1]) and (noun := self._nouns[second]):
+                    trailing = list(dropwhile(noun.__ne__, map(lower, other)))[1:]
+                    yield first, second, (*one[: one.index(first)], *trailing)
 
     @cached_property
     def things(self) -> dict[Number, str | None]:

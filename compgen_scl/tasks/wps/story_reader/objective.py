@@ -198,10 +198,12 @@ def _as_original(retold: Passage, logits: Tensor, prior: Tensor) -> tuple[Tensor
     beliefs = log_weights(logits)
     has_traits = beliefs.shape[1] > len(Part)
     mirrored = [Part.START, Part.DECREASE, Part.INCREASE, *range(Part.END, beliefs.shape[1])]
+    held = [Part.INCREASE, Part.START, *range(Part.DECREASE, beliefs.shape[1])]
     rows, distractors = [*prior[:-1], prior[-1] + beliefs[-1]], beliefs.new_zeros(())
     for number, belief in zip(retold.numbers, beliefs, strict=False):
         if number.position is not None:
-            rows[number.position] = rows[number.position] + (belief[mirrored] if number.mirrored else belief)
+            retold_belief = belief[mirrored] if number.mirrored else belief[held] if number.held else belief
+            rows[number.position] = rows[number.position] + retold_belief
             continue
         # A distractor does not count, but is as much a loss or a rate as it was in its own story.
         distractors = distractors + belief[Part.UNRELATED]

@@ -39,6 +39,10 @@ TOTALS = _phrases(
     ", so WHO has # | , so there are # THINGS | , which makes # | , making # in all | , leaving # THINGS | "
     ", for a total of # THINGS | and now has # | . That leaves WHO with # THINGS | . Now WHO has # THINGS"
 )
+ASKING_FOR_BOTH = _phrases(
+    "How many THINGS do they have ? | How many THINGS do they have together ? | How many THINGS are there in all ? | "
+    "How many do they have altogether ? | How many THINGS have they got between them ?"
+)
 JOINS = _phrases("and | and then | , then | , but | , but then | and later")
 AT_THE_START = _phrases("at first | to begin with | originally | initially | at the start | before that | beforehand")
 AT_THE_END = _phrases("now | in the end | at the end | afterwards")

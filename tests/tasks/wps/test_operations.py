@@ -10,14 +10,14 @@ import torch
 
 from compgen_scl._shipped import program_path
 from compgen_scl.reasoning.choice import Reasoning
-from compgen_scl.tasks.wps.story_reader.beliefs import COUNTS, IS_RATE, IS_SOURCE, IS_TOTAL, log_weights
+from compgen_scl.tasks.wps.story_reader.beliefs import COUNTS, IS_BOTH, IS_RATE, IS_SOURCE, IS_TOTAL, log_weights
 from compgen_scl.tasks.wps.story_reader.equations import operation_working
 from compgen_scl.tasks.wps.story_reader.operations import OperationOutcome, operation_facts
 from compgen_scl.tasks.wps.story_reader.passage import read_passage
 
 OPERATIONS = Reasoning(provenance="exact").load(program_path("operations.scl"))
 SIDES = {"+": 1.0, "-": -1.0, "x": 0.0}
-READ_AS = {"gap": "change", "factor": "rate", "plain": "state"}
+READ_AS = {"gap": "change", "factor": "ratio", "plain": "state"}
 WORKED = [
     ("+4 count, +6 rate", "total", ["6 * 4 = 24"]),
     ("+4 count, x9 count, -6 rate", "total", ["6 * 4 = 24"]),
@@ -87,9 +87,10 @@ def test_wording_alone_makes_no_comparison(told, kind):
     assert equations(OPERATIONS, (*certain(told, "both"), ("worded_as", (0, kind)))) == []
 
 
-def likeliest(text, counts, is_source, is_rate, is_total):
+def likeliest(text, counts, is_source, is_rate, is_total, asks_both=-9):
     """Each list has a logit for each number, and then one for the question."""
     logits = torch.full((len(counts), 7), -9.0, dtype=torch.float64)
+    logits[-1, IS_BOTH] = asks_both
     logits[:, [COUNTS, IS_SOURCE, IS_RATE, IS_TOTAL]] = logits.new_tensor([counts, is_source, is_rate, is_total]).T
     found = OPERATIONS.infer(operation_facts([read_passage(text)], [log_weights(logits).exp()], 1024), "outcome")
     return OperationOutcome(*found.rows[0][found.probabilities[0].argmax()]).amount
@@ -107,6 +108,29 @@ def test_numbers_that_count_the_same_things_are_of_one_kind(sold, expected):
 def test_a_bare_number_needs_the_one_before_it(sold, expected):
     text = f"Bo had 15 jars and sold {sold}. A jar holds 7 figs. How many figs are left?"
     assert likeliest(text, [-2, 9, 9, 9], [9, -9, 9, -9], [-9, -9, 9, -9], [-9, -9, 0, 9]) == expected
+
+
+@pytest.mark.parametrize(("sold", "expected"), [("3 figs", 15 * 7 - 3), ("3 of the figs", 15 * 7 - 3), ("3", 12 * 7)])
+def test_a_number_that_counts_what_a_rate_does_is_a_total(sold, expected):
+    text = f"Bo had 15 jars of 7 figs and sold {sold}. How many figs are left?"
+    assert likeliest(text, [9, 9, 9, 9], [9, 9, -9, -9], [-9, 9, -9, -9], [-9, 0, -2, 9]) == expected
+
+
+def test_a_rate_that_counts_what_an_earlier_number_does_makes_that_a_total():
+    text = "Bo had 15 figs and bought 3 jars of 7 figs. How many figs has he?"
+    assert likeliest(text, [9, 9, 9, 9], [9, 9, 9, -9], [-9, -9, 9, -9], [-2, -9, 0, 9]) == 15 + 3 * 7
+
+
+@pytest.mark.parametrize(("given", "expected"), [(2, (3 - 2) * 8), (5, 3 * 8 - 5)])
+def test_an_operand_seldom_loses_more_than_it_had(given, expected):
+    text = f"Bo had 3 packs of 8 and gave away {given}. How many are left?"
+    assert likeliest(text, [9, 9, 9, 9], [9, 9, -9, -9], [-9, 9, -9, -9], [-9, 0, -1, 9]) == expected
+
+
+@pytest.mark.parametrize(("asks_both", "expected"), [(1, 6 + 6 * 3), (-1, 6 * 3)])
+def test_the_question_decides_between_a_multiple_and_both_amounts(asks_both, expected):
+    text = "Ida has 6 hats. Uma has 3 times as many as Ida. How many hats?"
+    assert likeliest(text, [9, 9, 9], [9, 9, -9], [-9, 9, -9], [-9, 0, 9], asks_both) == expected
 
 
 @pytest.mark.slow

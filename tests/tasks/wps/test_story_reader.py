@@ -190,6 +190,15 @@ def test_a_gain_may_be_retold_as_a_second_part_of_the_start():
         assert {(number.position, number.held) for number in each.numbers} == {(0, False), (1, True)}
 
 
+def test_a_comparison_may_be_retold_with_a_question_that_names_nobody():
+    passage = read_passage("Ann has 5 pens. Bo has 3 more pens than Ann. How many pens has Bo?")
+    original = Original(passage, [Part.START, Part.INCREASE, Part.END], is_change=False)
+    augment, random = Augmentation([original]), Random(0)
+    vague = [each for each in (augment(passage, random) for _ in range(100)) if "Bo" not in each.question]
+    assert len(vague) > 10
+    assert all({0, 1} <= {number.position for number in each.numbers} for each in vague)
+
+
 def test_a_listed_number_that_only_shares_the_word_that_picks_it_out_gets_no_twin():
     passage = read_passage("Ann has 2 red pens and 5 blue pens. Bo has 4 pens. How many pens has Ann?")
     original = Original(passage, [Part.START, Part.START, Part.UNRELATED, Part.END], is_change=False)

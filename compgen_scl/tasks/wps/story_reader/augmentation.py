@@ -110,6 +110,7 @@ class Augmentation:
             self._numeral: 1.5,
             self._turned_round: 12,
             self._exchanged_sentences: 4,
+            self._asked_vaguely: 12,
         }
 
     def __call__(self, passage: Passage, random: Random) -> Passage:
@@ -422,6 +423,14 @@ class Augmentation:
                     told[i] = (*sentence[:at], *turned, *sentence[at + 2 :])
                     return story.retold(told)
         return None
+
+    def _asked_vaguely(self, story: Retelling) -> Passage | None:
+        """The question no longer says whose amount it wants, so the comparison alone must show which one is told."""
+        cues = cues_of(story.passage)
+        if not cues.comparisons or cues.asks_than or len(story.parts) != 3 or len(story.passage.numbers) != 2:
+            return None
+        vague = self._filled(phrases.ASKING_VAGUELY, story)
+        return story.retold(story.passage.told, vague) if vague and not numbers_in(story.passage.question) else None
 
     def _exchanged_sentences(self, story: Retelling) -> Passage | None:
         """Two neighbouring sentences change places, unless the second leans on the first."""

@@ -74,14 +74,17 @@ class Cues:
     def __init__(self, passage: Passage) -> None:
         self._passage = passage
         self._question = passage.question[question_word(passage.question) :]
-        self._clauses, self._nouns, self._following = {}, {}, {}
+        self._clauses, self._following = {}, {}
+        self.nouns: dict[Number, str | None] = {}
+        """What each number is said to count: "pears" in both "4 pears" and "4 of the pears"."""
         for sentence in passage.sentences:
             for at, token in enumerate(sentence):
                 if isinstance(token, Number):
                     is_money = at > 0 and sentence[at - 1] in CURRENCIES
                     self._clauses[token] = clause_around(sentence, at)
-                    self._following[token] = sentence[at + 1 :]
-                    self._nouns[token] = _MONEY if is_money else counted_noun(sentence[at + 1 :])
+                    self._following[token] = after = sentence[at + 1 :]
+                    is_part = after[:1] == ("of",) and after[1:2] != ("them",)
+                    self.nouns[token] = _MONEY if is_money else counted_noun(after[2:] if is_part else after)
         compared = [comparison for sentence in passage.sentences for comparison in _comparisons(sentence)]
         self.comparisons = {number: cue for number, cue, _ in compared}
         """The numbers that are a GAP or a FACTOR."""
@@ -115,7 +118,7 @@ class Cues:
     @cached_property
     def nests_units(self) -> bool:
         """Whether two nouns are each counted, and spoken of singly too."""
-        return len({noun for noun in self._nouns.values() if noun and stem_of(noun) in self.units}) > 1
+        return len({noun for noun in self.nouns.values() if noun and stem_of(noun) in self.units}) > 1
 
     @cached_property
     def keys(self) -> dict[Number, set[str]]:
@@ -132,17 +135,9 @@ class Cues:
         for sentence in self._passage.sentences:
             for first, second in pairwise(numbers_in(sentence)):
                 one, other = self._clauses[first], self._clauses[second]
-                if other[0] == second and self._nouns[first] == lower(one[-1]) and (noun := self._nouns[second]):
+                if other[0] == second and self.nouns[first] == lower(one[-1]) and (noun := self.nouns[second]):
                     trailing = list(dropwhile(noun.__ne__, map(lower, other)))[1:]
                     yield first, second, (*one[: one.index(first)], *trailing)
-
-    @cached_property
-    def things(self) -> dict[Number, str | None]:
-        """What each number is said to count: "pears" in both "4 pears" and "4 of the pears"."""
-        return {
-            number: self._nouns[number] or (counted_noun(after[2:]) if after[:1] == ("of",) else None)
-            for number, after in self._following.items()
-        }
 
     @cached_property
     def leaning(self) -> set[Number]:
@@ -151,16 +146,14 @@ class Cues:
         for number, after in self._following.items():
             first, second, *_ = *map(lower, after[:2]), "", ""
             is_bare = second in _STAND_INS if first == "of" else first != "more" and not _is_content(first)
-            if is_bare and not self._nouns[number]:
+            if is_bare and not self.nouns[number]:
                 found.add(number)
         return found
 
     @cached_property
     def of_anchors(self) -> list[list[Cue]]:
         """The cues of each number, and then those of the question."""
-        told = [
-            [*self._of_clause(self._clauses[n], self._nouns[n]), *self._of_number(n)] for n in self._passage.numbers
-        ]
+        told = [[*self._of_clause(self._clauses[n], self.nouns[n]), *self._of_number(n)] for n in self._passage.numbers]
         return [*told, list(self._of_clause(self._question, self._asked_noun))]
 
     @cached_property
@@ -181,12 +174,12 @@ class Cues:
             yield Cue.STANDARD_OF_A_COMPARISON if is_standard else Cue.SUBJECT_OF_A_COMPARISON
 
     def _of_number(self, number: Number) -> Iterator[Cue]:
-        noun = self._nouns[number]
+        noun = self.nouns[number]
         if number in self.comparisons:
             yield self.comparisons[number]
         if noun and self._asked_noun:
             yield Cue.COUNTS_WHAT_IS_ASKED if noun == self._asked_noun else Cue.COUNTS_SOMETHING_ELSE
-        alike = (other for other, counted in self._nouns.items() if noun and counted == noun and other != number)
+        alike = (other for other, counted in self.nouns.items() if noun and counted == noun and other != number)
         if any(_distributes(self._clauses[other]) for other in alike):
             yield Cue.COUNTS_LIKE_A_RATE
         if any(self.keys.values()):

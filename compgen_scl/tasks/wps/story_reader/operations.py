@@ -59,7 +59,8 @@ def operation_facts(passages: Sequence[Passage], tables: Sequence[Tensor], beam:
         weights += [asked, *(each[mask] for each, mask in zip(choices, masks, strict=True))]
         if cues_of(passage).comparisons:
             weights.append(question[[yes(Trait.BOTH)]] * is_single)
-            weights += [_in_a_gap(told[position]) for position in _worded_as_gaps(passage)]
+            weights += [_in_a_gap(told[position]) for position in _worded_as(Cue.GAP, passage)]
+            weights.append(told[_worded_as(Cue.FACTOR, passage), yes(Trait.RATE)])
     return FactBatch(samples, torch.cat(weights))
 
 
@@ -81,9 +82,9 @@ def _in_a_gap(row: Tensor) -> Tensor:
     return weights / weights.sum().clamp(min=torch.finfo(row.dtype).tiny)
 
 
-def _worded_as_gaps(passage: Passage) -> list[int]:
+def _worded_as(cue: Cue, passage: Passage) -> list[int]:
     comparisons = cues_of(passage).comparisons
-    return [at for at, number in enumerate(passage.as_written) if comparisons.get(number) == Cue.GAP]
+    return [at for at, number in enumerate(passage.as_written) if comparisons.get(number) == cue]
 
 
 def _not_both(passage: Passage, table: Tensor) -> Tensor:
@@ -107,7 +108,8 @@ def _sample(passage: Passage, sides: Mask, in_a_product: Mask, in_a_difference: 
         choices += [[(relation, (at, option)) for option in compress(options, mask)] for at, mask in enumerate(masks)]
     if cues_of(passage).comparisons:
         choices.append([("asks_for", ("both",))])
-        choices += [[("measures", (at, kind)) for kind in _IN_A_GAP] for at in _worded_as_gaps(passage)]
+        choices += [[("measures", (at, kind)) for kind in _IN_A_GAP] for at in _worded_as(Cue.GAP, passage)]
+        choices += [[("measures", (at, "ratio"))] for at in _worded_as(Cue.FACTOR, passage)]
     return sample_of(certain, choices)
 
 
@@ -120,7 +122,7 @@ def _wording(passage: Passage) -> Iterator[Fact]:
     for at, number in enumerate(passage.as_written):
         if number in cues.comparisons:
             yield "worded_as", (at, cues.comparisons[number].name.lower())
-        if noun := cues.things[number]:
+        if noun := cues.nouns[number]:
             if noun in latest:
                 yield "same_noun", (at, latest[noun])
             latest[noun] = at

@@ -43,6 +43,10 @@ ASKING_FOR_BOTH = _phrases(
     "How many THINGS do they have ? | How many THINGS do they have together ? | How many THINGS are there in all ? | "
     "How many do they have altogether ? | How many THINGS have they got between them ?"
 )
+ASKING_VAGUELY = _phrases(
+    "How many ? | How many THINGS ? | How many is that ? | How many THINGS is that ? | How much does that make ? | "
+    "What is the missing number ? | How many THINGS does the other one have ?"
+)
 JOINS = _phrases("and | and then | , then | , but | , but then | and later")
 AT_THE_START = _phrases("at first | to begin with | originally | initially | at the start | before that | beforehand")
 AT_THE_END = _phrases("now | in the end | at the end | afterwards")

@@ -20,7 +20,7 @@ _STORY_DEFAULTS = {
     "epochs": 5,
     "batch_size": 10,
     "learning_rate": 1.2e-3,
-    "ignore_weight": 0.2,
+    "ignore_weight": 0.15,
     "operations": True,
     "bfloat16": True,
 }

@@ -13,15 +13,15 @@ from compgen_scl.errors import InputError
 from compgen_scl.tasks.wps.language.numbers import with_twice_as_a_number
 from compgen_scl.tasks.wps.settings import WpsSettings
 from compgen_scl.tasks.wps.story_reader import bfloat16
-from compgen_scl.tasks.wps.story_reader.beliefs import IS_BOTH, IS_RATE, IS_TOTAL, log_weights
+from compgen_scl.tasks.wps.story_reader.beliefs import IS_BOTH, IS_RATE, IS_SOURCE, IS_TOTAL, log_weights
 from compgen_scl.tasks.wps.story_reader.encoder import StoryEncoder
 from compgen_scl.tasks.wps.story_reader.lexicon import Lexicon
 from compgen_scl.tasks.wps.story_reader.logic import StoryLogic
-from compgen_scl.tasks.wps.story_reader.passage import Passage, read_passage
+from compgen_scl.tasks.wps.story_reader.passage import Number, Passage, read_passage
 from compgen_scl.tasks.wps.story_reader.views import operand_views, update_views
 
-_WHOLE_WEIGHT, _WHOLE_WEIGHT_WITH_OPERATIONS = 0.4, 0.5
-_LEXICON_WEIGHTS = {IS_RATE: 0.3, IS_TOTAL: 0.3, IS_BOTH: 1.0}
+_WHOLE_WEIGHT, _WHOLE_WEIGHT_WITH_A_RATE = 0.4, 0.5
+_LEXICON_WEIGHTS = {IS_SOURCE: 0.3, IS_RATE: 0.3, IS_TOTAL: 0.3, IS_BOTH: 1.0}
 """How much of the lexicon's logits is added to the encoder's, which has no view on the last."""
 _MOST_NUMBERS_AT_ONCE = 6
 
@@ -40,9 +40,12 @@ class StoryModel(nn.Module):
         return read_passage(with_twice_as_a_number(text) if self._operations else text)
 
     def views(self, passage: Passage) -> list[Passage]:
-        if self._operations and (rates := self.lexicon.rates(passage)):
+        if rates := self._rates(passage):
             return operand_views(passage, rates)
         return update_views(passage, self.lexicon.updates(passage))
+
+    def _rates(self, passage: Passage) -> set[Number]:
+        return self.lexicon.rates(passage) if self._operations else set()
 
     def forward(self, passages: Sequence[Passage]) -> list[Tensor]:
         """Give each passage's (numbers + 1, choices) probabilities, with its numbers in the order of the text.
@@ -56,8 +59,11 @@ class StoryModel(nn.Module):
         ]
         distinct = list(dict.fromkeys(chain(*views, *wholes)))
         read = dict(zip(distinct, self.encoder(distinct), strict=True))
-        share = _WHOLE_WEIGHT_WITH_OPERATIONS if self._operations else _WHOLE_WEIGHT
-        logits = [_mean(seen, read).lerp(_mean(whole, read), share) for seen, whole in zip(views, wholes, strict=True)]
+        shares = [_WHOLE_WEIGHT_WITH_A_RATE if self._rates(each) else _WHOLE_WEIGHT for each in passages]
+        logits = [
+            _mean(seen, read).lerp(_mean(whole, read), share)
+            for seen, whole, share in zip(views, wholes, shares, strict=True)
+        ]
         if self._operations:
             weights = logits[0].new_tensor([_LEXICON_WEIGHTS.get(column, 0.0) for column in range(logits[0].shape[1])])
             opinions = zip(logits, self.lexicon.logits(passages), strict=True)

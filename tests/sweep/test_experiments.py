@@ -131,7 +131,7 @@ def test_each_combination_of_flags_gets_its_own_defaults_and_a_repeated_value_co
     found = conditions("wps", {"perception": ["clauses", "story"], "beam": [8, 8], "data": ["bundled", "generated"]})
     assert [(flags, settings.epochs, settings.beam) for flags, settings in found] == [
         ({"perception": "clauses"}, 15, 8),
-        ({"perception": "story"}, 4, 8),
+        ({"perception": "story"}, 5, 8),
     ]
     for given, reason in ({"beam": []}, "--beam must be"), ({"beam": range(1, 20_000)}, "over the limit"):
         with pytest.raises(InputError, match=reason):

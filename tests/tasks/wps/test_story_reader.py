@@ -384,7 +384,7 @@ def test_extreme_numbers_overflow_nothing(solve, number):
 
 def test_the_story_reader_has_defaults_of_its_own_and_refuses_the_other_readers_flags():
     settings = WpsSettings(perception="story", epochs=7)
-    assert (settings.encoder, settings.epochs, settings.ignore_weight) == (STORY_ENCODER, 7, 0.2)
+    assert (settings.encoder, settings.epochs, settings.ignore_weight) == (STORY_ENCODER, 7, 0.15)
     assert WpsSettings.from_saved(settings.saved()) == settings
     with pytest.raises(InputError, match="--no-people belongs to --perception clauses"):
         WpsSettings(perception="story", people=False)

@@ -57,7 +57,7 @@ def operation_working(
     for _, *kinds in derived("signature", 4):
         for kind, terms in zip(kinds, (extra, left, right), strict=True):
             roles |= {term.position: "holds" if kind == "plain" else kind for term in terms}
-    nets = derived("net", 5) if extra else []
+    nets = derived("signed_outcome", 5) if extra else []
     if not (left and right and outcome.operation in _FORMS) or (extra and not nets):
         return None, roles
 

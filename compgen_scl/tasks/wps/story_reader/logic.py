@@ -18,7 +18,7 @@ from compgen_scl.tasks.wps.story_reader.operations import OperationOutcome, bala
 from compgen_scl.tasks.wps.story_reader.passage import Passage
 
 # What one step never shows cannot be learned, so these weights were chosen on dev problems.
-_RARE_OPERATIONS = {"chain of rates": 0.5, "reversed difference": 0.3, "both, by a gap": 0.5}
+_RARE_OPERATIONS = {"chain of rates": 0.5, "reversed difference": 0.3}
 _EXTRA_TERM = 0.3
 _IGNORED_BESIDE_A_RATE = 0.2
 # A schoolbook that gives whole numbers wants a whole answer, and a division seldom comes out exact by chance.

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 _ROUNDS_BEFORE_THE_KERNEL = 24
 _MOST_RULES_FOR_THE_KERNEL = 64
 _RULES_WORTH_A_CALL = 4
+_MOST_ROWS_EXPECTED = 2**16
 
 
 class StratumGrounder:
@@ -62,6 +63,8 @@ class StratumGrounder:
         self._agenda = Agenda(self._recursive_rules, symbols)
         self._recorded: RecordedRules | None = None
         self._rounds_so_far = 0
+        self._expected_rows = dict.fromkeys(stratum.relations, 0)
+        """A batch is much like the last. A table that starts with that much room is not hashed again as it grows."""
         terms = [term for clause in stratum.clauses for term in clause.body if isinstance(term, Not)]
         self._negated = {atom.relation: atom.span for term in terms if (atom := atom_of(term))}
         # A first round that only enters facts does not count.
@@ -74,12 +77,14 @@ class StratumGrounder:
             self._aggregate(self.stratum.aggregation, database, profile)
             return
         for relation in self.stratum.relations:
-            database.new_table(relation)
+            database.new_table(relation).reserve(self._expected_rows[relation])
             self._enter_facts(relation, database, given)
         for relation, span in self._negated.items():
             self._prepare_negation(relation, span, database)
 
         self._run_to_fixed_point(database, profile)
+        for relation in self.stratum.relations:
+            self._expected_rows[relation] = min(database.tables[relation].size, _MOST_ROWS_EXPECTED)
 
     def _run_to_fixed_point(self, database: Database, profile: StatisticsByRule | None) -> None:
         limits, rules, grown = self._schedule.program.limits, self._base_rules, set(self.stratum.relations)

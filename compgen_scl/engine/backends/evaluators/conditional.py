@@ -84,10 +84,10 @@ class ConditionalEvaluator:
         return SemiringEvaluator(SUM_AND_PRODUCT, self._compiled, self._options._replace(log_space=True))
 
     def _by_sampling(self, tags: Array, draw_seed: Callable[[], int]) -> Evaluation:
+        from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
+
         worlds, most, wanted_hits = self._worlds, self._worlds * _MOST_TIMES_AS_MANY_WORLDS, self._worlds / 4
         while True:
-            from compgen_scl.engine.backends.evaluators.sampling import WorldEvaluator
-
             joint, hits = WorldEvaluator(worlds, self._to_sample, self._options).estimate(tags, draw_seed())
             evidence_hits = np.where(self._samples_evidence, hits[:, EVIDENCE], np.inf)
             if worlds == most or evidence_hits.min() >= max(wanted_hits, _FEWEST_HITS):

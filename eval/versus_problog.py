@@ -1,7 +1,7 @@
 """Time an exact answer beside ProbLog, from the program's text: are two opposite corners of a grid joined?
 
 Each edge has its own probability. ProbLog gets the faster of its two SDD compilers, `sdd` and the forward `fsdd`. Each
-engine first answers on a 4 by 4 grid in the same process, so that neither is charged for its start.
+engine first answers another question in the same process, so that neither is charged for its start.
 """
 
 from __future__ import annotations
@@ -29,13 +29,13 @@ def edges(side: int) -> list[str]:
     return [f"{draw.uniform(0.3, 0.9):.3f}::edge({a}, {b})" for a, b in grid_edges(side)]
 
 
-def by_our_engine(side: int) -> float:
+def by_our_engine(side: int, goal: int) -> float:
     context = Context("exact")
     context.add_program(f"""
         {" ".join(f"rel {edge}" for edge in edges(side))}
         rel reached(0)
         rel reached(b) = reached(a) and (edge(a, b) or edge(b, a))
-        rel joined() = reached({side * side - 1})
+        rel joined() = reached({goal})
         query joined
     """)
     context.run()
@@ -43,7 +43,7 @@ def by_our_engine(side: int) -> float:
     return probability
 
 
-def by_problog(compiler: str, side: int) -> float:
+def by_problog(compiler: str, side: int, goal: int) -> float:
     from problog import get_evaluatable
     from problog.program import PrologString
 
@@ -51,15 +51,15 @@ def by_problog(compiler: str, side: int) -> float:
         {" ".join(f"{edge}." for edge in edges(side))}
         reached(0).
         reached(B) :- (edge(A, B); edge(B, A)), reached(A).
-        query(reached({side * side - 1})).
+        query(reached({goal})).
     """)
     [probability] = get_evaluatable(compiler).create_from(program).evaluate().values()
     return probability
 
 
-def timed(answer: Callable[[int], float], side: int, stopwatch: Stopwatch) -> Result:
-    answer(4)
-    seconds, probability = stopwatch.time(answer, side)
+def timed(answer: Callable[[int, int], float], side: int, stopwatch: Stopwatch) -> Result:
+    answer(4, 14)
+    seconds, probability = stopwatch.time(answer, side, side * side - 1)
     return {"ms": 1000 * seconds, "probability": probability}
 
 

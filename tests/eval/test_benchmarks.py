@@ -77,7 +77,7 @@ def test_a_disagreement_is_shown_and_fails_the_command(capsys, monkeypatch):
 
 @needs_deepproblog
 def test_exact_inference_agrees_with_problog_on_a_grid():
-    assert versus_problog.by_our_engine(3) == pytest.approx(versus_problog.by_problog("sdd", 3))
+    assert versus_problog.by_our_engine(3, 8) == pytest.approx(versus_problog.by_problog("sdd", 3, 8))
 
 
 @needs_scallopy

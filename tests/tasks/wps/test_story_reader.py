@@ -175,19 +175,19 @@ def test_a_retelling_never_takes_more_than_one_operation():
         assert sum(parts[position] in (Part.INCREASE, Part.DECREASE) for position in told) <= 1
     numbers = [number for passage, _ in retold for number in passage.numbers]
     assert sum(number.position is None for number in numbers) > 100
-    assert any(number.mirrored for number in numbers)
+    assert any(number.swapped == {Part.INCREASE, Part.DECREASE} for number in numbers)
 
 
 def test_a_gain_may_be_retold_as_a_second_part_of_the_start():
     passage = read_passage("Ann had 5 pens in a tin. She found 3 more. How many pens has she now?")
     augment, random = Augmentation([Original(passage, [Part.START, Part.INCREASE, Part.END])]), Random(0)
     retold = [augment(passage, random) for _ in range(100)]
-    in_parts = [each for each in retold if any(number.held for number in each.numbers)]
+    in_parts = [each for each in retold if any(Part.START in number.swapped for number in each.numbers)]
     assert in_parts
     for each in in_parts:
         [sentence] = each.told
         assert (sentence[:2], sentence[-4:], sentence.count("pens")) == (("Ann", "had"), ("in", "a", "tin", "."), 2)
-        assert {(number.position, number.held) for number in each.numbers} == {(0, False), (1, True)}
+        assert [number.swapped for number in each.as_written] == [set(), {Part.START, Part.INCREASE}]
 
 
 def test_a_comparison_may_be_retold_with_a_question_that_names_nobody():
@@ -251,6 +251,20 @@ def test_training_moves_only_the_adapters_and_the_head_and_lowers_the_loss(tmp_p
     moved = {name for name, weight in task.model.encoder.state_dict().items() if not weight.equal(before[name])}
     assert moved == {name for name in before if "lora_" in name or name.startswith(("head.", "hint", "cue_hints"))}
     assert epochs[-1].loss < epochs[0].loss - 1
+
+
+@pytest.mark.parametrize(("stories", "distractors", "shown"), [(20, True, 8), (1000, True, 4), (20, False, 4)])
+def test_a_small_training_set_is_retold_twice_a_step(stories, distractors, shown):
+    class Counting(torch.nn.Module):
+        def forward(self, passages):
+            self.shown = len(passages)
+            return [torch.zeros(len(passage.anchors), 3) for passage in passages]
+
+    settings = WpsSettings(perception="story", bfloat16=False, operations=False, distractors=distractors)
+    task = StoryReading(settings, Counting())
+    _, stage = task.stages([replace(TRAIN[0], answer=0.125)] * stories)
+    assert stage.loss(stage.examples[:4]).unexplained == 4
+    assert task.model.encoder.shown == shown
 
 
 @pytest.mark.slow

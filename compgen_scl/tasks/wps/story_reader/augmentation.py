@@ -25,7 +25,7 @@ from compgen_scl.tasks.wps.language.function_words import (
 from compgen_scl.tasks.wps.language.stems import stem_of
 from compgen_scl.tasks.wps.language.tokens import CURRENCIES
 from compgen_scl.tasks.wps.story_reader import phrases
-from compgen_scl.tasks.wps.story_reader.beliefs import UPDATES, Part
+from compgen_scl.tasks.wps.story_reader.beliefs import SOURCES, UPDATES, Part
 from compgen_scl.tasks.wps.story_reader.cues import Cue, counted_noun, cues_of
 from compgen_scl.tasks.wps.story_reader.passage import Number, Passage, Token, Tokens, clause_around, lower, numbers_in
 from compgen_scl.tasks.wps.story_reader.retelling import (
@@ -51,7 +51,7 @@ _Ways = dict[Callable[[Retelling], Passage | None], float]
 _RELATIONS = sorted(RELATIONS)
 _SHARES_OF_CHANGES, _SHARES_OF_OTHERS = (0.08, 0.4), (0.35, 0.15)
 """How often a story is left as it is, and how often it is retold in two ways at once."""
-_REWORDED_SHARE, _CONDITIONAL_SHARE = 0.25, 0.15
+_REWORDED_SHARE, _CONDITIONAL_SHARE, _IN_PARTS_SHARE = 0.25, 0.15, 0.2
 _TRIES = 8
 _OPPOSITES = {"more": ("fewer", "less"), "fewer": ("more",), "less": ("more",)}
 _LEANING = SUBJECT_PRONOUNS | OBJECT_PRONOUNS | POSSESSIVES | DEMONSTRATIVES | {"then", "later", "also", "now"}
@@ -100,7 +100,6 @@ class Augmentation:
             self._unknown_told: 2,
             self._restated: 1.2,
             self._out_of_order: 3,
-            self._in_two_parts: 6,
         }
         self._for_others: _Ways = {
             self._twin: 6,
@@ -115,6 +114,10 @@ class Augmentation:
 
     def __call__(self, passage: Passage, random: Random) -> Passage:
         self._random, original = random, self._originals[passage]
+        # This makes a story with no update, which the other ways could not retell.
+        is_split = original.is_change and random.random() < _IN_PARTS_SHARE
+        if is_split and (in_parts := self._in_two_parts(Retelling(passage, original))):
+            return in_parts
         if original.is_change:
             passage = self._reworded(Retelling(passage, original))
         draw = random.random()
@@ -124,11 +127,9 @@ class Augmentation:
             story = Retelling(passage, original)
             for way in random.choices(list(ways), list(ways.values()), k=_TRIES):
                 if retold := way(story):
-                    if way == self._in_two_parts:
-                        return retold
                     passage = retold
                     # What changes who is in the story must come first, while its people are still the original's.
-                    for each in way, self._transfer, self._made_a_transfer, self._another_person, self._in_two_parts:
+                    for each in way, self._transfer, self._made_a_transfer, self._another_person:
                         ways.pop(each, None)
                     break
         return self._conditional(Retelling(passage, original)) if random.random() < _CONDITIONAL_SHARE else passage
@@ -317,7 +318,7 @@ class Augmentation:
             with_name(story.passage.question, holder),
         )
         if len(rest) == 1 and story.parts[-1] == Part.END and self._random.random() < 0.65:
-            mirrored = tuple(replace(each, mirrored=True) if isinstance(each, Number) else each for each in rest[0])
+            mirrored = tuple(_mirrored(each) if isinstance(each, Number) else each for each in rest[0])
             is_alone = self._random.random() < 0.5 and holder in mirrored
             openings = [copy] if is_alone else self._openings(self._distractor(opening), copy, other)
             return story.retold([*openings, mirrored], in_person(with_swaps(question, {holder: other}), theirs))
@@ -419,7 +420,7 @@ class Augmentation:
         for i, sentence in enumerate(told):
             for at, (number, word) in enumerate(pairwise(sentence)):
                 if isinstance(number, Number) and number in gaps and word in _OPPOSITES:
-                    turned = replace(number, mirrored=not number.mirrored), self._random.choice(_OPPOSITES[lower(word)])
+                    turned = _mirrored(number), self._random.choice(_OPPOSITES[lower(word)])
                     told[i] = (*sentence[:at], *turned, *sentence[at + 2 :])
                     return story.retold(told)
         return None
@@ -487,7 +488,7 @@ class Augmentation:
         ):
             return None
         start, gain = (number for number in story.passage.numbers if number.position is not None)
-        opening, at, gain = told[0], told[0].index(start), replace(gain, held=True)
+        opening, at, gain = told[0], told[0].index(start), replace(gain, swapped=frozenset(SOURCES))
         if opening[at + 1 : at + 2] != (things,) or numbers_in(question) or kind_words(opening):
             return None
         before, after = opening[:at], opening[at + 2 :]
@@ -511,7 +512,7 @@ class Augmentation:
         """Give a sentence with new numbers that do not count. With a `source`, they keep the parts that they had."""
 
         def copy(number: Number) -> Number:
-            if source is None or number.mirrored:
+            if source is None or number.swapped:
                 return self._new()
             return replace(self._new(), part=source.part(number), is_rate=number.position in source.original.rates)
 
@@ -561,3 +562,8 @@ class Augmentation:
         """Money goes by many words, so a sum that is added to a story of money may well count."""
         money = CURRENCIES | {"money", "dollars", "cents", "much"}
         return bool(money & story.words and money & set(added))
+
+
+def _mirrored(number: Number) -> Number:
+    """Its gain becomes a loss, and the reverse."""
+    return replace(number, swapped=number.swapped ^ frozenset(UPDATES))

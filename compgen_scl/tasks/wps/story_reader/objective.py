@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, permutations
 from random import Random
 
 import torch
@@ -37,6 +37,8 @@ _OUT_OF_ORDER, _AGAINST_THE_WORD = math.exp(-5), 1e-6
 
 _WEIGHT_DECAY = 0.5
 _WHOLE_SHARE = 0.4
+_FEW_STORIES = 1000
+"""A step retells each story of a smaller training set twice, since once an epoch shows too few of the ways."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,8 @@ class StoryLoss:
         return Loss(loss.value + decay, loss.unexplained)
 
     def of_encoder(self, batch: Sequence[StoryExample]) -> Loss:
+        retellings = 2 if self._augments and len(self._examples) < _FEW_STORIES else 1
+        batch = [*batch] * retellings
         passages = [example.passage for example in batch]
         priors = [prior.detach() for prior in self._lexicon(passages)]
         if self._augments:
@@ -94,7 +98,7 @@ class StoryLoss:
         read = zip(passages, self._model.encoder(passages), priors, strict=True)
         tables, distractors = zip(*(_as_original(*each) for each in read), strict=True)
         loss = self._loss(batch, tables)
-        return Loss(loss.value - torch.stack(distractors).mean(), loss.unexplained)
+        return Loss(loss.value - torch.stack(distractors).mean(), loss.unexplained // retellings)
 
     def _shown(self, passage: Passage, random: Random) -> Passage:
         """In a view, an update about something else may be the only one, and must be set aside all the same."""
@@ -197,13 +201,11 @@ def _as_original(retold: Passage, logits: Tensor, prior: Tensor) -> tuple[Tensor
     """
     beliefs = log_weights(logits)
     has_traits = beliefs.shape[1] > len(Part)
-    mirrored = [Part.START, Part.DECREASE, Part.INCREASE, *range(Part.END, beliefs.shape[1])]
-    held = [Part.INCREASE, Part.START, *range(Part.DECREASE, beliefs.shape[1])]
     rows, distractors = [*prior[:-1], prior[-1] + beliefs[-1]], beliefs.new_zeros(())
     for number, belief in zip(retold.numbers, beliefs, strict=False):
         if number.position is not None:
-            retold_belief = belief[mirrored] if number.mirrored else belief[held] if number.held else belief
-            rows[number.position] = rows[number.position] + retold_belief
+            swaps = dict(permutations(number.swapped, 2))
+            rows[number.position] = rows[number.position] + belief[[swaps.get(at, at) for at in range(len(belief))]]
             continue
         # A distractor does not count, but is as much a loss or a rate as it was in its own story.
         distractors = distractors + belief[Part.UNRELATED]

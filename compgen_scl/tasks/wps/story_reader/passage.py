@@ -23,10 +23,8 @@ class Number:
     amount: Fraction
     position: int | None = None
     """Among the numbers of the problem as it was written. None for a distractor that augmentation added."""
-    mirrored: bool = False
-    """Whether augmentation has it told from the other side of a transfer."""
-    held: bool = False
-    """Whether augmentation has turned it from a gain into a second part of the start."""
+    swapped: frozenset[int] = frozenset()
+    """Two parts that augmentation has exchanged for it, as when it tells a transfer from the other side."""
     part: int | None = None
     """Of a distractor that was copied: the likeliest `Part` of the number that it was copied from."""
     is_rate: bool = False

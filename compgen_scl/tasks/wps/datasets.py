@@ -39,7 +39,8 @@ def load_dataset(*names: str, fields: FieldNames = USUAL_NAMES, operations: bool
 def _load(name: str, fields: FieldNames, operations: bool) -> Dataset[Problem]:
     match name:
         case "bundled":
-            return Dataset(name, _bundled(operations))
+            others = ("bundled_operations.jsonl", "bundled_sums.jsonl") if operations else ()
+            return Dataset(name, shipped_splits("bundled.jsonl", *others))
         case "paper":
             return Dataset(name, read_paper_splits(), PUBLISHED)
         case "mawps":
@@ -55,9 +56,9 @@ def _load(name: str, fields: FieldNames, operations: bool) -> Dataset[Problem]:
     return Dataset(name, named, undivided=len(splits.get(None, ())))
 
 
-def _bundled(operations: bool) -> dict[str, list[Problem]]:
+def shipped_splits(*files: str) -> dict[str, list[Problem]]:
     splits: dict[str, list[Problem]] = {}
-    for file in ["bundled.jsonl", "bundled_operations.jsonl"] if operations else ["bundled.jsonl"]:
+    for file in files:
         for split, problems in shipped_problems(file).items():
             splits.setdefault(str(split), []).extend(problems)
     return splits

@@ -18,7 +18,7 @@ from compgen_scl.tasks.wps.answering.attempt import ProblemAttempt
 from compgen_scl.tasks.wps.answering.solution import Solution
 from compgen_scl.tasks.wps.confidence.calibration import NO_READING, Confidence, Examined, calibrated, chance_of_beyond
 from compgen_scl.tasks.wps.confidence.scope import fit_scope
-from compgen_scl.tasks.wps.datasets import load_dataset
+from compgen_scl.tasks.wps.datasets import load_dataset, shipped_splits
 from compgen_scl.tasks.wps.files import FieldNames
 from compgen_scl.tasks.wps.problems import Problem
 from compgen_scl.tasks.wps.settings import WpsSettings
@@ -77,7 +77,7 @@ class ReadingTask(Task[Problem]):
         if self.confidence is not None:
             return
         log("Learning when to decline" + ("" if splits else ", which a newly trained run would know already"))
-        bundled, settings = load_dataset("bundled", operations=True).splits, self.settings
+        bundled, settings = shipped_splits("bundled.jsonl", "bundled_operations.jsonl"), self.settings
         train = _distinct([*splits.get("train", ()), *bundled["train"]])
         # Nothing tells what a user's own logic can reach.
         scope = {} if settings.program else fit_scope(train, settings.operations)

@@ -12,7 +12,12 @@ from compgen_scl.tasks.wps.language.numbers import amount_of, with_twice_as_a_nu
 from compgen_scl.tasks.wps.language.tokens import tokenise
 from tests.tasks.wps import labels
 
-RECORDS = [json.loads(line) for line in (DATA / "bundled.jsonl").read_text(encoding="utf-8").splitlines()]
+
+def records_of(file):
+    return [json.loads(line) for line in (DATA / file).read_text(encoding="utf-8").splitlines()]
+
+
+RECORDS = records_of("bundled.jsonl")
 UPDATES_BY_SPLIT = {"train": {1}, "dev": {1}, "dev_compositional": {2, 3}, "similar": {1}, "compositional": {2}}
 
 
@@ -109,7 +114,7 @@ def test_the_training_problems_draw_on_a_wide_vocabulary():
     assert len({record["question"]["container"] for record in train}) >= 300
 
 
-OPERATIONS = [json.loads(line) for line in (DATA / "bundled_operations.jsonl").read_text(encoding="utf-8").splitlines()]
+OPERATIONS = [*records_of("bundled_operations.jsonl"), *records_of("bundled_sums.jsonl")]
 
 
 def test_each_equation_gives_its_answer_from_the_numbers_of_its_text():

@@ -77,6 +77,7 @@ class ReadingTask(Task[Problem]):
         if self.confidence is not None:
             return
         log("Learning when to decline" + ("" if splits else ", which a newly trained run would know already"))
+        # The third bundled file is for training only; docs/solving.md says why the clause reader leaves it out.
         bundled, settings = shipped_splits("bundled.jsonl", "bundled_operations.jsonl"), self.settings
         train = _distinct([*splits.get("train", ()), *bundled["train"]])
         # Nothing tells what a user's own logic can reach.

@@ -253,8 +253,8 @@ def test_training_moves_only_the_adapters_and_the_head_and_lowers_the_loss(tmp_p
     assert epochs[-1].loss < epochs[0].loss - 1
 
 
-@pytest.mark.parametrize(("stories", "distractors", "shown"), [(20, True, 8), (1000, True, 4), (20, False, 4)])
-def test_a_small_training_set_is_retold_twice_a_step(stories, distractors, shown):
+@pytest.mark.parametrize(("stories", "distractors", "shown"), [(20, True, 8), (1000, True, 8), (20, False, 4)])
+def test_each_story_is_retold_twice_a_step(stories, distractors, shown):
     class Counting(torch.nn.Module):
         def forward(self, passages):
             self.shown = len(passages)

@@ -37,8 +37,8 @@ _OUT_OF_ORDER, _AGAINST_THE_WORD = math.exp(-5), 1e-6
 
 _WEIGHT_DECAY = 0.5
 _WHOLE_SHARE = 0.4
-_FEW_STORIES = 1000
-"""A step retells each story of a smaller training set twice, since once an epoch shows too few of the ways."""
+_RETELLINGS = 2
+"""How often a step retells each story. Once an epoch shows too few of the ways."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class StoryLoss:
         return Loss(loss.value + decay, loss.unexplained)
 
     def of_encoder(self, batch: Sequence[StoryExample]) -> Loss:
-        retellings = 2 if self._augments and len(self._examples) < _FEW_STORIES else 1
+        retellings = _RETELLINGS if self._augments else 1
         batch = [*batch] * retellings
         passages = [example.passage for example in batch]
         priors = [prior.detach() for prior in self._lexicon(passages)]
